@@ -1,0 +1,129 @@
+// Package claims describes allocs, their claims on volumes, and the plugin steps that those owe.
+// It holds the sharing table as pure functions, of use with or without a store.
+package claims
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/volume"
+)
+
+// Alloc is one replica of a workload, with the volumes that it needs.
+type Alloc struct {
+	ID        volume.AllocID
+	Namespace string
+	// Job, Group and Index say which replica this is. Sticky requests need a Job.
+	Job      string
+	Group    string
+	Index    int
+	Requests []volume.Request
+}
+
+// Replica identifies an alloc and all its successors.
+type Replica struct {
+	Namespace string
+	Job       string
+	Group     string
+	Index     int
+}
+
+// Replica returns the replica that a is, with its namespace spelled out.
+func (a Alloc) Replica() Replica { return Replica{a.Namespace, a.Job, a.Group, a.Index}.Normalized() }
+
+// Normalized returns a deep copy with the defaults filled in.
+func (a Alloc) Normalized() Alloc {
+	a.Namespace = cmp.Or(a.Namespace, volume.DefaultNamespace)
+	a.Requests = check.CloneSlice(a.Requests)
+	for i, request := range a.Requests {
+		a.Requests[i] = request.Normalized()
+	}
+	return a
+}
+
+// Equal reports whether both are the same alloc with the same requests, in any order.
+func (a Alloc) Equal(other Alloc) bool {
+	return a.ID == other.ID && a.Replica() == other.Replica() && len(a.Requests) == len(other.Requests) &&
+		!slices.ContainsFunc(a.Requests, func(r volume.Request) bool { return !slices.ContainsFunc(other.Requests, r.Equal) })
+}
+
+// Validate reports every bad field.
+func (a Alloc) Validate() error {
+	var bad volume.FieldErrors
+	bad.Add("ID", check.ID(a.ID))
+	bad.Nest("", Replica{a.Namespace, a.Job, a.Group, a.Index}.Validate())
+	bad.Add("Requests", check.Count(len(a.Requests), check.MaxRequests))
+	if len(a.Requests) > check.MaxRequests {
+		return bad.Err()
+	}
+	for i := range a.Requests {
+		if err := a.validateRequest(i); err != nil {
+			bad.Nest(requestPath(i), err)
+		}
+	}
+	return bad.Err()
+}
+
+func (a *Alloc) validateRequest(i int) error {
+	var bad volume.FieldErrors
+	request := &a.Requests[i]
+	bad.Nest("", request.Validate())
+	if len(bad) == 0 && request.Template != nil {
+		bad.Nest("Template", request.TemplateSpec(a.Namespace, a.ID, a.Index).ValidateFor(volume.Created))
+	}
+	// Without a job, unrelated workloads would share one pin, and so each other's data.
+	bad.Add("Sticky", check.If(request.Sticky && a.Job == "", "needs the alloc's Job"))
+	for j := range i {
+		if a.Requests[j].Name == request.Name {
+			bad.Add("Name", "repeats the name of "+requestPath(j))
+			break
+		}
+	}
+	return bad.Err()
+}
+
+func requestPath(i int) string { return fmt.Sprintf("Requests[%d]", i) }
+
+// Normalized returns r with its namespace spelled out.
+func (r Replica) Normalized() Replica {
+	r.Namespace = cmp.Or(r.Namespace, volume.DefaultNamespace)
+	return r
+}
+
+// Validate reports every bad field.
+func (r Replica) Validate() error {
+	var bad volume.FieldErrors
+	bad.Add("Namespace", check.OptionalID(r.Namespace))
+	bad.Add("Job", check.OptionalID(r.Job))
+	bad.Add("Group", check.OptionalID(r.Group))
+	bad.Add("Index", check.Natural(r.Index))
+	return bad.Err()
+}
+
+// String returns the form that [ParseReplica] reads, which leaves out the namespace.
+func (r Replica) String() string { return fmt.Sprintf("%s.%s[%d]", r.Job, r.Group, r.Index) }
+
+// ParseReplica reads a name such as "web.app[3]". The group is what follows the last dot, so a job
+// may have dots in its name. The namespace is left empty.
+func ParseReplica(name string) (Replica, error) {
+	open := strings.LastIndexByte(name, '[')
+	dot := strings.LastIndexByte(name[:max(open, 0)], '.')
+	if dot > 0 && dot+1 < open && strings.HasSuffix(name, "]") {
+		if index, err := strconv.ParseUint(name[open+1:len(name)-1], 10, 31); err == nil {
+			replica := Replica{Job: name[:dot], Group: name[dot+1 : open], Index: int(index)}
+			return replica, replica.Validate()
+		}
+	}
+	return Replica{}, &volume.Refusal{Reason: volume.Invalid, Detail: fmt.Sprintf("%.64q is not of the form job.group[index]", name)}
+}
+
+// Pin ties one request of a replica to one host volume, until it is unpinned.
+type Pin struct {
+	Replica Replica
+	Request string
+	Volume  volume.Ref
+}

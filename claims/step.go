@@ -1,0 +1,142 @@
+package claims
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/enum"
+	"github.com/berth/berth/volume"
+)
+
+// Step is a plugin call that is owed. It carries all that the call needs. The call must be
+// idempotent: a due step may already have happened.
+//
+// JSON redacts a step's secrets, so send one to another process with statestore.EncodeStep.
+type Step struct {
+	Token  Token
+	Volume volume.Volume
+	// Node is the node concerned. It is empty for a CSI volume's create, expand and delete.
+	Node volume.NodeID `json:",omitzero"`
+	// Failure is the last failure reported, if any.
+	Failure Failure `json:",omitzero"`
+
+	// For the steps of an attachment: attach to detach, and expand-node.
+	ExternalNodeID string            `json:",omitzero"`
+	Capability     volume.Capability `json:",omitzero"` // the same for all of an attachment's steps
+	// ReadOnly is the claim's for publish. For attach it means that no writer can ever join.
+	ReadOnly       bool              `json:",omitzero"`
+	Stages         bool              `json:",omitzero"` // the attachment has a stage step
+	Fenced         bool              `json:",omitzero"` // for detach: the node did not clean up
+	PublishContext map[string]string `json:",omitzero"`
+	// StagingPath and TargetPath are what an import or an earlier outcome gave. Where they are
+	// empty the performer chooses, and must choose the same every time.
+	StagingPath string `json:",omitzero"`
+	TargetPath  string `json:",omitzero"`
+	// Alloc and Request name the claim, for publish, unpublish and expand-node.
+	Alloc   volume.AllocID `json:",omitzero"`
+	Request string         `json:",omitzero"`
+}
+
+// OnController reports whether a CSI controller performs the step. Any other step runs on its node.
+func (s Step) OnController() bool {
+	kind := s.Token.Kind
+	return s.Volume.Spec.Kind == volume.CSI && (s.Node == "" || kind == Attach || kind == Detach)
+}
+
+// String returns a form such as "attach db[0] on n1".
+func (s Step) String() string {
+	text := fmt.Sprintf("%s %s", s.Token.Kind, s.Token.Volume)
+	if s.Node != "" {
+		text += " on " + string(s.Node)
+	}
+	if s.Alloc != "" {
+		text += " for " + string(s.Alloc)
+	}
+	return text
+}
+
+// Token identifies one occurrence of a step. When the same call is owed again it has a new token,
+// so a late report completes nothing.
+type Token struct {
+	Kind   StepKind
+	Volume volume.Key
+	Serial uint64
+}
+
+// Outcome is what a successful step learned. Fields that do not apply to the step are ignored.
+type Outcome struct {
+	// Bytes is the real size after create, adopt or expand, or 0 if the plugin did not say.
+	Bytes int64 `json:",omitzero"`
+	// Path is a host volume's path, or the path used by stage or publish.
+	Path string `json:",omitzero"`
+	// ExternalID (required), Context and Topology come from creating a CSI volume. An empty
+	// topology leaves the one that was asked for.
+	ExternalID string            `json:",omitzero"`
+	Context    map[string]string `json:",omitzero"`
+	Topology   volume.Topology   `json:",omitzero"`
+	// PublishContext comes from attach.
+	PublishContext map[string]string `json:",omitzero"`
+	// ExpandOnNodes says, after expand, that each node must expand the volume too.
+	ExpandOnNodes bool `json:",omitzero"`
+}
+
+// Validate reports every bad field.
+func (o Outcome) Validate() error {
+	var bad volume.FieldErrors
+	bad.Add("Bytes", check.Size(o.Bytes))
+	bad.Add("Path", check.Text(o.Path))
+	bad.Add("ExternalID", check.Text(o.ExternalID))
+	bad.Add("Context", check.Map(o.Context))
+	bad.Nest("Topology", o.Topology.Validate())
+	bad.Add("PublishContext", check.Map(o.PublishContext))
+	return bad.Err()
+}
+
+// Failure is a failed attempt at a step. A performer returns a *Failure to say that it is final;
+// any other error is worth retrying.
+type Failure struct {
+	Message string
+	// Final means that the same call would fail again, so it is not retried until something changes.
+	Final bool `json:",omitzero"`
+}
+
+// Error returns the message.
+func (f *Failure) Error() string { return f.Message }
+
+// FailureOf returns the failure that a performer's error, which must not be nil, stands for.
+func FailureOf(err error) Failure {
+	var failure *Failure
+	return Failure{Message: err.Error(), Final: errors.As(err, &failure) && failure.Final}
+}
+
+// StepKind says which call a step is.
+type StepKind uint8
+
+// The kinds of step.
+const (
+	Create     StepKind = iota + 1 // make the volume
+	Adopt                          // record a host volume that exists, at its status's path
+	Delete                         // destroy the volume
+	Expand                         // grow the volume to its spec's minimum
+	Attach                         // CSI ControllerPublishVolume
+	Stage                          // CSI NodeStageVolume
+	Publish                        // CSI NodePublishVolume
+	ExpandNode                     // CSI NodeExpandVolume, to the status's size
+	Unpublish                      // CSI NodeUnpublishVolume
+	Unstage                        // CSI NodeUnstageVolume
+	Detach                         // CSI ControllerUnpublishVolume
+)
+
+var stepNames = enum.Names[StepKind]{
+	"", "create", "adopt", "delete", "expand", "attach", "stage", "publish", "expand-node", "unpublish", "unstage", "detach",
+}
+
+// String returns the name in lower case.
+func (k StepKind) String() string { return stepNames.String(k) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (k StepKind) MarshalText() ([]byte, error) { return stepNames.Marshal(k) }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (k *StepKind) UnmarshalText(text []byte) error { return stepNames.Unmarshal(k, text) }

@@ -1,0 +1,91 @@
+package fingerprint
+
+import "github.com/berth/berth/volume"
+
+// CSINode is the node service of a CSI plugin, on one node.
+type CSINode struct {
+	Healthy bool
+	// ExternalNodeID is the plugin's own ID for the node.
+	ExternalNodeID string `json:",omitzero"`
+	// AttachLimit is how many of the plugin's volumes the node can have at once, or 0 for any number.
+	AttachLimit int64           `json:",omitzero"`
+	Topology    volume.Segments `json:",omitzero"`
+
+	Stages                bool `json:",omitzero"`
+	Expands               bool `json:",omitzero"`
+	SingleNodeMultiWriter bool `json:",omitzero"`
+	// HasController says that the plugin has a controller service, here or elsewhere.
+	HasController bool `json:",omitzero"`
+}
+
+// Free returns the slots left once used are taken, which is negative if the node is over its limit.
+func (n CSINode) Free(used int) int64 {
+	if n.AttachLimit == 0 {
+		return Unlimited
+	}
+	return n.AttachLimit - int64(used)
+}
+
+// Refuses says why this node cannot serve a volume of the given topology in the given mode, or
+// returns zero if it can. It leaves the attach limit to the caller, who knows the claims.
+func (n CSINode) Refuses(mode volume.AccessMode, topology volume.Topology, plugin Totals) volume.Reason {
+	switch {
+	case !n.Healthy:
+		return volume.PluginUnhealthy
+	case mode == volume.SingleNodeMultiWriter && !n.SingleNodeMultiWriter:
+		return volume.NoCapability
+	case n.HasController && plugin.HealthyControllers == 0 && (plugin.Controllers == 0 || plugin.Attaches()):
+		return volume.ControllerUnavailable
+	case !topology.Reaches(n.Topology):
+		return volume.OutsideTopology
+	}
+	return 0
+}
+
+// CSIController is the controller service of a CSI plugin, on one node.
+type CSIController struct {
+	Healthy bool
+
+	Creates          bool `json:",omitzero"`
+	Attaches         bool `json:",omitzero"`
+	AttachesReadOnly bool `json:",omitzero"`
+	Lists            bool `json:",omitzero"`
+	Expands          bool `json:",omitzero"`
+	ExpandsOnline    bool `json:",omitzero"`
+	Clones           bool `json:",omitzero"`
+	Snapshots        bool `json:",omitzero"`
+}
+
+// Totals counts the reports of one CSI plugin. A report is healthy if it says so and its node is
+// not down.
+type Totals struct {
+	Nodes, HealthyNodes             int
+	Controllers, HealthyControllers int
+	// These count controllers by capability, healthy or not.
+	Creating, Attaching, ExpandingOnline int
+}
+
+// Creates reports whether any controller creates and deletes volumes.
+func (t Totals) Creates() bool { return t.Creating > 0 }
+
+// Attaches reports whether any controller attaches volumes to nodes.
+func (t Totals) Attaches() bool { return t.Attaching > 0 }
+
+// Count adds n copies of what a node in the given status reports of the plugin. An n of -1 takes
+// the node out again.
+func (t *Totals) Count(node *Node, status Status, plugin volume.PluginID, n int) {
+	add := func(total *int, counts bool) {
+		if counts {
+			*total += n
+		}
+	}
+	report, serves := node.CSINodes[plugin]
+	add(&t.Nodes, serves)
+	add(&t.HealthyNodes, report.Healthy && status != Down)
+	controller, controls := node.CSIControllers[plugin]
+	add(&t.Controllers, controls)
+	add(&t.HealthyControllers, controller.Healthy && status != Down)
+	add(&t.Creating, controller.Creates)
+	add(&t.Attaching, controller.Attaches)
+	add(&t.ExpandingOnline, controller.ExpandsOnline)
+}

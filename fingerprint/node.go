@@ -1,0 +1,163 @@
+// Package fingerprint describes what a node reports, and decides what follows from that alone:
+// which CSI volumes it can serve, whether it has room for a host volume, and how healthy a plugin is.
+package fingerprint
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/volume"
+)
+
+// DefaultPool is the pool of a node that names none.
+const DefaultPool = "default"
+
+// Node is everything that a node says about itself. Each one submitted replaces the last, whole.
+type Node struct {
+	ID         volume.NodeID
+	Name       string            `json:",omitzero"`
+	Pool       string            `json:",omitzero"`
+	Datacenter string            `json:",omitzero"`
+	Class      string            `json:",omitzero"`
+	Attributes map[string]string `json:",omitzero"`
+	Meta       map[string]string `json:",omitzero"`
+	// BootID changes when the node reboots, which tells the store that its mounts are gone.
+	BootID string `json:",omitzero"`
+
+	HostVolumes    map[string]HostVolume             `json:",omitzero"` // by name
+	HostPlugins    map[volume.PluginID]HostPlugin    `json:",omitzero"`
+	CSINodes       map[volume.PluginID]CSINode       `json:",omitzero"`
+	CSIControllers map[volume.PluginID]CSIController `json:",omitzero"`
+}
+
+// Normalized returns a deep copy with the pool filled in.
+func (n *Node) Normalized() Node {
+	c := *n
+	c.Pool = cmp.Or(c.Pool, DefaultPool)
+	c.Attributes = check.CloneMap(c.Attributes)
+	c.Meta = check.CloneMap(c.Meta)
+	c.HostVolumes = check.CloneMap(c.HostVolumes)
+	c.HostPlugins = check.CloneMap(c.HostPlugins)
+	c.CSINodes = check.CloneMap(c.CSINodes)
+	c.CSIControllers = check.CloneMap(c.CSIControllers)
+	for id, report := range c.CSINodes {
+		report.Topology = check.CloneMap(report.Topology)
+		c.CSINodes[id] = report
+	}
+	return c
+}
+
+// Lookup implements [volume.Subject]. Each host plugin's version also appears as the attribute
+// plugins.host_volume.ID.version.
+func (n *Node) Lookup(target volume.Target) (string, bool) {
+	var value string
+	switch target.Field {
+	case volume.TargetID:
+		value = string(n.ID)
+	case volume.TargetName:
+		value = n.Name
+	case volume.TargetDatacenter:
+		value = n.Datacenter
+	case volume.TargetClass:
+		value = n.Class
+	case volume.TargetPool:
+		value = cmp.Or(n.Pool, DefaultPool)
+	case volume.TargetAttr:
+		return n.attribute(target.Key)
+	case volume.TargetMeta:
+		value, ok := n.Meta[target.Key]
+		return value, ok
+	}
+	return value, value != ""
+}
+
+func (n *Node) attribute(key string) (string, bool) {
+	if rest, ok := strings.CutPrefix(key, "plugins.host_volume."); ok {
+		id, isVersion := strings.CutSuffix(rest, ".version")
+		if plugin, ok := n.HostPlugins[volume.PluginID(id)]; ok && isVersion {
+			return plugin.Version, true
+		}
+	}
+	value, ok := n.Attributes[key]
+	return value, ok
+}
+
+// Validate reports every bad field.
+func (n *Node) Validate() error {
+	var bad volume.FieldErrors
+	bad.Add("ID", check.ID(n.ID))
+	bad.Add("Name", check.OptionalID(n.Name))
+	bad.Add("Pool", check.OptionalID(n.Pool))
+	bad.Add("Datacenter", check.OptionalID(n.Datacenter))
+	bad.Add("Class", check.OptionalID(n.Class))
+	bad.Add("Attributes", check.Map(n.Attributes))
+	bad.Add("Meta", check.Map(n.Meta))
+	bad.Add("BootID", check.OptionalID(n.BootID))
+	bad.Nest("HostVolumes", validateReports(n.HostVolumes, func(v HostVolume) (bad volume.FieldErrors) {
+		bad.Add("Path", check.Text(v.Path))
+		bad.Add("ID", check.OptionalID(v.ID))
+		return bad
+	}))
+	bad.Nest("HostPlugins", validateReports(n.HostPlugins, func(p HostPlugin) (bad volume.FieldErrors) {
+		bad.Add("Version", check.OptionalID(p.Version))
+		bad.Add("Bytes", check.Size(p.Bytes))
+		return bad
+	}))
+	bad.Nest("CSINodes", validateReports(n.CSINodes, func(p CSINode) (bad volume.FieldErrors) {
+		bad.Add("ExternalNodeID", check.Text(p.ExternalNodeID))
+		bad.Add("AttachLimit", check.If(p.AttachLimit < 0, "is negative"))
+		bad.Nest("Topology", p.Topology.Validate())
+		return bad
+	}))
+	bad.Nest("CSIControllers", validateReports(n.CSIControllers, func(CSIController) volume.FieldErrors { return nil }))
+	return bad.Err()
+}
+
+func validateReports[K ~string, R any](reports map[K]R, validate func(R) volume.FieldErrors) error {
+	var bad volume.FieldErrors
+	if bad.Add("", check.Count(len(reports), check.MaxReports)); len(bad) > 0 {
+		return bad.Err()
+	}
+	for key, report := range reports {
+		if problem := check.ID(key); problem != "" {
+			bad.Add("", "has a key that "+problem)
+		} else if err := validate(report).Err(); err != nil {
+			bad.Nest(fmt.Sprintf("[%q]", key), err)
+		}
+	}
+	slices.SortFunc(bad, func(a, b volume.FieldError) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Problem, b.Problem))
+	})
+	return bad.Err()
+}
+
+// HostVolume is a host volume that is present on a node.
+type HostVolume struct {
+	Path string
+	// ID is a dynamic volume's ID, or empty for a static volume.
+	ID string `json:",omitzero"`
+	// ReadOnly applies to static volumes only.
+	ReadOnly bool `json:",omitzero"`
+}
+
+// HostPlugin is a host volume plugin on a node.
+type HostPlugin struct {
+	Version string
+	// Bytes is how much the plugin may hand out on this node in all, or 0 if that is not tracked.
+	Bytes int64 `json:",omitzero"`
+}
+
+// Unlimited stands for the free bytes or slots of a plugin that states no limit.
+const Unlimited = math.MaxInt64
+
+// Free returns the bytes left once used are taken, which is negative if the plugin is overcommitted.
+func (p HostPlugin) Free(used int64) int64 {
+	if p.Bytes == 0 {
+		return Unlimited
+	}
+	return p.Bytes - used
+}

@@ -1,0 +1,26 @@
+package check
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Fold gives the form in which topology keys are compared.
+func Fold(key string) string { return strings.ToLower(key) }
+
+// CloneMap copies m. An empty map becomes nil, so that a value reads the same after a restore.
+func CloneMap[M ~map[K]V, K comparable, V any](m M) M {
+	if len(m) == 0 {
+		return nil
+	}
+	return maps.Clone(m)
+}
+
+// CloneSlice copies s. An empty slice becomes nil, so that a value reads the same after a restore.
+func CloneSlice[S ~[]E, E any](s S) S {
+	if len(s) == 0 {
+		return nil
+	}
+	return slices.Clone(s)
+}

@@ -1,0 +1,139 @@
+// Package check holds the limits on input. Each function says what is wrong with a value, or
+// returns "". None repeats the value, which may be huge or secret.
+package check
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The limits, which docs/embedding.md states.
+const (
+	MaxID       = 512
+	MaxHostID   = 200
+	MaxText     = 64 << 10
+	MaxEntries  = 4096
+	MaxReports  = 1 << 16
+	MaxRequests = 128
+	MaxBatch    = 100_000
+	MaxNodes    = 1 << 20
+	// MaxBytes is 4 EiB.
+	MaxBytes = 1 << 62
+)
+
+// ID checks a required identifier.
+func ID[S ~string](id S) string {
+	if id == "" {
+		return "is required"
+	}
+	return OptionalID(id)
+}
+
+// OptionalID checks an identifier that may be empty.
+func OptionalID[S ~string](id S) string {
+	if len(id) > MaxID {
+		return tooLong(MaxID)
+	}
+	for i := range len(id) {
+		if id[i]-' ' > '~'-' ' {
+			return beyondASCII(string(id))
+		}
+	}
+	return ""
+}
+
+func beyondASCII(id string) string {
+	switch {
+	case !utf8.ValidString(id):
+		return "is not valid UTF-8"
+	case strings.ContainsFunc(id, unicode.IsControl):
+		return "holds a control character"
+	}
+	return ""
+}
+
+// HostID checks the ID of a host volume, which becomes a directory name.
+func HostID(id string) string {
+	foreign := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
+	}
+	switch {
+	case id == "":
+		return "is required"
+	case len(id) > MaxHostID:
+		return tooLong(MaxHostID)
+	case id[0] == '.' || strings.ContainsFunc(id, foreign):
+		return "must be letters, digits, '.', '_' and '-', with no leading dot"
+	}
+	return ""
+}
+
+// Text checks free text.
+func Text(text string) string {
+	switch {
+	case len(text) > MaxText:
+		return tooLong(MaxText)
+	case strings.IndexByte(text, 0) >= 0:
+		return "holds a NUL"
+	}
+	return ""
+}
+
+// Count checks the length of a list or map.
+func Count(n, limit int) string {
+	if n > limit {
+		return fmt.Sprintf("has %d entries, over the limit of %d", n, limit)
+	}
+	return ""
+}
+
+// Map checks a map of free text. Of several problems it gives the least, whatever the map's order.
+func Map(m map[string]string) string {
+	if len(m) > MaxEntries {
+		return Count(len(m), MaxEntries)
+	}
+	least := ""
+	for key, value := range m {
+		problem := ""
+		if p := ID(key); p != "" {
+			problem = "a key " + p
+		} else if p := Text(value); p != "" {
+			problem = fmt.Sprintf("the value of %q %s", key, p)
+		}
+		if problem != "" && (least == "" || problem < least) {
+			least = problem
+		}
+	}
+	return least
+}
+
+// Size checks a number of bytes.
+func Size(n int64) string {
+	switch {
+	case n < 0:
+		return "is negative"
+	case n > MaxBytes:
+		return "is over the limit of 4 EiB"
+	}
+	return ""
+}
+
+// Natural checks a count or an index.
+func Natural(n int) string {
+	if n < 0 {
+		return "is negative"
+	}
+	return ""
+}
+
+// If returns the problem if bad is true.
+func If(bad bool, problem string) string {
+	if bad {
+		return problem
+	}
+	return ""
+}
+
+func tooLong(limit int) string { return fmt.Sprintf("is longer than %d bytes", limit) }

@@ -1,0 +1,134 @@
+package volume
+
+import (
+	"strconv"
+
+	"github.com/berth/berth/internal/check"
+)
+
+// Request is an alloc's need for one volume.
+type Request struct {
+	// Name is unique in the alloc.
+	Name string
+	Kind Kind
+	// Source is a CSI volume's ID, or a host volume's name.
+	Source string
+	// Access is required for CSI. For a host volume it defaults to single-node-reader-only if
+	// ReadOnly, and otherwise to single-node-writer.
+	Access     AccessMode     `json:",omitzero"`
+	Attachment AttachmentMode `json:",omitzero"`
+	ReadOnly   bool           `json:",omitzero"`
+	// PerAlloc makes the source "Source[index]", so that each replica has a volume of its own.
+	PerAlloc bool `json:",omitzero"`
+	// Sticky pins the replica to the first host volume that it claims.
+	Sticky bool `json:",omitzero"`
+	// Template, if set, creates the volume where the alloc lands, unless it exists.
+	Template *Template `json:",omitzero"`
+}
+
+// Template describes a volume to make on demand. Its fields mean what they do in [Spec].
+type Template struct {
+	Plugin PluginID
+	// Capabilities defaults to the request's own.
+	Capabilities []Capability      `json:",omitzero"`
+	MinBytes     int64             `json:",omitzero"`
+	MaxBytes     int64             `json:",omitzero"`
+	Parameters   map[string]string `json:",omitzero"`
+
+	// For host volumes only. ID defaults to the alloc's ID and the request's name, joined by '-'.
+	ID          string       `json:",omitzero"`
+	Pool        string       `json:",omitzero"`
+	Constraints []Constraint `json:",omitzero"`
+
+	// For CSI volumes only.
+	SnapshotID string     `json:",omitzero"`
+	CloneID    string     `json:",omitzero"`
+	FSType     string     `json:",omitzero"`
+	MountFlags MountFlags `json:",omitzero"`
+	Secrets    Secrets    `json:",omitzero"`
+}
+
+// Capability returns what the request asks of the volume, with the default filled in.
+func (r Request) Capability() Capability {
+	c := Capability{r.Access, r.Attachment}
+	if c.Access == 0 && r.Kind == Host {
+		c.Access = SingleNodeWriter
+		if r.ReadOnly {
+			c.Access = SingleNodeReaderOnly
+		}
+	}
+	return c
+}
+
+// SourceFor returns the ID or name that the replica with this index looks for.
+func (r Request) SourceFor(index int) string {
+	if !r.PerAlloc {
+		return r.Source
+	}
+	return r.Source + "[" + strconv.Itoa(index) + "]"
+}
+
+// Normalized returns a deep copy with the access mode filled in.
+func (r Request) Normalized() Request {
+	r.Access = r.Capability().Access
+	if r.Template != nil {
+		t := *r.Template
+		t.Capabilities = check.CloneSlice(t.Capabilities)
+		t.Parameters = check.CloneMap(t.Parameters)
+		t.Constraints = check.CloneSlice(t.Constraints)
+		r.Template = &t
+	}
+	return r
+}
+
+// Equal reports whether both ask for the same.
+func (r Request) Equal(other Request) bool {
+	if r.Template != nil && other.Template != nil {
+		if !r.TemplateSpec("", "", 0).Equal(other.TemplateSpec("", "", 0)) {
+			return false
+		}
+		r.Template, other.Template = nil, nil
+	}
+	r.Access, other.Access = r.Capability().Access, other.Capability().Access
+	return r == other
+}
+
+// TemplateSpec returns the spec of the volume that the template makes for one replica, less its
+// node or topology. It shares the template's collections, and is zero if there is no template.
+func (r Request) TemplateSpec(namespace string, alloc AllocID, index int) Spec {
+	t := r.Template
+	if t == nil {
+		return Spec{}
+	}
+	spec := Spec{
+		Kind: r.Kind, Namespace: namespace, ID: t.ID, Name: r.SourceFor(index), Plugin: t.Plugin,
+		Capabilities: t.Capabilities, MinBytes: t.MinBytes, MaxBytes: t.MaxBytes, Parameters: t.Parameters,
+		Pool: t.Pool, Constraints: t.Constraints,
+		SnapshotID: t.SnapshotID, CloneID: t.CloneID, FSType: t.FSType, MountFlags: t.MountFlags, Secrets: t.Secrets,
+	}
+	if r.Kind == CSI {
+		spec.ID = spec.Name
+	} else if spec.ID == "" {
+		spec.ID = string(alloc) + "-" + r.Name
+	}
+	if len(spec.Capabilities) == 0 {
+		spec.Capabilities = []Capability{r.Capability()}
+	}
+	return spec
+}
+
+// Validate reports every bad field. The volume that a template makes depends on the alloc, so
+// claims.Alloc.Validate and claims.Group.Validate check that.
+func (r Request) Validate() error {
+	var bad FieldErrors
+	capability := r.Capability()
+	bad.Add("Name", check.ID(r.Name))
+	bad.Add("Kind", kindNames.Problem(r.Kind))
+	bad.Add("Source", check.ID(r.Source))
+	bad.Nest("", capability.validate(r.Kind))
+	bad.Add("ReadOnly", check.If(capability.Access.ReaderOnly() && !r.ReadOnly, "must be set with a reader-only mode"))
+	bad.Add("Sticky", check.If(r.Sticky && r.PerAlloc, "cannot be set with PerAlloc"))
+	bad.Add("Sticky", check.If(r.Sticky && r.Kind == CSI, "is only for host volumes"))
+	bad.Add("Template.ID", check.If(r.Kind == CSI && r.Template != nil && r.Template.ID != "", "is only for host volumes"))
+	return bad.Err()
+}

@@ -1,0 +1,84 @@
+package volume
+
+import (
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/enum"
+)
+
+// Volume is a CSI or dynamic host volume. A host volume's Spec.Node is the node that it is on now.
+type Volume struct {
+	Spec   Spec
+	Status Status
+}
+
+// Clone returns a deep copy.
+func (v Volume) Clone() Volume {
+	v.Spec = v.Spec.Clone()
+	v.Status.Context = check.CloneMap(v.Status.Context)
+	v.Status.Topology = v.Status.Topology.Clone()
+	return v
+}
+
+// Status is what is known of a volume. Submitting a spec again never erases it.
+type Status struct {
+	State  State
+	Origin Origin
+	// Incarnation differs between a volume and any later one with the same key.
+	Incarnation uint64
+	// Message is the last error of the volume's create, adopt, expand or delete step.
+	Message string `json:",omitzero"`
+	// Bytes is the real size, or 0 if that is not known.
+	Bytes int64 `json:",omitzero"`
+
+	// For host volumes only.
+	Path    string `json:",omitzero"`
+	Adopted bool   `json:",omitzero"` // registered or moved: the plugin did not make what is at Path
+
+	// For CSI volumes only.
+	ExternalID string            `json:",omitzero"`
+	Context    map[string]string `json:",omitzero"`
+	Topology   Topology          `json:",omitzero"` // what scheduling goes by
+}
+
+// State is where a volume is in its life.
+type State uint8
+
+// The states. Only a Ready volume can be used.
+const (
+	Pending     State = iota + 1 // not yet created, or not yet reported by its node
+	Ready                        // can be claimed
+	Unavailable                  // a host volume that was ready, and whose node is down or no longer reports it
+	Failed                       // its create or adopt step failed for good; submit it again to retry
+	Deleting                     // deletion was accepted; final
+)
+
+var stateNames = enum.Names[State]{"", "pending", "ready", "unavailable", "failed", "deleting"}
+
+// String returns the name in lower case.
+func (s State) String() string { return stateNames.String(s) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (s State) MarshalText() ([]byte, error) { return stateNames.Marshal(s) }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (s *State) UnmarshalText(text []byte) error { return stateNames.Unmarshal(s, text) }
+
+// Origin says how a volume came into the store.
+type Origin uint8
+
+// The origins.
+const (
+	Created    Origin = iota + 1 // made by its plugin, at the store's request
+	Registered                   // existed already
+)
+
+var originNames = enum.Names[Origin]{"", "created", "registered"}
+
+// String returns the name in lower case.
+func (o Origin) String() string { return originNames.String(o) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (o Origin) MarshalText() ([]byte, error) { return originNames.Marshal(o) }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (o *Origin) UnmarshalText(text []byte) error { return originNames.Unmarshal(o, text) }

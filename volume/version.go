@@ -1,0 +1,71 @@
+package volume
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-version"
+)
+
+func versionTest(right string) (test, error) {
+	bounds, err := version.NewConstraint(right)
+	if err != nil {
+		return nil, fmt.Errorf("is a bad version range: %.200s", err)
+	}
+	return func(left string) bool {
+		v, err := version.NewVersion(left)
+		return err == nil && bounds.Check(v)
+	}, nil
+}
+
+func semverTest(right string) (test, error) {
+	type bound struct {
+		operator Operator
+		version  *version.Version
+	}
+	operators := []Operator{"", OpEqual, OpNotEqual, OpLess, OpLessOrEqual, OpGreater, OpGreaterOrEqual}
+	var bounds []bound
+	for part := range strings.SplitSeq(right, ",") {
+		part = strings.TrimSpace(part)
+		number := strings.TrimLeft(part, "=!<>")
+		operator := Operator(strings.TrimSuffix(part, number))
+		v, err := version.NewSemver(strings.TrimSpace(number))
+		if err != nil || !slices.Contains(operators, operator) {
+			return nil, fmt.Errorf("is a bad semver range: %.64q is not one of = != < <= > >= and a version", part)
+		}
+		bounds = append(bounds, bound{operator, v})
+	}
+	return func(left string) bool {
+		v, err := version.NewSemver(left)
+		return err == nil && !slices.ContainsFunc(bounds, func(b bound) bool {
+			return !b.operator.accepts(compareSemver(v, b.version))
+		})
+	}, nil
+}
+
+// compareSemver orders pre-releases itself: go-version puts "alpha" after "alpha.beta".
+func compareSemver(a, b *version.Version) int {
+	if order := a.Core().Compare(b.Core()); order != 0 {
+		return order
+	}
+	preA, preB := a.Prerelease(), b.Prerelease()
+	if preA == "" || preB == "" {
+		return cmp.Compare(len(preB), len(preA)) // a release follows its pre-releases
+	}
+	return slices.CompareFunc(strings.Split(preA, "."), strings.Split(preB, "."), compareIdentifiers)
+}
+
+func compareIdentifiers(a, b string) int {
+	const digits = "0123456789"
+	switch numberA, numberB := strings.Trim(a, digits) == "", strings.Trim(b, digits) == ""; {
+	case numberA && numberB:
+		return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+	case numberA:
+		return -1
+	case numberB:
+		return 1
+	}
+	return strings.Compare(a, b)
+}

@@ -82,8 +82,20 @@ func (a *Alloc) validateRequest(i int) error {
 			bad.Add("Name", "repeats the name of "+requestPath(j))
 			break
 		}
+		if a.templatesCollide(&a.Requests[j], request) {
+			bad.Add("Template", "would make a volume with the same ID as that of "+requestPath(j))
+			break
+		}
 	}
 	return bad.Err()
+}
+
+func (a *Alloc) templatesCollide(first, second *volume.Request) bool {
+	if first.Template == nil || second.Template == nil {
+		return false
+	}
+	x, y := first.TemplateSpec(a.Namespace, a.ID, a.Index), second.TemplateSpec(a.Namespace, a.ID, a.Index)
+	return x.ID == y.ID && (x.Kind != y.Kind || x.Name != y.Name)
 }
 
 func requestPath(i int) string { return fmt.Sprintf("Requests[%d]", i) }

@@ -88,3 +88,12 @@ func (m MountState) MarshalText() ([]byte, error) { return mountNames.Marshal(m)
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (m *MountState) UnmarshalText(text []byte) error { return mountNames.Unmarshal(m, text) }
+
+// Mounted describes a CSI mount that exists already, so that the library can undo it later.
+type Mounted struct {
+	// StagingPath is required if the plugin stages.
+	StagingPath string
+	// TargetPath is required.
+	TargetPath     string
+	PublishContext map[string]string
+}

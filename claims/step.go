@@ -84,7 +84,7 @@ type Outcome struct {
 // Validate reports every bad field.
 func (o Outcome) Validate() error {
 	var bad volume.FieldErrors
-	bad.Add("Bytes", check.Size(o.Bytes))
+	bad.Add("Bytes", check.Natural(o.Bytes))
 	bad.Add("Path", check.Text(o.Path))
 	bad.Add("ExternalID", check.Text(o.ExternalID))
 	bad.Add("Context", check.Map(o.Context))

@@ -104,12 +104,12 @@ func (n *Node) Validate() error {
 	}))
 	bad.Nest("HostPlugins", validateReports(n.HostPlugins, func(p HostPlugin) (bad volume.FieldErrors) {
 		bad.Add("Version", check.OptionalID(p.Version))
-		bad.Add("Bytes", check.Size(p.Bytes))
+		bad.Add("Bytes", check.Natural(p.Bytes))
 		return bad
 	}))
 	bad.Nest("CSINodes", validateReports(n.CSINodes, func(p CSINode) (bad volume.FieldErrors) {
 		bad.Add("ExternalNodeID", check.Text(p.ExternalNodeID))
-		bad.Add("AttachLimit", check.If(p.AttachLimit < 0, "is negative"))
+		bad.Add("AttachLimit", check.Natural(p.AttachLimit))
 		bad.Nest("Topology", p.Topology.Validate())
 		return bad
 	}))

@@ -88,8 +88,8 @@ func (s Spec) Validate() error {
 	bad.Add("Kind", kindNames.Problem(s.Kind))
 	bad.Add("Namespace", check.OptionalID(s.Namespace))
 	bad.Nest("Capabilities", validateEach(s.Capabilities, func(c Capability) error { return c.validate(s.Kind) }))
-	bad.Add("MinBytes", check.Size(s.MinBytes))
-	bad.Add("MaxBytes", check.Size(s.MaxBytes))
+	bad.Add("MinBytes", check.Natural(s.MinBytes))
+	bad.Add("MaxBytes", check.Natural(s.MaxBytes))
 	bad.Add("MaxBytes", check.If(s.MaxBytes > 0 && s.MaxBytes < s.MinBytes, "is below the minimum"))
 	bad.Add("Parameters", check.Map(s.Parameters))
 	switch s.Kind {
@@ -132,7 +132,7 @@ func (s *Spec) validateHost(bad *FieldErrors) {
 	bad.Add("Node", check.OptionalID(s.Node))
 	bad.Add("Pool", check.OptionalID(s.Pool))
 	bad.Add("Path", check.Text(s.Path))
-	bad.Add("Bytes", check.Size(s.Bytes))
+	bad.Add("Bytes", check.Natural(s.Bytes))
 	_, err := CompileConstraints(s.Constraints)
 	bad.Nest("Constraints", err)
 

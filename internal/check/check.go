@@ -19,8 +19,6 @@ const (
 	MaxRequests = 128
 	MaxBatch    = 100_000
 	MaxNodes    = 1 << 20
-	// MaxBytes is 4 EiB.
-	MaxBytes = 1 << 62
 )
 
 // ID checks a required identifier.
@@ -109,24 +107,8 @@ func Map(m map[string]string) string {
 	return least
 }
 
-// Size checks a number of bytes.
-func Size(n int64) string {
-	switch {
-	case n < 0:
-		return "is negative"
-	case n > MaxBytes:
-		return "is over the limit of 4 EiB"
-	}
-	return ""
-}
-
-// Natural checks a count or an index.
-func Natural(n int) string {
-	if n < 0 {
-		return "is negative"
-	}
-	return ""
-}
+// Natural checks a size, a count or an index.
+func Natural[N int | int64](n N) string { return If(n < 0, "is negative") }
 
 // If returns the problem if bad is true.
 func If(bad bool, problem string) string {

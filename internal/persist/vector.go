@@ -1,0 +1,169 @@
+package persist
+
+import (
+	"iter"
+	"math"
+	"math/bits"
+	"slices"
+)
+
+const (
+	// PageSize is the number of positions in a page: one for each bit of its mask.
+	PageSize = 64
+	// NoPage is past every page.
+	NoPage = math.MaxInt32 / PageSize
+
+	groupPages = 32
+	groupSize  = groupPages * PageSize
+)
+
+// Vector is a sparse array, laid out for scanning a page at a time. Only the positions that are
+// set take space.
+type Vector[T any] struct {
+	groups []*group[T]
+	len    int
+}
+
+type group[T any] struct {
+	present uint32 // which pages are not nil
+	len     int32
+	pages   [groupPages]*Page[T]
+}
+
+// Page is PageSize consecutive positions of a vector, at least one of them set.
+type Page[T any] struct {
+	mask  uint64
+	cells []T
+}
+
+// At returns the value at one bit of the page, or nil. The page may be nil.
+func (p *Page[T]) At(bit int) *T {
+	if p == nil || p.mask>>(bit&(PageSize-1))&1 == 0 {
+		return nil
+	}
+	return &p.cells[p.rank(bit)]
+}
+
+func (p *Page[T]) rank(bit int) int { return bits.OnesCount64(p.mask & (1<<(bit&(PageSize-1)) - 1)) }
+
+// Len returns the number of positions that are set.
+func (v *Vector[T]) Len() int { return v.len }
+
+// Span returns a bound above every position that is set, by less than a page.
+func (v *Vector[T]) Span() int {
+	if v.len == 0 {
+		return 0
+	}
+	last := len(v.groups) - 1
+	return last*groupSize + bits.Len32(v.groups[last].present)*PageSize
+}
+
+// Page returns the nth page, or nil if it is empty.
+func (v *Vector[T]) Page(n int) *Page[T] {
+	if g := uint(n) / groupPages; g < uint(len(v.groups)) && v.groups[g] != nil {
+		return v.groups[g].pages[uint(n)%groupPages]
+	}
+	return nil
+}
+
+// Mask returns which positions of the nth page are set.
+func (v *Vector[T]) Mask(n int) uint64 {
+	if page := v.Page(n); page != nil {
+		return page.mask
+	}
+	return 0
+}
+
+// Find returns the value at position i, or nil.
+func (v *Vector[T]) Find(i int) *T { return v.Page(int(uint(i) / PageSize)).At(i) }
+
+// NextPage returns the first page from the nth that is not empty, or NoPage.
+func (v *Vector[T]) NextPage(n int) int {
+	for g := n / groupPages; g < len(v.groups); g++ {
+		if v.groups[g] != nil {
+			skip := max(n-g*groupPages, 0)
+			if rest := v.groups[g].present >> skip; rest != 0 {
+				return g*groupPages + skip + bits.TrailingZeros32(rest)
+			}
+		}
+	}
+	return NoPage
+}
+
+// FirstFree returns the least position that is not set.
+func (v *Vector[T]) FirstFree() int {
+	g := 0
+	for g < len(v.groups) && v.groups[g] != nil && v.groups[g].len == groupSize {
+		g++
+	}
+	n := g * groupPages
+	for v.Mask(n) == math.MaxUint64 {
+		n++
+	}
+	return n*PageSize + bits.TrailingZeros64(^v.Mask(n))
+}
+
+// All yields the positions that are set, in ascending order.
+func (v *Vector[T]) All() iter.Seq2[int, *T] {
+	return func(yield func(int, *T) bool) {
+		for n := v.NextPage(0); n != NoPage; n = v.NextPage(n + 1) {
+			page := v.Page(n)
+			for i, mask := 0, page.mask; mask != 0; i, mask = i+1, mask&(mask-1) {
+				if !yield(n*PageSize+bits.TrailingZeros64(mask), &page.cells[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Put returns v with value at position i if keep is true, and otherwise without that position.
+func (v *Vector[T]) Put(i int, value T, keep bool) Vector[T] {
+	var old Page[T]
+	if page := v.Page(i / PageSize); page != nil {
+		old = *page
+	}
+	bit, at := uint64(1)<<(i%PageSize), old.rank(i)
+	before, after := old.cells[:at], old.cells[at:]
+	switch {
+	case old.mask&bit != 0:
+		after = after[1:]
+	case !keep:
+		return *v
+	}
+	page := &Page[T]{mask: old.mask &^ bit}
+	if keep {
+		page.mask |= bit
+	}
+	page.cells = make([]T, bits.OnesCount64(page.mask))
+	copy(page.cells, before)
+	copy(page.cells[len(page.cells)-len(after):], after)
+	if keep {
+		page.cells[at] = value
+	}
+	return v.withPage(i/PageSize, page, len(page.cells)-len(old.cells))
+}
+
+func (v *Vector[T]) withPage(n int, page *Page[T], grown int) Vector[T] {
+	at := n / groupPages
+	groups := make([]*group[T], max(len(v.groups), at+1))
+	copy(groups, v.groups)
+	g := new(group[T])
+	if groups[at] != nil {
+		*g = *groups[at]
+	}
+	g.len += int32(grown)
+	g.present |= 1 << (n % groupPages)
+	if page.mask == 0 {
+		g.present ^= 1 << (n % groupPages)
+		page = nil
+	}
+	g.pages[n%groupPages] = page
+	if groups[at] = g; g.len == 0 {
+		groups[at] = nil
+	}
+	for len(groups) > 0 && groups[len(groups)-1] == nil {
+		groups = groups[:len(groups)-1]
+	}
+	return Vector[T]{slices.Clip(groups), v.len + grown}
+}

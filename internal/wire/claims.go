@@ -1,0 +1,76 @@
+package wire
+
+import "github.com/berth/berth/claims"
+
+// Alloc codes an alloc.
+func Alloc(c *Coder, a *claims.Alloc) {
+	c.Strings((*string)(&a.ID), &a.Namespace, &a.Job, &a.Group)
+	Int(c, &a.Index)
+	List(c, &a.Requests, request)
+}
+
+// Replica codes a replica.
+func Replica(c *Coder, r *claims.Replica) {
+	c.Strings(&r.Namespace, &r.Job, &r.Group)
+	Int(c, &r.Index)
+}
+
+// Pin codes a pin.
+func Pin(c *Coder, p *claims.Pin) {
+	Replica(c, &p.Replica)
+	String(c, &p.Request)
+	Ref(c, &p.Volume)
+}
+
+// Claim codes a claim, less its alloc and node, which its row has.
+func Claim(c *Coder, v *claims.Claim) {
+	Ref(c, &v.Volume)
+	c.Strings(&v.Request, (*string)(&v.Plugin), &v.ExternalNodeID, &v.Path)
+	c.Uint64(&v.Serial)
+	c.Uint64(&v.Since)
+	Int(c, &v.Phase)
+	Int(c, &v.Kind)
+	Int(c, &v.Mount)
+	Capability(c, &v.Capability)
+	c.Flags(&v.ReadOnly, &v.Sticky, &v.Attaches, &v.Stages)
+}
+
+// Mounted codes what an import says of a mount.
+func Mounted(c *Coder, m *claims.Mounted) {
+	c.Strings(&m.StagingPath, &m.TargetPath)
+	StringMap(c, &m.PublishContext)
+}
+
+// Token codes a step's token.
+func Token(c *Coder, t *claims.Token) {
+	Int(c, &t.Kind)
+	Key(c, &t.Volume)
+	c.Uint64(&t.Serial)
+}
+
+// Failure codes a step's failure.
+func Failure(c *Coder, f *claims.Failure) {
+	String(c, &f.Message)
+	c.Flags(&f.Final)
+}
+
+// Outcome codes a step's outcome.
+func Outcome(c *Coder, o *claims.Outcome) {
+	Int(c, &o.Bytes)
+	c.Strings(&o.Path, &o.ExternalID)
+	StringMap(c, &o.Context)
+	Topology(c, &o.Topology)
+	StringMap(c, &o.PublishContext)
+	c.Flags(&o.ExpandOnNodes)
+}
+
+// WholeStep codes a step, with its secrets.
+func WholeStep(c *Coder, s *claims.Step) {
+	Token(c, &s.Token)
+	Volume(c, &s.Volume)
+	Failure(c, &s.Failure)
+	c.Strings((*string)(&s.Node), &s.ExternalNodeID, &s.StagingPath, &s.TargetPath, (*string)(&s.Alloc), &s.Request)
+	Capability(c, &s.Capability)
+	c.Flags(&s.ReadOnly, &s.Stages, &s.Fenced)
+	StringMap(c, &s.PublishContext)
+}

@@ -1,0 +1,86 @@
+package wire
+
+import "github.com/berth/berth/volume"
+
+// Key codes a volume's key.
+func Key(c *Coder, k *volume.Key) { c.Strings(&k.Namespace, &k.ID) }
+
+// Ref codes a reference to a volume.
+func Ref(c *Coder, r *volume.Ref) {
+	Key(c, &r.Key)
+	String(c, &r.Node)
+	String(c, &r.Name)
+}
+
+// Capability codes a capability.
+func Capability(c *Coder, v *volume.Capability) {
+	Int(c, &v.Access)
+	Int(c, &v.Attachment)
+}
+
+// Topology codes a topology.
+func Topology(c *Coder, t *volume.Topology) { List(c, t, StringMap[volume.Segments]) }
+
+func constraint(c *Coder, v *volume.Constraint) {
+	c.Strings(&v.Attribute, (*string)(&v.Operator), &v.Value)
+}
+
+func secrets(c *Coder, flags *volume.MountFlags, secrets *volume.Secrets) {
+	list, values := flags.Reveal(), secrets.Reveal()
+	List(c, &list, String[string])
+	StringMap(c, &values)
+	if c.reading {
+		*flags, *secrets = volume.NewMountFlags(list...), volume.NewSecrets(values)
+	}
+}
+
+// Spec codes a spec, with its secrets.
+func Spec(c *Coder, s *volume.Spec) {
+	Int(c, &s.Kind)
+	c.Strings(&s.Namespace, &s.ID, &s.Name, (*string)(&s.Plugin))
+	List(c, &s.Capabilities, Capability)
+	Int(c, &s.MinBytes)
+	Int(c, &s.MaxBytes)
+	StringMap(c, &s.Parameters)
+	c.Strings((*string)(&s.Node), &s.Pool, &s.Path)
+	List(c, &s.Constraints, constraint)
+	Int(c, &s.Bytes)
+	c.Strings(&s.ExternalID, &s.SnapshotID, &s.CloneID, &s.FSType)
+	StringMap(c, &s.Context)
+	Topology(c, &s.Topology)
+	Topology(c, &s.Preferred)
+	secrets(c, &s.MountFlags, &s.Secrets)
+}
+
+// Volume codes a spec and its status.
+func Volume(c *Coder, v *volume.Volume) {
+	Spec(c, &v.Spec)
+	s := &v.Status
+	Int(c, &s.State)
+	Int(c, &s.Origin)
+	c.Uint64(&s.Incarnation)
+	Int(c, &s.Bytes)
+	c.Flags(&s.Adopted)
+	c.Strings(&s.Message, &s.Path, &s.ExternalID)
+	StringMap(c, &s.Context)
+	Topology(c, &s.Topology)
+}
+
+func request(c *Coder, r *volume.Request) {
+	c.Strings(&r.Name, &r.Source)
+	Int(c, &r.Kind)
+	Int(c, &r.Access)
+	Int(c, &r.Attachment)
+	c.Flags(&r.ReadOnly, &r.PerAlloc, &r.Sticky)
+	Optional(c, &r.Template, template)
+}
+
+func template(c *Coder, t *volume.Template) {
+	c.Strings((*string)(&t.Plugin), &t.ID, &t.Pool, &t.SnapshotID, &t.CloneID, &t.FSType)
+	List(c, &t.Capabilities, Capability)
+	Int(c, &t.MinBytes)
+	Int(c, &t.MaxBytes)
+	StringMap(c, &t.Parameters)
+	List(c, &t.Constraints, constraint)
+	secrets(c, &t.MountFlags, &t.Secrets)
+}

@@ -21,6 +21,9 @@ const (
 	shrinkAboveSpread = 32
 )
 
+// Len returns the number of entries.
+func (t *Table[K, V]) Len() int { return t.cells.Len() }
+
 // Find returns the value at key, or nil.
 func (t *Table[K, V]) Find(key K) *V {
 	if _, cell := t.probe(key, hashOf(key)); cell != nil {

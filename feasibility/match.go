@@ -1,0 +1,50 @@
+package feasibility
+
+import (
+	"hash/fnv"
+	"iter"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// Match answers for one alloc. It always sees its plan as that is now. A verdict holds for one
+// alloc on one node: never reuse it for a like node, or for another replica.
+type Match struct {
+	plan    *Plan
+	seed    uint64
+	matcher state.Matcher
+}
+
+// Match resolves an alloc's requests. An invalid alloc fits nowhere, and [Match.Check] and
+// [Match.Explain] name its bad fields.
+func (p *Plan) Match(alloc claims.Alloc) *Match {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(alloc.ID))
+	const golden = 0x9e3779b97f4a7c15 // spreads nearby seeds over the whole range
+	m := &Match{plan: p, seed: (hash.Sum64() + p.seed) * golden}
+	m.matcher.Init(p.state, alloc)
+	return m
+}
+
+func (m *Match) current() *state.Matcher {
+	m.matcher.Follow(m.plan.state)
+	return &m.matcher
+}
+
+// Nodes yields each feasible node once, lazily. The plan may change during the loop: each node is
+// feasible at the moment that it is yielded.
+func (m *Match) Nodes() iter.Seq[volume.NodeID] {
+	return func(yield func(volume.NodeID) bool) { m.matcher.Scan(&m.plan.state, m.seed, yield) }
+}
+
+// Fits reports whether a node is feasible, for a host with its own loop. It allocates nothing.
+func (m *Match) Fits(node volume.NodeID) bool { return m.current().Judge(node) == 0 }
+
+// Check returns nil if a node is feasible, and otherwise a [*volume.Refusal].
+func (m *Match) Check(node volume.NodeID) error { return m.current().Check(node) }
+
+// WouldWait reports whether the node is feasible but the alloc, if placed there, would not be granted
+// at once: a predecessor must exit first, or a volume must be made. It costs as much as a placement.
+func (m *Match) WouldWait(node volume.NodeID) bool { return m.current().WouldWait(node) }

@@ -1,0 +1,90 @@
+// Package feasibility says where an alloc's volumes let it run.
+//
+// A [Plan] is a private draft over one view. [Plan.Match] resolves an alloc's requests once, and
+// then answers for any number of nodes. A node is feasible exactly when placing the alloc there
+// would commit: both ask the same rules.
+package feasibility
+
+import (
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// Plan is a draft of the state, with the stops and placements made so far. Nothing reaches the
+// store until the host commits [Plan.Commands], when every rule is checked again. A plan and its
+// matches belong to one goroutine.
+type Plan struct {
+	state *state.State
+	last  *decision
+	seed  uint64
+}
+
+// decision is a stop, or a placement if it has a node. Forks share their earlier decisions.
+type decision struct {
+	previous *decision
+	position int
+	alloc    claims.Alloc
+	node     volume.NodeID
+}
+
+// NewPlan opens a plan on a view, in constant time.
+func NewPlan(view *statestore.View) *Plan { return &Plan{state: (*state.State)(view)} }
+
+// Seed varies the order in which later matches yield nodes, and returns p. That order is fixed by
+// the view, the alloc's ID and the seed, so that parallel schedulers do not all pick one node.
+func (p *Plan) Seed(seed uint64) *Plan {
+	p.seed = seed
+	return p
+}
+
+// Fork returns an independent copy in constant time: to try an eviction, say, or to hand to another
+// goroutine.
+func (p *Plan) Fork() *Plan {
+	fork := *p
+	return &fork
+}
+
+// Place adds a placement. If that is refused, the plan is as it was.
+func (p *Plan) Place(alloc claims.Alloc, node volume.NodeID) error {
+	draft := p.state.Draft(p.state.Index(), nil)
+	if err := draft.Place(alloc, node); err != nil {
+		return err
+	}
+	p.accept(draft, &decision{alloc: alloc.Normalized(), node: node})
+	return nil
+}
+
+// Stop adds the stop of an alloc, so that later placements can succeed it.
+func (p *Plan) Stop(alloc volume.AllocID) error {
+	draft := p.state.Draft(p.state.Index(), nil)
+	if err := draft.Stop(alloc); err != nil {
+		return err
+	}
+	p.accept(draft, &decision{alloc: claims.Alloc{ID: alloc}})
+	return nil
+}
+
+func (p *Plan) accept(draft *state.Draft, d *decision) {
+	if d.previous = p.last; p.last != nil {
+		d.position = p.last.position + 1
+	}
+	p.state, p.last = &draft.State, d
+}
+
+// Commands returns the plan's stops and placements in order, to commit as one batch.
+func (p *Plan) Commands() []statestore.Command {
+	if p.last == nil {
+		return nil
+	}
+	commands := make([]statestore.Command, p.last.position+1)
+	for d := p.last; d != nil; d = d.previous {
+		if d.node == "" {
+			commands[d.position] = statestore.Stop{Alloc: d.alloc.ID}
+		} else {
+			commands[d.position] = statestore.Place{Alloc: d.alloc.Normalized(), Node: d.node}
+		}
+	}
+	return commands
+}

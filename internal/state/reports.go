@@ -1,0 +1,195 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/volume"
+)
+
+// maxMessage bounds a kept failure message, in bytes.
+const maxMessage = 4096
+
+func (s *State) requireDue(token claims.Token) (debtor, error) {
+	if err := token.Volume.Validate(); err != nil {
+		return debtor{}, err
+	}
+	b, due := s.findDue(token)
+	if !due {
+		return b, refuse(volume.Stale, token.Volume, fmt.Sprintf("that %s step is not due", token.Kind))
+	}
+	return b, nil
+}
+
+// CompleteStep records that a step succeeded.
+func (d *Draft) CompleteStep(token claims.Token, outcome claims.Outcome) error {
+	var bad volume.FieldErrors
+	bad.Nest("Outcome", outcome.Validate())
+	b, err := d.requireDue(token)
+	if err := cmp.Or(bad.Err(), err); err != nil {
+		return err
+	}
+	switch {
+	case b.claim != nil:
+		d.completeClaimStep(b.claim, &outcome)
+	case b.attachment != nil:
+		d.completeAttachmentStep(*b.attachment, &outcome)
+	default:
+		err = d.completeVolumeStep(b.volume, &outcome)
+	}
+	d.grantFreed()
+	return err
+}
+
+func (d *Draft) completeClaimStep(c *claimRow, outcome *claims.Outcome) {
+	if c.step.kind == claims.Unpublish {
+		d.leaveAttachment(c)
+		return
+	}
+	published := *c
+	published.Mount, published.step, published.Path = claims.Published, owed{}, cmp.Or(outcome.Path, c.Path)
+	d.setClaim(c, &published)
+	d.settleNodeExpansion(c.Volume.Key, c.Node)
+}
+
+func (d *Draft) completeAttachmentStep(a attachmentRow, outcome *claims.Outcome) {
+	switch a.step.kind {
+	case claims.Attach:
+		a.publishContext = check.CloneMap(outcome.PublishContext)
+		d.advance(a, claims.Stage)
+	case claims.Stage:
+		a.stagingPath = cmp.Or(outcome.Path, a.stagingPath)
+		d.advance(a, claims.Publish)
+	case claims.ExpandNode:
+		a.expandedTo, a.step = d.volume(a.volume).nodeBytes, owed{}
+		d.indexAttachment(&a, true)
+	case claims.Unstage:
+		d.advance(a, claims.Detach)
+	default:
+		d.closeAttachment(&a)
+	}
+}
+
+func (d *Draft) completeVolumeStep(old *volumeRow, outcome *claims.Outcome) error {
+	row := *old
+	status := &row.Status
+	switch {
+	case old.step.kind == claims.Delete:
+		d.indexVolume(old, nil)
+		d.freedNodes = append(d.freedNodes, old.Spec.Node)
+		return nil
+	case old.step.kind == claims.Expand:
+		d.completeExpansion(old, outcome)
+		return nil
+	case old.Spec.Kind == volume.Host:
+		status.Path = cmp.Or(outcome.Path, status.Path)
+	case outcome.ExternalID == "":
+		return invalid("Outcome.ExternalID", "is required")
+	case d.disks.Find(disk{old.Spec.Plugin, outcome.ExternalID}) != nil:
+		// Two records of one disk could have two writers.
+		row.step.failure = claims.Failure{Message: "the plugin returned the external ID of another volume", Final: true}
+		d.putVolume(old, &row)
+		return nil
+	default:
+		status.ExternalID, status.Context = outcome.ExternalID, check.CloneMap(outcome.Context)
+		if len(outcome.Topology) > 0 {
+			status.Topology = outcome.Topology.Clone()
+		}
+	}
+	status.Bytes = cmp.Or(outcome.Bytes, status.Bytes)
+	row.provisioned, row.step = true, owed{}
+	d.putVolume(old, &row)
+	return nil
+}
+
+func (d *Draft) completeExpansion(old *volumeRow, outcome *claims.Outcome) {
+	row := *old
+	row.Status.Bytes = cmp.Or(outcome.Bytes, old.Spec.MinBytes)
+	if row.wantsToGrow() {
+		message := fmt.Sprintf("the plugin made it %d bytes, short of the %d asked for", row.Status.Bytes, row.Spec.MinBytes)
+		row.step.failure = claims.Failure{Message: message, Final: true}
+	}
+	// An expansion that the nodes owe from before is still owed.
+	if row.Spec.Kind == volume.CSI && (outcome.ExpandOnNodes || row.nodeBytes > 0) {
+		row.nodeBytes = row.Status.Bytes
+	}
+	d.putVolume(old, &row)
+	for node, at := range d.entry(volume.Ref{Key: row.id()}).sites.All() {
+		if a := at.attachment; a != nil && a.step.kind == claims.ExpandNode {
+			d.replaceStep(debtor{attachment: a}, d.owe(claims.ExpandNode))
+		}
+		d.settleNodeExpansion(row.id(), node)
+	}
+}
+
+// FailStep keeps a failure with its step.
+func (d *Draft) FailStep(token claims.Token, failure claims.Failure) error {
+	b, err := d.requireDue(token)
+	if err == nil {
+		step := b.step()
+		step.failure = claims.Failure{Message: printable(failure.Message), Final: failure.Final}
+		d.replaceStep(b, step)
+	}
+	return err
+}
+
+// printable makes a plugin's message safe to keep and to show.
+func printable(message string) string {
+	message = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, message[:min(len(message), maxMessage)])
+	return cmp.Or(strings.Clone(strings.TrimSpace(message)), "no message was given")
+}
+
+// RetryStep gives a step that has failed a new token, and drops its failure.
+func (d *Draft) RetryStep(token claims.Token) error {
+	b, err := d.requireDue(token)
+	if err == nil {
+		d.replaceStep(b, d.retried(b.step()))
+	}
+	return err
+}
+
+func (d *Draft) retried(step owed) owed {
+	if step.failure == (claims.Failure{}) {
+		return step
+	}
+	return d.owe(step.kind)
+}
+
+// retryMounts retries the failed steps of a volume's attachments and claims.
+func (d *Draft) retryMounts(key volume.Key) {
+	for _, at := range d.entry(volume.Ref{Key: key}).sites.All() {
+		if a := at.attachment; a != nil {
+			d.replaceStep(debtor{attachment: a}, d.retried(a.step))
+			for _, c := range at.claims.All() {
+				d.replaceStep(debtor{claim: c}, d.retried(c.step))
+			}
+		}
+	}
+}
+
+func (d *Draft) replaceStep(b debtor, step owed) {
+	switch {
+	case step == b.step():
+	case b.claim != nil:
+		c := *b.claim
+		c.step = step
+		d.setClaim(b.claim, &c)
+	case b.attachment != nil:
+		a := *b.attachment
+		a.step = step
+		d.indexAttachment(&a, true)
+	default:
+		row := *b.volume
+		row.step = step
+		d.putVolume(b.volume, &row)
+	}
+}

@@ -1,0 +1,150 @@
+// Package state is the derived index, and the one place where rules and transitions are put together.
+//
+// Rows hold facts. Everything else in a State is derived from them by the index* functions, which
+// a restore replays. Each transition checks, copies a row, changes the copy, and puts it back.
+package state
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/volume"
+)
+
+// State is one immutable version of the store. The zero value is empty.
+type State struct {
+	index  uint64
+	serial uint64 // the last number given to a claim, volume or step
+	rows   Rows   // as of the last commit: a plan's changes are in the index alone
+
+	// Each known node has a seat: its position in the dense columns that a scan reads.
+	nodes  persist.Map[volume.NodeID, nodeEntry]
+	seatOf persist.Table[volume.NodeID, int32]
+	seats  persist.Vector[seated]
+	ready  persist.Vector[struct{}]
+
+	plugins persist.Tree[volume.PluginID, pluginEntry]
+	room    persist.Tree[volume.PluginID, persist.Vector[int64]] // free bytes of each host plugin
+	names   persist.Map[string, persist.Vector[hostCell]]
+
+	volumes  persist.Map[volume.Key, volumeEntry]
+	statics  persist.Map[volume.Ref, volumeEntry] // those with a claim or a pin
+	hostIDs  persist.Map[string, volume.Key]
+	disks    persist.Map[disk, volume.Key]
+	nameUses persist.Map[volume.Key, int] // dynamic volumes by namespace and name; static ones under no namespace
+	strays   persist.Tree[string, Orphan] // reports of dynamic volumes that match no record, by name and node
+	shelves  persist.Tree[string, shelf]
+
+	allocs persist.Map[volume.AllocID, *allocRow]
+	pins   persist.Tree[string, *pinRow]
+	due    persist.Tree[uint64, stepOwner]
+}
+
+type seated struct {
+	id    volume.NodeID
+	print *fingerprint.Node
+}
+
+type disk struct {
+	plugin     volume.PluginID
+	externalID string
+}
+
+// Index returns the log index of the last commit.
+func (s *State) Index() uint64 { return s.index }
+
+// Draft is a State being changed. After a method refuses, the draft must be dropped.
+type Draft struct {
+	State
+	// journal is nil in a plan, which nobody stores or watches.
+	journal *Journal
+	// A claim that waits on one of these may have become grantable.
+	freedVolumes []volume.Ref
+	freedNodes   []volume.NodeID
+}
+
+// Journal is what a commit changed. It may be reset and used again.
+type Journal struct {
+	Changes []Change
+	Topics  []Topic
+}
+
+// Reset empties the journal.
+func (j *Journal) Reset() {
+	clear(j.Changes)
+	clear(j.Topics)
+	j.Changes, j.Topics = j.Changes[:0], j.Topics[:0]
+}
+
+// Draft forks s in constant time, for a commit at the given index. The journal may be nil.
+func (s *State) Draft(index uint64, journal *Journal) *Draft {
+	d := &Draft{State: *s, journal: journal}
+	d.index = index
+	return d
+}
+
+// Seal writes the journal's changes to the rows, and returns the finished state.
+func (d *Draft) Seal() (*State, error) {
+	if len(d.journal.Changes) > 0 {
+		rows, err := d.rows.With(d.journal.Changes)
+		if err != nil {
+			return nil, err
+		}
+		d.rows = rows
+	}
+	d.journal = nil
+	return &d.State, nil
+}
+
+// NewlyStartable lists the allocs that can start in the draft and could not before.
+func (d *Draft) NewlyStartable(before *State) []volume.AllocID {
+	var ids []volume.AllocID
+	for _, topic := range d.journal.Topics {
+		if id := volume.AllocID(topic.name); topic.kind == aboutAlloc && d.CanStart(id) && !before.CanStart(id) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func (d *Draft) nextSerial() uint64 {
+	d.serial++
+	return d.serial
+}
+
+// record notes that a row was written, or else deleted.
+func (d *Draft) record(row Row, keep bool) {
+	if d.journal == nil {
+		return
+	}
+	change := Change{Key: row.key()}
+	if keep {
+		change.Row = row
+	}
+	changes := d.journal.Changes
+	if last := len(changes) - 1; last >= 0 && changes[last].Key == change.Key {
+		changes = changes[:last]
+	}
+	changes = append(changes, change)
+	d.journal.Changes = changes
+}
+
+func refuse(reason volume.Reason, key volume.Key, detail string) *volume.Refusal {
+	return &volume.Refusal{Reason: reason, Volume: volume.Ref{Key: key}, Detail: detail}
+}
+
+// AsRefusal returns the refusal in an error from this package, which makes no other kind.
+func AsRefusal(err error) *volume.Refusal {
+	refusal := &volume.Refusal{Reason: volume.Invalid}
+	errors.As(err, &refusal)
+	return refusal
+}
+
+func invalid(path, problem string) error {
+	var bad volume.FieldErrors
+	bad.Add(path, problem)
+	return bad.Err()
+}

@@ -1,0 +1,171 @@
+package placement
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/enum"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// Placer submits volumes: it chooses nodes, asks the policy, and commits. It is safe for concurrent
+// use if its functions are.
+type Placer struct {
+	// Store is read from, and Commit written through. Both are required. Without a log of your
+	// own, Commit is Store.Commit.
+	Store  *statestore.Store
+	Commit statestore.CommitFunc
+	// Strategy defaults to [Spread].
+	Strategy Strategy
+	// Policy is optional.
+	Policy Policy
+}
+
+// Submission is one volume to create, register or update.
+type Submission struct {
+	Action Action
+	Spec   volume.Spec
+	// OrUpdate turns a Create or Register into an Update if the key is in use.
+	OrUpdate bool
+	// Override lets soft-mandatory findings pass.
+	Override bool
+}
+
+// Receipt describes an accepted submission.
+type Receipt struct {
+	Action   Action // what was done
+	Volume   volume.Key
+	Node     volume.NodeID `json:",omitzero"` // of a host volume
+	Warnings []Finding     `json:",omitzero"` // the findings that passed
+}
+
+// Submit commits the submissions as one batch, each seeing the ones before, and returns a receipt
+// for each. A host volume to be created gets a node if its spec has none. If another commit gets in
+// the way, Submit decides afresh, until it succeeds, is refused, or the context ends.
+func (p Placer) Submit(ctx context.Context, submissions ...Submission) ([]Receipt, error) {
+	var bad volume.FieldErrors
+	bad.Add("Store", check.If(p.Store == nil, "is required"))
+	bad.Add("Commit", check.If(p.Commit == nil, "is required"))
+	if bad.Add("submissions", check.Count(len(submissions), check.MaxBatch)); len(bad) > 0 {
+		return nil, bad.Err()
+	}
+	for {
+		view := p.Store.View()
+		receipts, commands, err := p.decide(ctx, (*state.State)(view), submissions)
+		if err != nil {
+			return nil, err
+		}
+		switch _, err = p.Commit(ctx, commands...); {
+		case err == nil:
+			return receipts, nil
+		case !lostRace(err):
+			return nil, err
+		}
+		// The view allowed it, so the store has moved, though this replica may not have yet.
+		if _, err := p.Store.WaitChange(ctx, view.Index()); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func lostRace(err error) bool {
+	switch volume.ReasonOf(err) {
+	case volume.NodeUnknown, volume.NodeNotReady, volume.NameTaken, volume.WrongPool, volume.ConstraintFailed,
+		volume.PluginMissing, volume.NoCapacity, volume.Exists, volume.NotFound:
+		return true
+	}
+	return false
+}
+
+func (p Placer) decide(ctx context.Context, base *state.State, submissions []Submission) ([]Receipt, []statestore.Command, error) {
+	draft := base.Draft(base.Index(), nil)
+	receipts, commands := make([]Receipt, len(submissions)), make([]statestore.Command, len(submissions))
+	for i, submission := range submissions {
+		err := context.Cause(ctx)
+		if err == nil {
+			receipts[i], commands[i], err = p.decideOne(ctx, draft, submission)
+		}
+		if err != nil && len(submissions) > 1 {
+			return nil, nil, fmt.Errorf("submission %d: %w", i, err)
+		} else if err != nil {
+			return nil, nil, err
+		}
+	}
+	return receipts, commands, nil
+}
+
+func (p Placer) decideOne(ctx context.Context, draft *state.Draft, s Submission) (Receipt, statestore.Command, error) {
+	review := Review{Action: s.Action}
+	key := s.Spec.Key()
+	if existing, ok := draft.Volume(key); ok && actionNames.Known(s.Action) && (s.OrUpdate || s.Action == Update) {
+		review.Action, review.Existing = Update, &existing.Volume
+	}
+	command, err := p.try(draft, review.Action, s.Spec)
+	if err != nil {
+		return Receipt{}, nil, err
+	}
+	stored, _ := draft.Volume(key)
+	receipt := Receipt{Action: review.Action, Volume: key, Node: stored.Spec.Node}
+	if p.Policy == nil {
+		return receipt, command, nil
+	}
+	review.Spec = stored.Spec
+	if node := draft.Fingerprint(receipt.Node); node.ID != "" {
+		review.Node = &node
+	}
+	findings, err := p.Policy(ctx, review)
+	if err != nil {
+		return Receipt{}, nil, fmt.Errorf("policy: %w", err)
+	}
+	receipt.Warnings, err = enforce(key, findings, s.Override)
+	return receipt, command, err
+}
+
+// try runs a submission on the draft, and returns the command that does the same.
+func (p Placer) try(draft *state.Draft, action Action, spec volume.Spec) (statestore.Command, error) {
+	switch action {
+	case Register:
+		return statestore.RegisterVolume{Spec: spec}, draft.AddVolume(spec, volume.Registered)
+	case Update:
+		return statestore.UpdateVolume{Spec: spec}, draft.UpdateVolume(spec)
+	case Create:
+		if spec.Kind == volume.Host && spec.Node == "" {
+			err := spec.ValidateFor(volume.Created)
+			if err == nil {
+				err = draft.RequireUnused(&spec)
+			}
+			if err == nil {
+				spec.Node, err = choose(&draft.State, spec, p.Strategy)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		return statestore.CreateVolume{Spec: spec}, draft.AddVolume(spec, volume.Created)
+	}
+	return nil, volume.FieldErrors{{Path: "Action", Problem: actionNames.Problem(action)}}.Err()
+}
+
+// Action is what a [Submission] asks for.
+type Action uint8
+
+// The actions, which become statestore.CreateVolume, RegisterVolume and UpdateVolume.
+const (
+	Create Action = iota + 1
+	Register
+	Update
+)
+
+var actionNames = enum.Names[Action]{"", "create", "register", "update"}
+
+// String returns the name in lower case.
+func (a Action) String() string { return actionNames.String(a) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (a Action) MarshalText() ([]byte, error) { return actionNames.Marshal(a) }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (a *Action) UnmarshalText(text []byte) error { return actionNames.Unmarshal(a, text) }

@@ -1,0 +1,128 @@
+package statestore
+
+import (
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/wire"
+	"github.com/berth/berth/volume"
+)
+
+// Place admits an alloc's claims on a node, with the pins and template volumes that they make.
+// A claim waits until the ones that hold allow it. Repeating a placement does nothing.
+type Place struct {
+	Alloc claims.Alloc
+	Node  volume.NodeID
+}
+
+func (c Place) apply(d *state.Draft) error { return d.Place(c.Alloc, c.Node) }
+
+func (c Place) code(w *wire.Coder) Command {
+	tagPlace.write(w)
+	wire.Alloc(w, &c.Alloc)
+	wire.String(w, &c.Node)
+	return c
+}
+
+// Import records an alloc that already runs, as granted. It is refused for a conflict, but not for
+// health, status, readiness, capability, topology or limits.
+type Import struct {
+	Alloc claims.Alloc
+	Node  volume.NodeID
+	// Mounts, by request name, hands the library CSI mounts to undo when the alloc is released.
+	Mounts map[string]claims.Mounted
+}
+
+func (c Import) apply(d *state.Draft) error { return d.Import(c.Alloc, c.Node, c.Mounts) }
+
+func (c Import) code(w *wire.Coder) Command {
+	tagImport.write(w)
+	wire.Alloc(w, &c.Alloc)
+	wire.String(w, &c.Node)
+	wire.Map(w, &c.Mounts, wire.Mounted)
+	return c
+}
+
+// Mount has the library mount an alloc's live CSI claims, through steps, once they are granted.
+// A host that mounts volumes itself never sends it.
+type Mount struct{ Alloc volume.AllocID }
+
+func (c Mount) apply(d *state.Draft) error { return d.Mount(c.Alloc) }
+
+func (c Mount) code(w *wire.Coder) Command {
+	tagMount.write(w)
+	wire.String(w, &c.Alloc)
+	return c
+}
+
+// Stop says that an alloc has been told to stop. A successor can be placed at once, and is granted
+// after [Release].
+type Stop struct{ Alloc volume.AllocID }
+
+func (c Stop) apply(d *state.Draft) error { return d.Stop(c.Alloc) }
+
+func (c Stop) code(w *wire.Coder) Command {
+	tagStop.write(w)
+	wire.String(w, &c.Alloc)
+	return c
+}
+
+// Release says that an alloc has exited. Its claims go at once or, if the library mounted them,
+// when that is undone.
+type Release struct{ Alloc volume.AllocID }
+
+func (c Release) apply(d *state.Draft) error { return d.Release(c.Alloc) }
+
+func (c Release) code(w *wire.Coder) Command {
+	tagRelease.write(w)
+	wire.String(w, &c.Alloc)
+	return c
+}
+
+// Forget drops an alloc's claims with no steps at all. It is for a plugin that is gone for good.
+type Forget struct{ Alloc volume.AllocID }
+
+func (c Forget) apply(d *state.Draft) error { return d.Forget(c.Alloc) }
+
+func (c Forget) code(w *wire.Coder) Command {
+	tagForget.write(w)
+	wire.String(w, &c.Alloc)
+	return c
+}
+
+// Pin ties a replica's sticky request to a host volume by hand, in place of any pin that it has.
+type Pin struct{ Pin claims.Pin }
+
+func (c Pin) apply(d *state.Draft) error { return d.Pin(c.Pin) }
+
+func (c Pin) code(w *wire.Coder) Command {
+	tagPin.write(w)
+	wire.Pin(w, &c.Pin)
+	return c
+}
+
+// Unpin drops the pins of one replica.
+type Unpin struct{ Replica claims.Replica }
+
+func (c Unpin) apply(d *state.Draft) error { return d.Unpin(c.Replica, false) }
+
+func (c Unpin) code(w *wire.Coder) Command {
+	tagUnpin.write(w)
+	wire.Replica(w, &c.Replica)
+	return c
+}
+
+// UnpinJob drops the pins of every replica of a job.
+type UnpinJob struct {
+	Namespace string
+	Job       string
+}
+
+func (c UnpinJob) apply(d *state.Draft) error {
+	return d.Unpin(claims.Replica{Namespace: c.Namespace, Job: c.Job}, true)
+}
+
+func (c UnpinJob) code(w *wire.Coder) Command {
+	tagUnpinJob.write(w)
+	w.Strings(&c.Namespace, &c.Job)
+	return c
+}

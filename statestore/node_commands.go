@@ -1,0 +1,76 @@
+package statestore
+
+import (
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/wire"
+	"github.com/berth/berth/volume"
+)
+
+// PutNode adds a node, ready, or replaces its fingerprint. It never changes a status.
+type PutNode struct{ Node fingerprint.Node }
+
+func (c PutNode) apply(d *state.Draft) error { return d.PutNode(&c.Node) }
+
+func (c PutNode) code(w *wire.Coder) Command {
+	tagPutNode.write(w)
+	wire.Node(w, &c.Node)
+	return c
+}
+
+// SetNodeStatus sets the status of a known node.
+type SetNodeStatus struct {
+	Node   volume.NodeID
+	Status fingerprint.Status
+}
+
+func (c SetNodeStatus) apply(d *state.Draft) error { return d.SetNodeStatus(c.Node, c.Status) }
+
+func (c SetNodeStatus) code(w *wire.Coder) Command {
+	tagSetNodeStatus.write(w)
+	wire.String(w, &c.Node)
+	wire.Int(w, &c.Status)
+	return c
+}
+
+// RemoveNode drops a node's fingerprint and status, if it has them. Its volumes, claims, pins and
+// fence stay: losing a node frees nothing.
+type RemoveNode struct{ Node volume.NodeID }
+
+func (c RemoveNode) apply(d *state.Draft) error { return d.RemoveNode(c.Node) }
+
+func (c RemoveNode) code(w *wire.Coder) Command {
+	tagRemoveNode.write(w)
+	wire.String(w, &c.Node)
+	return c
+}
+
+// FenceNode is the host's word that a node, known or not, can no longer touch storage. It releases
+// every claim there, and the node counts as down until [UnfenceNode]. A false fence can give a
+// volume two writers.
+type FenceNode struct {
+	Node volume.NodeID
+	// Epoch is the node's, as read when the host decided to fence it. An earlier one is
+	// [volume.Stale], so a delayed fence cannot hit a node that has since come back.
+	Epoch uint64
+}
+
+func (c FenceNode) apply(d *state.Draft) error { return d.Fence(c.Node, c.Epoch) }
+
+func (c FenceNode) code(w *wire.Coder) Command {
+	tagFenceNode.write(w)
+	wire.String(w, &c.Node)
+	w.Uint64(&c.Epoch)
+	return c
+}
+
+// UnfenceNode is the host's word that a node has been rebooted or cleaned. It raises the node's epoch.
+type UnfenceNode struct{ Node volume.NodeID }
+
+func (c UnfenceNode) apply(d *state.Draft) error { return d.Unfence(c.Node) }
+
+func (c UnfenceNode) code(w *wire.Coder) Command {
+	tagUnfenceNode.write(w)
+	wire.String(w, &c.Node)
+	return c
+}

@@ -1,0 +1,154 @@
+package statestore
+
+import (
+	"io"
+	"iter"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// View is the store at one moment. It never changes, and is safe for concurrent use.
+type View state.State
+
+func (v *View) state() *state.State { return (*state.State)(v) }
+
+// Index returns the index of the last commit.
+func (v *View) Index() uint64 { return v.state().Index() }
+
+// Save streams a versioned, checksummed snapshot, secrets included. It is self-delimiting, so it
+// can sit inside the host's own. Equal states give equal bytes, and every later release can read them.
+func (v *View) Save(w io.Writer) error { return v.state().Save(w) }
+
+// NodeInfo is what the store has on a node.
+type NodeInfo struct {
+	ID volume.NodeID
+	// Known says that the node has a Fingerprint and a Status. A fence and an epoch outlive those.
+	Known       bool
+	Fingerprint fingerprint.Node
+	Status      fingerprint.Status
+	// Fenced makes the node count as down, whatever its status.
+	Fenced bool
+	// Epoch is what a [FenceNode] must name.
+	Epoch uint64
+}
+
+// Node returns what the store has on a node, which may be only its ID.
+func (v *View) Node(id volume.NodeID) NodeInfo { return NodeInfo(v.state().Node(id)) }
+
+// Nodes yields, by ID, every node that is known or has a fence or an epoch.
+func (v *View) Nodes() iter.Seq[NodeInfo] {
+	return convert(v.state().Nodes(), func(n state.NodeInfo) NodeInfo { return NodeInfo(n) })
+}
+
+// VolumeInfo is a volume with a count of its claims.
+type VolumeInfo struct {
+	volume.Volume
+	// Readers and Writers count the claims that hold, and Waiting those that do not yet.
+	Readers, Writers, Waiting int
+}
+
+// Volume returns the volume with exactly this key.
+func (v *View) Volume(key volume.Key) (VolumeInfo, bool) {
+	info, ok := v.state().Volume(key)
+	return VolumeInfo(info), ok
+}
+
+// Orphan is a dynamic host volume that a node reports and the store does not hold on that node.
+// It is never scheduled or deleted. Registering it under its ID takes it back.
+type Orphan struct {
+	Node           volume.NodeID
+	Name, ID, Path string
+}
+
+// Orphans yields the orphans, by name and then node.
+func (v *View) Orphans() iter.Seq[Orphan] {
+	return convert(v.state().Orphans(), func(o state.Orphan) Orphan { return Orphan(o) })
+}
+
+// Room is a plugin's slots or bytes on one node. Free is [fingerprint.Unlimited] if the plugin
+// states no limit, and 0 if the node does not report the plugin.
+type Room struct{ Used, Free int64 }
+
+// Slots returns a CSI plugin's slots on a node, as a new placement counts them: the distinct
+// volumes with a claim that is not stopping.
+func (v *View) Slots(node volume.NodeID, plugin volume.PluginID) Room {
+	return Room(v.state().Slots(node, plugin))
+}
+
+// Bytes returns a host plugin's bytes on a node. Each volume takes the larger of its minimum and
+// its real size, until its record is gone.
+func (v *View) Bytes(node volume.NodeID, plugin volume.PluginID) Room {
+	return Room(v.state().Bytes(node, plugin))
+}
+
+// Plugin returns the totals of a CSI plugin.
+func (v *View) Plugin(id volume.PluginID) fingerprint.Totals { return v.state().Plugin(id) }
+
+// Plugins yields every CSI plugin that a node reports, by ID.
+func (v *View) Plugins() iter.Seq2[volume.PluginID, fingerprint.Totals] { return v.state().Plugins() }
+
+// PluginNeeded reports whether a claim on the node, in any phase, uses the CSI plugin. A drain
+// should stop the node's plugin only once this is false.
+func (v *View) PluginNeeded(node volume.NodeID, plugin volume.PluginID) bool {
+	return v.state().PluginNeeded(node, plugin)
+}
+
+// Alloc returns an alloc as it was placed, if it has claims.
+func (v *View) Alloc(id volume.AllocID) (claims.Alloc, bool) { return v.state().Alloc(id) }
+
+// Allocs yields every alloc that has claims, by ID.
+func (v *View) Allocs() iter.Seq[claims.Alloc] { return v.state().Allocs() }
+
+// ClaimsOnVolume returns a volume's claims, oldest first. Those on a static volume are among its node's.
+func (v *View) ClaimsOnVolume(key volume.Key) []claims.Claim { return v.state().ClaimsOnVolume(key) }
+
+// ClaimsOnNode returns a node's claims, oldest first.
+func (v *View) ClaimsOnNode(id volume.NodeID) []claims.Claim { return v.state().ClaimsOnNode(id) }
+
+// ClaimsOfAlloc returns an alloc's claims, in the order of its requests.
+func (v *View) ClaimsOfAlloc(id volume.AllocID) []claims.Claim { return v.state().ClaimsOfAlloc(id) }
+
+// CanStart reports whether an alloc has claims, all are granted, and those that it mounted are
+// published. An alloc with no requests has no claims, and need not ask.
+func (v *View) CanStart(id volume.AllocID) bool { return v.state().CanStart(id) }
+
+// WaitsFor says what keeps an alloc from starting, a claim at a time.
+func (v *View) WaitsFor(id volume.AllocID) []claims.Wait { return v.state().Waits(id) }
+
+// Pins yields every pin, by replica and then request.
+func (v *View) Pins() iter.Seq[claims.Pin] { return v.state().Pins("", "") }
+
+// PinsOfJob yields the pins of one job.
+func (v *View) PinsOfJob(namespace, job string) iter.Seq[claims.Pin] {
+	if job == "" {
+		return func(func(claims.Pin) bool) {}
+	}
+	return v.state().Pins(namespace, job)
+}
+
+// Steps yields the due steps, oldest first. One whose failure is final waits for [RetryStep] or
+// [UpdateVolume], and is not worth calling meanwhile.
+func (v *View) Steps() iter.Seq[claims.Step] { return v.state().StepsAfter(0) }
+
+// StepsAfter yields the due steps whose token's serial is greater than the given one. Serials only
+// rise, but for a restore, so these are the steps that have become due since.
+func (v *View) StepsAfter(serial uint64) iter.Seq[claims.Step] { return v.state().StepsAfter(serial) }
+
+// StepsOn yields the due steps that concern a node, attach and detach included, oldest first.
+func (v *View) StepsOn(node volume.NodeID) iter.Seq[claims.Step] { return v.state().StepsOn(node) }
+
+// Step returns the step with this token, if it is due.
+func (v *View) Step(token claims.Token) (claims.Step, bool) { return v.state().Step(token) }
+
+func convert[From, To any](all iter.Seq[From], to func(From) To) iter.Seq[To] {
+	return func(yield func(To) bool) {
+		for item := range all {
+			if !yield(to(item)) {
+				return
+			}
+		}
+	}
+}

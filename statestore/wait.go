@@ -1,0 +1,54 @@
+package statestore
+
+import (
+	"context"
+
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// WaitChange returns a view whose index is past the given one. If a restore lowers the index while
+// it waits, it returns that view too.
+func (s *Store) WaitChange(ctx context.Context, index uint64) (*View, error) {
+	var last *state.State
+	changed, err := s.head().Wait(ctx, func(now *state.State) []state.Topic {
+		if now.Index() > index || last != nil && last != now && now.Index() <= last.Index() {
+			return nil
+		}
+		last = now
+		return []state.Topic{state.AnyCommit()}
+	})
+	return (*View)(changed), err
+}
+
+// WaitReady returns a volume once it is ready. If the volume is absent it returns [volume.NotFound].
+// If it has failed or is being deleted it returns [volume.VolumeNotReady], with the plugin's message.
+func (s *Store) WaitReady(ctx context.Context, key volume.Key) (VolumeInfo, error) {
+	key = key.Normalized()
+	last, err := s.head().Wait(ctx, func(now *state.State) []state.Topic {
+		if v, _ := now.Volume(key); v.Status.State == volume.Pending || v.Status.State == volume.Unavailable {
+			return []state.Topic{state.VolumeTopic(key)}
+		}
+		return nil
+	})
+	if err != nil {
+		return VolumeInfo{}, err
+	}
+	info, _ := (*View)(last).Volume(key)
+	return info, last.RequireReady(key)
+}
+
+// WaitCanStart returns a view in which the alloc can start. It returns [volume.NotFound] once that
+// can never be: the alloc has no claims, or has been stopped or released.
+func (s *Store) WaitCanStart(ctx context.Context, id volume.AllocID) (*View, error) {
+	last, err := s.head().Wait(ctx, func(now *state.State) []state.Topic {
+		if now.Live(id) && !now.CanStart(id) {
+			return []state.Topic{state.AllocTopic(id)}
+		}
+		return nil
+	})
+	if err == nil && !last.CanStart(id) {
+		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: "alloc " + string(id) + " has no live claims"}
+	}
+	return (*View)(last), err
+}

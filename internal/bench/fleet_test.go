@@ -1,0 +1,158 @@
+package bench
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+const (
+	zones         = 3
+	allocsPerNode = 5
+	attachLimit   = 25
+	sharedWriters = 1000
+)
+
+// fleet is a loaded store. Workloads that change it work on a clone, or undo their changes.
+type fleet struct {
+	backend statestore.Backend
+	store   *statestore.Store
+	nodes   []fingerprint.Node
+	random  *rand.Rand
+}
+
+func newFleet(tb testing.TB, size int, backend statestore.Backend) *fleet {
+	f := &fleet{backend: backend, store: statestore.NewOn(backend), random: rand.New(rand.NewPCG(1, uint64(size)))}
+	f.nodes = make([]fingerprint.Node, size)
+	f.apply(tb, register("fresh", volume.SingleNodeWriter, zone(0)), register("shared", volume.MultiNodeMultiWriter, nil))
+	for i := range f.nodes {
+		f.apply(tb, f.addNode(i)...)
+	}
+	return f
+}
+
+// addNode makes the ith node, and returns the commands that put it and all that it holds in the store.
+func (f *fleet) addNode(i int) []statestore.Command {
+	node := &f.nodes[i]
+	*node = fingerprint.Node{
+		ID: volume.NodeID(f.uuid()), Name: fmt.Sprint("node-", i), Datacenter: "dc1",
+		Attributes:  map[string]string{"kernel.name": "linux", "unique.hostname": fmt.Sprint("node-", i)},
+		Meta:        map[string]string{"rack": fmt.Sprint("r", i%100)},
+		HostPlugins: map[volume.PluginID]fingerprint.HostPlugin{"mkdir": {Version: "0.0.1"}},
+		HostVolumes: map[string]fingerprint.HostVolume{},
+		CSINodes: map[volume.PluginID]fingerprint.CSINode{
+			"ebs": {Healthy: true, ExternalNodeID: fmt.Sprint("i-", i), AttachLimit: attachLimit, Topology: zone(i)},
+		},
+	}
+	for len(node.Attributes) < 20 {
+		node.Attributes[fmt.Sprint("attribute.", len(node.Attributes))] = fmt.Sprint("value-", f.random.IntN(8))
+	}
+	var creates []statestore.Command
+	for name, has := range []bool{true, i%10 != 9, i == len(f.nodes)/2} {
+		if name, id := []string{"data", "cache", "rare"}[name], f.uuid(); has {
+			node.HostVolumes[name] = fingerprint.HostVolume{ID: id, Path: "/var/lib/volumes/" + id}
+			creates = append(creates, statestore.CreateVolume{Spec: volume.Spec{
+				Kind: volume.Host, ID: id, Name: name, Node: node.ID, Plugin: "mkdir",
+				Capabilities: []volume.Capability{{Access: volume.SingleNodeSingleWriter}},
+			}})
+		}
+	}
+	batch := append([]statestore.Command{statestore.PutNode{Node: *node}}, creates...)
+	place := func(request volume.Request) {
+		batch = append(batch, statestore.Place{Alloc: alloc(f.uuid(), request), Node: node.ID})
+	}
+	for j := range allocsPerNode {
+		id := fmt.Sprintf("disk-%d-%d", i, j)
+		batch = append(batch, register(id, volume.SingleNodeWriter, zone(i)))
+		place(csi(id, volume.SingleNodeWriter))
+	}
+	if i%2 == 1 {
+		place(host("data"))
+	}
+	if i < sharedWriters {
+		place(csi("shared", volume.MultiNodeMultiWriter))
+	}
+	return batch
+}
+
+// apply commits a batch, then reports done every step that it made due.
+func (f *fleet) apply(tb testing.TB, batch ...statestore.Command) {
+	for len(batch) > 0 {
+		commit(tb, f.store, batch...)
+		batch = nil
+		for step := range f.store.View().Steps() {
+			batch = append(batch, statestore.CompleteStep{Token: step.Token})
+		}
+	}
+}
+
+func (f *fleet) uuid() string {
+	a, b := f.random.Uint64(), f.random.Uint64()
+	return fmt.Sprintf("%08x-%04x-%04x-%04x-%012x", a>>32, a>>16&0xffff, a&0xffff, b>>48, b&(1<<48-1))
+}
+
+// shuffledIDs returns the nodes' IDs as a host would have them: its own copies, in no useful order.
+func (f *fleet) shuffledIDs() []volume.NodeID {
+	ids := make([]volume.NodeID, len(f.nodes))
+	for i, at := range f.random.Perm(len(ids)) {
+		ids[i] = volume.NodeID(slices.Clone([]byte(f.nodes[at].ID)))
+	}
+	return ids
+}
+
+// count returns how many nodes have a position that passes.
+func (f *fleet) count(passes func(i int) bool) (n int) {
+	for i := range f.nodes {
+		if passes(i) {
+			n++
+		}
+	}
+	return n
+}
+
+func inZoneZero(i int) bool { return i%zones == 0 }
+
+func zone(i int) volume.Segments { return volume.Segments{"zone": fmt.Sprint("zone-", i%zones)} }
+
+func register(id string, mode volume.AccessMode, where volume.Segments) statestore.RegisterVolume {
+	spec := volume.Spec{Kind: volume.CSI, ID: id, Plugin: "ebs", ExternalID: "vol-" + id, Capabilities: []volume.Capability{{Access: mode}}}
+	if where != nil {
+		spec.Topology = volume.Topology{where}
+	}
+	return statestore.RegisterVolume{Spec: spec}
+}
+
+func csi(id string, mode volume.AccessMode) volume.Request {
+	return volume.Request{Name: id, Kind: volume.CSI, Source: id, Access: mode}
+}
+
+func host(name string) volume.Request {
+	return volume.Request{Name: name, Kind: volume.Host, Source: name, Access: volume.SingleNodeSingleWriter}
+}
+
+func alloc(id string, requests ...volume.Request) claims.Alloc {
+	return claims.Alloc{ID: volume.AllocID(id), Job: "job", Group: "group", Requests: requests}
+}
+
+// commit and expect cost nothing when all is well, so they can stand inside a timed loop.
+func commit(tb testing.TB, store *statestore.Store, batch ...statestore.Command) statestore.Result {
+	result, err := store.Apply(batch...)
+	if err != nil {
+		must.NoError(tb, err)
+	}
+	return result
+}
+
+func expect[T comparable](tb testing.TB, want, got T) {
+	if got != want {
+		must.EqOp(tb, want, got)
+	}
+}

@@ -26,7 +26,10 @@ func (w Wait) String() string {
 		text += ": " + w.Reason.String()
 	}
 	if len(w.Holders) > 0 {
-		text += fmt.Sprintf(", held by %s", w.Holders)
+		text += ", held by"
+	}
+	for _, holder := range w.Holders {
+		text += " " + string(holder)
 	}
 	if w.Step.Kind != 0 {
 		text += fmt.Sprintf(", until its %s step is done", w.Step.Kind)

@@ -65,7 +65,7 @@ func (p Placer) Submit(ctx context.Context, submissions ...Submission) ([]Receip
 			return nil, err
 		}
 		// The view allowed it, so the store has moved, though this replica may not have yet.
-		if _, err := p.Store.WaitChange(ctx, view.Index()); err != nil {
+		if _, err := p.Store.WaitNext(ctx, view); err != nil {
 			return nil, err
 		}
 	}

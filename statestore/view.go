@@ -18,6 +18,10 @@ func (v *View) state() *state.State { return (*state.State)(v) }
 // Index returns the index of the last commit.
 func (v *View) Index() uint64 { return v.state().Index() }
 
+// Restores returns how many times the store had been restored when the view was taken. Indexes and
+// step serials can be compared only between views that agree on it. It is not saved.
+func (v *View) Restores() uint64 { return v.state().Restores() }
+
 // Save streams a versioned, checksummed snapshot, secrets included. It is self-delimiting, so it
 // can sit inside the host's own. Equal states give equal bytes, and every later release can read them.
 func (v *View) Save(w io.Writer) error { return v.state().Save(w) }

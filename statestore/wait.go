@@ -7,18 +7,27 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// WaitChange returns a view whose index is past the given one. If a restore lowers the index while
-// it waits, it returns that view too.
+// WaitChange returns a view whose index is past the given one, or any view after a restore that
+// comes while it waits. To follow the store from a view in hand, use [Store.WaitNext].
 func (s *Store) WaitChange(ctx context.Context, index uint64) (*View, error) {
-	var last *state.State
-	changed, err := s.head().Wait(ctx, func(now *state.State) []state.Topic {
-		if now.Index() > index || last != nil && last != now && now.Index() <= last.Index() {
+	restores := s.View().Restores()
+	return s.waitUntil(ctx, func(now *View) bool { return now.Index() > index || now.Restores() != restores })
+}
+
+// WaitNext returns the present view once that is not the one seen: after a commit or a restore,
+// whether it came before the call or during it.
+func (s *Store) WaitNext(ctx context.Context, seen *View) (*View, error) {
+	return s.waitUntil(ctx, func(now *View) bool { return now != seen })
+}
+
+func (s *Store) waitUntil(ctx context.Context, done func(*View) bool) (*View, error) {
+	last, err := s.head().Wait(ctx, func(now *state.State) []state.Topic {
+		if done((*View)(now)) {
 			return nil
 		}
-		last = now
 		return []state.Topic{state.AnyCommit()}
 	})
-	return (*View)(changed), err
+	return (*View)(last), err
 }
 
 // WaitReady returns a volume once it is ready. If the volume is absent it returns [volume.NotFound].

@@ -61,7 +61,7 @@ func (h *Head) Update(next func(*state.State, *state.Journal) *state.State) {
 func (h *Head) Replace(s *state.State) {
 	h.writing.Lock()
 	defer h.writing.Unlock()
-	h.current.Store(s)
+	h.current.Store(s.Replacing(h.Load()))
 	h.watching.Lock()
 	defer h.watching.Unlock()
 	for topic := range h.waiters {

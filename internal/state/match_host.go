@@ -74,14 +74,13 @@ func (m *Matcher) judgeHost(n *need, cell *hostCell, seat int) volume.Reason {
 	if !cell.visibleFrom(m.alloc.Namespace) {
 		return m.judgeCreation(n, seat)
 	}
-	reason := n.judgeVolume(cell.state, cell.offers, cell.live)
 	switch {
 	case cell.readOnly && !n.request.ReadOnly:
 		return volume.ReadOnly
-	case reason == 0 && n.request.Sticky && !pinAllows(n.request, n.pin != nil, n.only == seat, cell.pinned || n.pinsFirst):
+	case n.request.Sticky && !pinAllows(n.request, n.pin != nil, n.only == seat, cell.pinned || n.pinsFirst):
 		return volume.Pinned
 	}
-	return reason
+	return n.judgeVolume(cell.state, cell.offers, cell.live)
 }
 
 // pinAllows is the rule for a sticky request, given whether it is pinned, whether to this volume,

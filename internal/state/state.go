@@ -19,6 +19,8 @@ type State struct {
 	serial uint64 // the last number given to a claim, volume or step
 	rows   Rows   // as of the last commit: a plan's changes are in the index alone
 
+	restores uint64 // of this process's store; not saved
+
 	// Each known node has a seat: its position in the dense columns that a scan reads.
 	nodes  persist.Map[volume.NodeID, nodeEntry]
 	seatOf persist.Table[volume.NodeID, int32]
@@ -54,6 +56,16 @@ type disk struct {
 
 // Index returns the log index of the last commit.
 func (s *State) Index() uint64 { return s.index }
+
+// Restores returns how many restores came before this state.
+func (s *State) Restores() uint64 { return s.restores }
+
+// Replacing returns a restored state as the successor of another.
+func (s *State) Replacing(old *State) *State {
+	next := *s
+	next.restores = old.restores + 1
+	return &next
+}
 
 // Draft is a State being changed. After a method refuses, the draft must be dropped.
 type Draft struct {

@@ -1,0 +1,81 @@
+package csiplugin
+
+import (
+	"context"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/volume"
+)
+
+// Perform makes the call that a step stands for. A step that is [claims.Step.OnController] goes to
+// the client of any controller, and any other to the client on its node.
+//
+// The caller keeps to one step at a time for each volume, and one attach or detach at a time for
+// each node, as package runner does.
+//
+// The error holds a final *[claims.Failure] where the specification forbids a retry, or where this
+// package refuses the step. After any other error the call may have taken effect, and is to be repeated.
+func (c *Client) Perform(ctx context.Context, step claims.Step) (claims.Outcome, error) {
+	ctx, cancel := context.WithTimeout(concealing(ctx, step.Volume.Spec), c.config.Timeout)
+	defer cancel()
+	outcome, err := c.perform(ctx, &step)
+	if err != nil {
+		return claims.Outcome{}, judge(err)
+	}
+	if err := outcome.Validate(); err != nil {
+		return claims.Outcome{}, badReply(ctx, err)
+	}
+	return outcome, nil
+}
+
+func (c *Client) perform(ctx context.Context, step *claims.Step) (none claims.Outcome, err error) {
+	if err := c.requireOwn(step.Volume.Spec); err != nil {
+		return none, err
+	}
+	if err := requireComplete(step); err != nil {
+		return none, err
+	}
+	switch step.Token.Kind {
+	case claims.Create:
+		return c.create(ctx, step.Volume)
+	case claims.Delete:
+		return none, c.delete(ctx, step.Volume)
+	case claims.Expand:
+		return c.expand(ctx, step.Volume)
+	case claims.Attach:
+		return c.attach(ctx, step)
+	case claims.Detach:
+		return none, c.detach(ctx, step)
+	case claims.Stage:
+		return c.stage(ctx, step)
+	case claims.Unstage:
+		return none, c.unstage(ctx, step)
+	case claims.Publish:
+		return c.publish(ctx, step)
+	case claims.Unpublish:
+		return none, c.unpublish(ctx, step)
+	case claims.ExpandNode:
+		return none, c.expandNode(ctx, step)
+	}
+	return none, c.refuse(volume.Invalid, "a CSI volume has no such step")
+}
+
+// requireComplete refuses a step that lacks what its call needs. Above all, a detach that names no
+// node would detach the volume from every node.
+func requireComplete(step *claims.Step) error {
+	const problem = "is required"
+	var bad volume.FieldErrors
+	kind := step.Token.Kind
+	bad.Add("Volume.Status.ExternalID", check.If(kind != claims.Create && step.Volume.Status.ExternalID == "", problem))
+	switch kind {
+	case claims.Attach, claims.Detach:
+		bad.Add("ExternalNodeID", check.If(step.ExternalNodeID == "", problem+": the node's plugin gave no ID for the node"))
+	case claims.Publish, claims.Unpublish, claims.ExpandNode:
+		bad.Add("Alloc", check.ID(step.Alloc))
+		bad.Add("Request", check.ID(step.Request))
+	case claims.Expand:
+		bad.Add("Volume.Spec.MinBytes", check.If(step.Volume.Spec.MinBytes == 0, problem))
+	}
+	return bad.Err()
+}

@@ -1,0 +1,203 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/volume"
+)
+
+// place judges every request, even after one has failed, so as to find every reason that applies.
+func (m *Model) place(alloc claims.Alloc, id volume.NodeID) Reasons {
+	refused, repeated := m.arrive(alloc, id)
+	if repeated || refused == because(volume.Invalid) {
+		return refused
+	}
+	refused |= m.node(id).takesNew()
+	for _, r := range alloc.Requests {
+		c, found := m.newClaim(alloc, r, id)
+		if !found && r.Template != nil {
+			refused |= m.makeFromTemplate(alloc, r, id)
+			c, found = m.newClaim(alloc, r, id)
+		}
+		if refused |= m.keepsPin(alloc, c); !found {
+			refused |= because(volume.VolumeMissing)
+			continue
+		}
+		refused |= m.offers(c, r) | m.conflicts(c, live)
+		if c.Kind == volume.CSI {
+			refused |= m.serves(c) | m.slotFor(c, notStopping)
+		}
+		m.admit(c, claims.Waiting)
+	}
+	return refused
+}
+
+func (m *Model) importAlloc(alloc claims.Alloc, id volume.NodeID, mounts map[string]claims.Mounted) Reasons {
+	for name, mounted := range mounts {
+		isCSI := func(r volume.Request) bool { return r.Name == name && r.Kind == volume.CSI }
+		if !slices.ContainsFunc(alloc.Requests, isCSI) || mounted.TargetPath == "" {
+			return because(volume.Invalid)
+		}
+	}
+	refused, repeated := m.arrive(alloc, id)
+	if repeated || refused == because(volume.Invalid) {
+		return refused
+	}
+	refused |= when(!m.node(id).known, volume.NodeUnknown) | when(m.node(id).fenced, volume.NodeNotReady)
+	for _, r := range alloc.Requests {
+		c, found := m.newClaim(alloc, r, id)
+		if refused |= m.keepsPin(alloc, c); !found {
+			refused |= because(volume.VolumeMissing)
+			continue
+		}
+		refused |= when(m.stateOf(c.Volume) == volume.Deleting, volume.VolumeNotReady) | m.conflicts(c, live) | m.conflicts(c, holds)
+		m.admit(c, claims.Granted)
+		if mounted, ok := mounts[r.Name]; ok {
+			refused |= m.importMount(c, mounted)
+		}
+	}
+	return refused
+}
+
+// arrive records an alloc, unless it is invalid or repeats a placement.
+func (m *Model) arrive(alloc claims.Alloc, id volume.NodeID) (refused Reasons, repeated bool) {
+	if badAlloc(alloc) || badID(id) {
+		return because(volume.Invalid), false
+	}
+	has := m.claimsOf(alloc.ID)
+	liveHere := where(has, func(c *claims.Claim) bool { return live(c) && c.Node == id })
+	if len(has) > 0 && len(liveHere) == len(alloc.Requests) && sameAlloc(alloc, m.allocs[alloc.ID]) {
+		return when(!m.node(id).known, volume.NodeUnknown), true
+	}
+	m.allocs[alloc.ID] = alloc
+	return when(len(has) > 0, volume.AllocExists), false
+}
+
+func sameAlloc(a, b claims.Alloc) bool {
+	inBoth := where(a.Requests, func(r volume.Request) bool {
+		return slices.ContainsFunc(b.Requests, func(other volume.Request) bool { return sameRequest(a, r, other) })
+	})
+	return replicaOf(a) == replicaOf(b) && len(inBoth) == len(a.Requests) && len(inBoth) == len(b.Requests)
+}
+
+func sameRequest(alloc claims.Alloc, a, b volume.Request) bool {
+	if a.Template != nil && b.Template != nil && templateSpec(alloc, a).Equal(templateSpec(alloc, b)) {
+		a.Template = b.Template
+	}
+	return a == b
+}
+
+// newClaim returns the claim that a request would make on a node, and whether it finds a volume.
+func (m *Model) newClaim(alloc claims.Alloc, r volume.Request, id volume.NodeID) (*claims.Claim, bool) {
+	c := &claims.Claim{
+		Alloc: alloc.ID, Request: r.Name, Node: id,
+		Kind: r.Kind, Capability: capabilityOf(r), ReadOnly: r.ReadOnly, Sticky: r.Sticky,
+	}
+	source, n := sourceOf(alloc, r), m.node(id).report
+	if r.Kind == volume.CSI {
+		v := m.volumes[volume.Key{Namespace: alloc.Namespace, ID: source}]
+		if v == nil || v.spec.Kind != volume.CSI {
+			return c, false
+		}
+		c.Volume.Key, c.Plugin = keyOf(v.spec), v.spec.Plugin
+		c.ExternalNodeID, c.Stages = n.CSINodes[c.Plugin].ExternalNodeID, n.CSINodes[c.Plugin].Stages
+		c.Attaches = m.Plugin(c.Plugin).Attaching > 0
+		return c, true
+	}
+	if v := m.named(id, source); v != nil {
+		if v.spec.Namespace == alloc.Namespace {
+			c.Volume.Key = keyOf(v.spec)
+		}
+	} else if reported, ok := n.HostVolumes[source]; ok && reported.ID == "" {
+		c.Volume = volume.Ref{Node: id, Name: source}
+	}
+	return c, c.Volume != volume.Ref{}
+}
+
+func static(ref volume.Ref) bool { return ref.Key == volume.Key{} }
+
+// stateOf takes a static volume to be ready while a request could find it.
+func (m *Model) stateOf(ref volume.Ref) volume.State {
+	if !static(ref) {
+		return m.state(m.volumes[ref.Key])
+	}
+	if reported, ok := m.node(ref.Node).report.HostVolumes[ref.Name]; ok && reported.ID == "" && m.named(ref.Node, ref.Name) == nil {
+		return volume.Ready
+	}
+	return volume.Unavailable
+}
+
+// offers holds the rules on the volume's state and capabilities.
+func (m *Model) offers(c *claims.Claim, r volume.Request) Reasons {
+	if static(c.Volume) {
+		return when(c.Capability.Attachment != volume.FileSystem, volume.NoCapability) |
+			when(m.node(c.Node).report.HostVolumes[c.Volume.Name].ReadOnly && writes(c), volume.ReadOnly)
+	}
+	state := m.stateOf(c.Volume)
+	return when(state != volume.Ready && (state != volume.Pending || r.Template == nil), volume.VolumeNotReady) |
+		when(!slices.Contains(m.volumes[c.Volume.Key].spec.Capabilities, c.Capability), volume.NoCapability)
+}
+
+// serves holds the rules on a CSI claim's plugin and topology.
+func (m *Model) serves(c *claims.Claim) Reasons {
+	plugin, reported := m.node(c.Node).report.CSINodes[c.Plugin]
+	if !reported {
+		return because(volume.PluginMissing)
+	}
+	totals := m.Plugin(c.Plugin)
+	controlled := totals.HealthyControllers > 0 || totals.Controllers > 0 && totals.Attaching == 0
+	return when(!plugin.Healthy, volume.PluginUnhealthy) |
+		when(c.Capability.Access == volume.SingleNodeMultiWriter && !plugin.SingleNodeMultiWriter, volume.NoCapability) |
+		when(plugin.HasController && !controlled, volume.ControllerUnavailable) |
+		when(!inside(m.volumes[c.Volume.Key].status.Topology, plugin.Topology), volume.OutsideTopology)
+}
+
+// slotsTaken returns the distinct volumes of a plugin that have a claim that counts on the node.
+func (m *Model) slotsTaken(id volume.NodeID, plugin volume.PluginID, counts func(*claims.Claim) bool) map[volume.Ref]bool {
+	taken := map[volume.Ref]bool{}
+	for _, c := range m.claims {
+		if c.Kind == volume.CSI && c.Node == id && c.Plugin == plugin && counts(c) {
+			taken[c.Volume] = true
+		}
+	}
+	return taken
+}
+
+func (m *Model) slotFor(c *claims.Claim, counts func(*claims.Claim) bool) Reasons {
+	limit, taken := m.node(c.Node).report.CSINodes[c.Plugin].AttachLimit, m.slotsTaken(c.Node, c.Plugin, counts)
+	return when(limit > 0 && !taken[c.Volume] && int64(len(taken)) >= limit, volume.AttachLimit)
+}
+
+// makeFromTemplate adds the volume for a request that found none, and says why it may not.
+func (m *Model) makeFromTemplate(alloc claims.Alloc, r volume.Request, id volume.NodeID) Reasons {
+	spec := templateSpec(alloc, r)
+	var refused Reasons
+	if r.Kind == volume.CSI {
+		if segments := m.node(id).report.CSINodes[spec.Plugin].Topology; len(segments) > 0 {
+			spec.Topology = volume.Topology{segments}
+		}
+		refused = when(m.Plugin(spec.Plugin).HealthyControllers == 0, volume.ControllerUnavailable)
+	} else {
+		spec.Node = id
+		refused = when(m.dataElsewhere(alloc, r), volume.VolumeMissing)
+	}
+	return refused | m.add(spec, volume.Created)
+}
+
+func (m *Model) dataElsewhere(alloc claims.Alloc, r volume.Request) bool {
+	name := sourceOf(alloc, r)
+	for _, n := range m.nodes {
+		reported, ok := n.report.HostVolumes[name]
+		if ok && reported.ID != "" && m.hostVolume(reported.ID) == nil || ok && reported.ID == "" && !r.Sticky {
+			return true
+		}
+	}
+	if r.Sticky {
+		_, pinned := m.pins[pinKey{replicaOf(alloc), r.Name}]
+		return pinned
+	}
+	return len(m.volumesWhere(func(v *record) bool {
+		return v.spec.Kind == volume.Host && v.spec.Namespace == alloc.Namespace && v.spec.Name == name
+	})) > 0
+}

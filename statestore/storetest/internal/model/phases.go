@@ -1,0 +1,124 @@
+package model
+
+import (
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/volume"
+)
+
+func live(c *claims.Claim) bool        { return c.Phase == claims.Waiting || c.Phase == claims.Granted }
+func holds(c *claims.Claim) bool       { return c.Phase != claims.Waiting }
+func notStopping(c *claims.Claim) bool { return c.Phase != claims.Stopping }
+
+func (m *Model) claimsOn(ref volume.Ref) []*claims.Claim {
+	return where(m.claims, func(c *claims.Claim) bool { return c.Volume == ref })
+}
+
+func (m *Model) claimsOf(id volume.AllocID) []*claims.Claim {
+	return where(m.claims, func(c *claims.Claim) bool { return c.Alloc == id })
+}
+
+func (m *Model) admit(c *claims.Claim, phase claims.Phase) {
+	m.claims = append(m.claims, c)
+	m.enter(c, phase)
+}
+
+func (m *Model) enter(c *claims.Claim, phase claims.Phase) {
+	if c.Phase == phase {
+		return
+	}
+	c.Phase, c.Since = phase, m.index
+	if phase == claims.Granted && c.Kind == volume.Host {
+		name := c.Volume.Name
+		if !static(c.Volume) {
+			name = m.volumes[c.Volume.Key].spec.Name
+		}
+		c.Path = m.node(c.Node).report.HostVolumes[name].Path
+	}
+}
+
+func (m *Model) drop(c *claims.Claim) {
+	m.claims = where(m.claims, func(other *claims.Claim) bool { return other != c })
+}
+
+// grant runs after every command.
+func (m *Model) grant() {
+	for _, c := range m.claims {
+		if c.Phase == claims.Waiting && m.withheld(c) == none {
+			m.enter(c, claims.Granted)
+		}
+	}
+}
+
+// withheld says why a waiting claim is not granted.
+func (m *Model) withheld(c *claims.Claim) Reasons {
+	n := m.node(c.Node)
+	refused := when(m.stateOf(c.Volume) != volume.Ready, volume.VolumeNotReady) |
+		when(!n.known, volume.NodeUnknown) | when(!n.up(), volume.NodeNotReady) | m.conflicts(c, holds)
+	if c.Kind == volume.CSI {
+		_, reported := n.report.CSINodes[c.Plugin]
+		refused |= when(!reported, volume.PluginMissing) | m.slotFor(c, holds)
+	}
+	return refused
+}
+
+func (m *Model) eachClaim(id volume.AllocID, change func(*claims.Claim)) Reasons {
+	for _, c := range m.claimsOf(id) {
+		change(c)
+	}
+	return when(badID(id), volume.Invalid)
+}
+
+func (m *Model) stop(c *claims.Claim) {
+	switch c.Phase {
+	case claims.Waiting:
+		m.drop(c)
+	case claims.Granted:
+		m.enter(c, claims.Stopping)
+	}
+}
+
+func (m *Model) release(c *claims.Claim) {
+	switch {
+	case c.Phase == claims.Releasing:
+	case c.Phase == claims.Waiting || c.Mount == claims.Unmanaged:
+		m.drop(c)
+	case c.Mount == claims.MountWanted:
+		m.enter(c, claims.Releasing)
+		m.leave(c)
+	default:
+		m.enter(c, claims.Releasing)
+		c.Mount = claims.Unpublishing
+	}
+}
+
+func (m *Model) forget(c *claims.Claim) {
+	m.drop(c)
+	if len(m.mountedAt(siteOf(c))) == 0 {
+		delete(m.attachments, siteOf(c))
+	}
+}
+
+// releaseFenced ends every claim on a node, but one for each detach that is owed.
+func (m *Model) releaseFenced(id volume.NodeID) {
+	stays := map[*claims.Claim]bool{}
+	for at, a := range m.attachments {
+		if at.node != id {
+			continue
+		}
+		if !a.attaches {
+			delete(m.attachments, at)
+			continue
+		}
+		mounted := m.mountedAt(at)
+		last := mounted[len(mounted)-1]
+		for _, c := range mounted {
+			if c.Mount == claims.Undoing {
+				last = c
+			}
+		}
+		m.enter(last, claims.Releasing)
+		last.Mount, stays[last] = claims.Undoing, true
+		a.owes, a.fenced = claims.Detach, true
+	}
+	m.claims = where(m.claims, func(c *claims.Claim) bool { return c.Node != id || stays[c] })
+}

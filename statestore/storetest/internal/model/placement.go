@@ -1,0 +1,34 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth/berth/placement"
+	"github.com/berth/berth/volume"
+)
+
+// Candidates returns the nodes that could take a new host volume, the best to spread over first,
+// or why there are none.
+func (m *Model) Candidates(spec volume.Spec) ([]placement.Candidate, Reasons) {
+	spec = fullSpec(spec)
+	if spec.Kind != volume.Host || badNewSpec(spec, volume.Created) {
+		return nil, because(volume.Invalid)
+	}
+	var list []placement.Candidate
+	for id, n := range m.nodes {
+		if spec.Node = id; n.takesNew()|m.hosts(spec, 0) == none {
+			volumes := m.volumesWhere(func(v *record) bool { return v.spec.Node == id })
+			list = append(list, placement.Candidate{Node: id, FreeBytes: m.Bytes(id, spec.Plugin).Free, Volumes: len(volumes)})
+		}
+	}
+	slices.SortFunc(list, func(a, b placement.Candidate) int {
+		return cmp.Or(cmp.Compare(b.FreeBytes, a.FreeBytes), cmp.Compare(a.Volumes, b.Volumes), cmp.Compare(a.Node, b.Node))
+	})
+	return list, when(len(list) == 0, volume.NoNode)
+}
+
+// Denied says whether a policy's finding stops a submission.
+func Denied(level placement.Level, override bool) Reasons {
+	return when(level == placement.HardMandatory || level == placement.SoftMandatory && !override, volume.PolicyDenied)
+}

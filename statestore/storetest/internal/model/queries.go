@@ -1,0 +1,186 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// Index returns the index that [Model.At] was last given.
+func (m *Model) Index() uint64 { return m.index }
+
+// Nodes returns, by ID, every node that is known or has a fence or an epoch.
+func (m *Model) Nodes() []statestore.NodeInfo {
+	var list []statestore.NodeInfo
+	for _, id := range slices.Sorted(maps.Keys(m.nodes)) {
+		if n := m.nodes[id]; n.known || n.fenced || n.epoch > 0 {
+			list = append(list, statestore.NodeInfo{
+				ID: id, Known: n.known, Fingerprint: n.report, Status: n.status, Fenced: n.fenced, Epoch: n.epoch,
+			})
+		}
+	}
+	return list
+}
+
+// Volumes returns every volume, by namespace and then ID, with no incarnation.
+func (m *Model) Volumes() []statestore.VolumeInfo {
+	var list []statestore.VolumeInfo
+	for key, v := range m.volumes {
+		all := m.claimsOn(volume.Ref{Key: key})
+		holders := where(all, holds)
+		writers := len(where(holders, writes))
+		list = append(list, statestore.VolumeInfo{
+			Volume: m.describe(v), Readers: len(holders) - writers, Writers: writers, Waiting: len(all) - len(holders),
+		})
+	}
+	slices.SortFunc(list, func(a, b statestore.VolumeInfo) int {
+		return cmp.Or(cmp.Compare(a.Spec.Namespace, b.Spec.Namespace), cmp.Compare(a.Spec.ID, b.Spec.ID))
+	})
+	return list
+}
+
+func (m *Model) describe(v *record) volume.Volume {
+	status := v.status
+	status.State, status.Message = m.state(v), v.gaveUp
+	if step := m.due[call{kind: m.owedFor(v), volume: keyOf(v.spec)}]; step != nil {
+		status.Message = step.failure.Message
+	}
+	return volume.Volume{Spec: v.spec, Status: status}
+}
+
+// Claims returns every claim, oldest first, with no serial.
+func (m *Model) Claims() []claims.Claim {
+	var list []claims.Claim
+	for _, c := range m.claims {
+		list = append(list, *c)
+	}
+	return list
+}
+
+// Allocs returns every alloc that has claims, by ID.
+func (m *Model) Allocs() []claims.Alloc {
+	return slices.SortedFunc(maps.Values(m.allocs), func(a, b claims.Alloc) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// Pins returns every pin, by replica and then request.
+func (m *Model) Pins() []claims.Pin {
+	var list []claims.Pin
+	for key, ref := range m.pins {
+		list = append(list, claims.Pin{Replica: key.replica, Request: key.request, Volume: ref})
+	}
+	slices.SortFunc(list, func(a, b claims.Pin) int {
+		x, y := a.Replica, b.Replica
+		return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Job, y.Job), cmp.Compare(x.Group, y.Group),
+			cmp.Compare(x.Index, y.Index), cmp.Compare(a.Request, b.Request))
+	})
+	return list
+}
+
+// Orphans returns the reported dynamic volumes that are not held on their node, by name and then node.
+func (m *Model) Orphans() []statestore.Orphan {
+	var list []statestore.Orphan
+	for id, n := range m.nodes {
+		for name, reported := range n.report.HostVolumes {
+			if v := m.named(id, name); reported.ID != "" && (v == nil || v.spec.ID != reported.ID) {
+				list = append(list, statestore.Orphan{Node: id, Name: name, ID: reported.ID, Path: reported.Path})
+			}
+		}
+	}
+	slices.SortFunc(list, func(a, b statestore.Orphan) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Node, b.Node))
+	})
+	return list
+}
+
+// Slots returns a CSI plugin's slots on a node.
+func (m *Model) Slots(id volume.NodeID, plugin volume.PluginID) statestore.Room {
+	report, reported := m.node(id).report.CSINodes[plugin]
+	return room(int64(len(m.slotsTaken(id, plugin, notStopping))), report.AttachLimit, reported)
+}
+
+// Bytes returns a host plugin's bytes on a node.
+func (m *Model) Bytes(id volume.NodeID, plugin volume.PluginID) statestore.Room {
+	report, reported := m.node(id).report.HostPlugins[plugin]
+	return room(m.bytesUsed(id, plugin), report.Bytes, reported)
+}
+
+func room(used, limit int64, reported bool) statestore.Room {
+	if reported && limit == 0 {
+		return statestore.Room{Used: used, Free: fingerprint.Unlimited}
+	}
+	return statestore.Room{Used: used, Free: max(0, limit-used)}
+}
+
+// CanStart reports whether an alloc has claims, all are granted, and those it mounted are published.
+func (m *Model) CanStart(id volume.AllocID) bool {
+	return len(m.claimsOf(id)) > 0 && len(m.WaitsFor(id)) == 0
+}
+
+// Wait is a claim that keeps its alloc from starting.
+type Wait struct {
+	Request string
+	// Reasons says why it is not granted, if it is waiting.
+	Reasons Reasons
+}
+
+// WaitsFor returns what keeps an alloc from starting, in the order of its requests.
+func (m *Model) WaitsFor(id volume.AllocID) []Wait {
+	var list []Wait
+	for _, c := range m.claimsOf(id) {
+		if c.Phase == claims.Waiting {
+			list = append(list, Wait{c.Request, m.withheld(c)})
+		} else if c.Phase != claims.Granted || c.Mount != claims.Unmanaged && c.Mount != claims.Published {
+			list = append(list, Wait{Request: c.Request})
+		}
+	}
+	return list
+}
+
+// Steps returns the due steps, in no order. One that is newly due has the serial 0.
+func (m *Model) Steps() []claims.Step {
+	var list []claims.Step
+	for c, o := range m.due {
+		v := m.volumes[c.volume]
+		step := claims.Step{
+			Token:  claims.Token{Kind: c.kind, Volume: c.volume, Serial: o.serial},
+			Volume: m.describe(v), Node: cmp.Or(c.node, v.spec.Node), Failure: o.failure,
+		}
+		if a := m.attachments[site{c.volume, c.node}]; a != nil {
+			step.ExternalNodeID, step.Capability, step.ReadOnly = a.externalNodeID, a.capability, a.readOnly
+			step.Stages, step.Fenced, step.PublishContext, step.StagingPath = a.stages, a.fenced, a.publishContext, a.stagingPath
+		}
+		var claim *claims.Claim
+		if c.alloc != "" {
+			claim = m.claimFor(c)
+		} else if c.kind == claims.ExpandNode {
+			claim = m.firstPublished(site{c.volume, c.node})
+		}
+		if claim != nil {
+			step.Alloc, step.Request, step.ReadOnly, step.TargetPath = claim.Alloc, claim.Request, claim.ReadOnly, claim.Path
+		}
+		list = append(list, step)
+	}
+	return list
+}
+
+// Name tells the model the token that the store chose for a newly due step, and reports whether it
+// has such a step. The rules say when a token is new, not what it is.
+func (m *Model) Name(step claims.Step) bool {
+	c := call{kind: step.Token.Kind, volume: step.Token.Volume}
+	if step.Volume.Spec.Kind == volume.CSI {
+		c.node = step.Node
+	}
+	if c.kind != claims.ExpandNode {
+		c.alloc, c.request = step.Alloc, step.Request
+	}
+	if o := m.due[c]; o != nil && o.serial == 0 {
+		o.serial = step.Token.Serial
+		return true
+	}
+	return false
+}

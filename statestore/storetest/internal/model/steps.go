@@ -1,0 +1,207 @@
+package model
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/volume"
+)
+
+// call says which plugin call a step is. Only an attachment's steps have a node, and only publish
+// and unpublish a claim.
+type call struct {
+	kind    claims.StepKind
+	volume  volume.Key
+	node    volume.NodeID
+	alloc   volume.AllocID
+	request string
+}
+
+// occurrence is one unbroken stretch for which a call is due.
+type occurrence struct {
+	serial  uint64 // of its token; 0 until it is named
+	failure claims.Failure
+}
+
+// owed works out from the state alone which calls are due.
+func (m *Model) owed() []call {
+	var calls []call
+	for key, v := range m.volumes {
+		if kind := m.owedFor(v); kind != 0 {
+			calls = append(calls, call{kind: kind, volume: key})
+		}
+	}
+	for at, a := range m.attachments {
+		if a.owes != 0 {
+			calls = append(calls, call{kind: a.owes, volume: at.volume, node: at.node})
+		} else if a.mustExpand && m.firstPublished(at) != nil {
+			calls = append(calls, call{kind: claims.ExpandNode, volume: at.volume, node: at.node})
+		}
+	}
+	for _, c := range m.claims {
+		if c.Mount == claims.Publishing && m.attachments[siteOf(c)].owes == 0 {
+			calls = append(calls, call{claims.Publish, c.Volume.Key, c.Node, c.Alloc, c.Request})
+		} else if c.Mount == claims.Unpublishing {
+			calls = append(calls, call{claims.Unpublish, c.Volume.Key, c.Node, c.Alloc, c.Request})
+		}
+	}
+	return calls
+}
+
+func (m *Model) owedFor(v *record) claims.StepKind {
+	csi := v.spec.Kind == volume.CSI
+	switch {
+	case v.failed:
+		return 0
+	case v.owes != 0 && (csi || !v.deleting):
+		return v.owes
+	case v.deleting:
+		return claims.Delete
+	case v.status.Bytes == 0 || v.spec.MinBytes <= v.status.Bytes:
+		return 0
+	case csi && m.Plugin(v.spec.Plugin).ExpandingOnline == 0 && slices.ContainsFunc(m.claimsOn(volume.Ref{Key: keyOf(v.spec)}), holds):
+		return 0
+	}
+	return claims.Expand
+}
+
+func (m *Model) firstPublished(at site) *claims.Claim {
+	for _, c := range m.mountedAt(at) {
+		if c.Mount == claims.Published {
+			return c
+		}
+	}
+	return nil
+}
+
+// listSteps runs after every command. A call that is still owed keeps its token and failure.
+func (m *Model) listSteps() {
+	due := map[call]*occurrence{}
+	for _, c := range m.owed() {
+		if due[c] = m.due[c]; due[c] == nil {
+			due[c] = &occurrence{}
+		}
+	}
+	m.due = due
+}
+
+// renew ends the occurrences of some calls. Those that are still owed come back with new tokens.
+func (m *Model) renew(which func(call) bool) {
+	maps.DeleteFunc(m.due, func(c call, _ *occurrence) bool { return which(c) })
+}
+
+func (m *Model) retryFailed(key volume.Key) {
+	m.renew(func(c call) bool { return c.volume == key && m.due[c].failure != claims.Failure{} })
+}
+
+func (m *Model) callFor(token claims.Token) (call, Reasons) {
+	for c, o := range m.due {
+		if token == (claims.Token{Kind: c.kind, Volume: c.volume, Serial: o.serial}) {
+			return c, none
+		}
+	}
+	return call{}, because(volume.Stale)
+}
+
+func (m *Model) retry(token claims.Token) Reasons {
+	c, refused := m.callFor(token)
+	delete(m.due, c)
+	return refused
+}
+
+func (m *Model) fail(token claims.Token, failure claims.Failure) Reasons {
+	c, refused := m.callFor(token)
+	if refused != none {
+		return refused
+	}
+	m.due[c].failure = failure
+	if v := m.volumes[c.volume]; c.kind == claims.Create && v.spec.Kind == volume.CSI && failure.Final {
+		v.failed, v.gaveUp = true, failure.Message
+		if v.deleting {
+			delete(m.volumes, c.volume)
+		}
+	}
+	return none
+}
+
+// OwnWords stands for the message of a failure that the store itself declares.
+const OwnWords = "(the store's own words)"
+
+func (m *Model) complete(token claims.Token, outcome claims.Outcome) Reasons {
+	c, refused := m.callFor(token)
+	if refused |= when(badOutcome(outcome), volume.Invalid); refused != none {
+		return refused
+	}
+	v, at := m.volumes[c.volume], site{c.volume, c.node}
+	a := m.attachments[at]
+	switch c.kind {
+	case claims.Create, claims.Adopt:
+		if v.spec.Kind == volume.CSI && outcome.ExternalID == "" {
+			return because(volume.Invalid)
+		}
+		if v.spec.Kind == volume.CSI && m.externalIDTaken(v.spec.Plugin, outcome.ExternalID) {
+			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
+		}
+		v.made(outcome)
+	case claims.Delete:
+		delete(m.volumes, c.volume)
+	case claims.Expand:
+		if m.expanded(v, outcome); v.status.Bytes < v.spec.MinBytes {
+			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
+		}
+	case claims.Attach:
+		a.owes, a.publishContext = a.afterAttach(), outcome.PublishContext
+	case claims.Stage:
+		a.owes, a.stagingPath = 0, outcome.Path
+	case claims.Publish:
+		published := m.claimFor(c)
+		published.Mount, published.Path = claims.Published, outcome.Path
+	case claims.ExpandNode:
+		a.mustExpand = false
+	case claims.Unpublish:
+		m.leave(m.claimFor(c))
+	case claims.Unstage:
+		m.unstaged(at)
+	case claims.Detach:
+		m.detached(at)
+	}
+	delete(m.due, c)
+	return none
+}
+
+func (m *Model) claimFor(c call) *claims.Claim {
+	return where(m.claimsOf(c.alloc), func(claim *claims.Claim) bool { return claim.Request == c.request })[0]
+}
+
+// made takes in the outcome of a create or adopt.
+func (v *record) made(outcome claims.Outcome) {
+	v.owes = 0
+	if outcome.Bytes > 0 {
+		v.status.Bytes = outcome.Bytes
+	}
+	if v.spec.Kind == volume.Host {
+		if outcome.Path != "" {
+			v.status.Path = outcome.Path
+		}
+		return
+	}
+	v.status.ExternalID, v.status.Context = outcome.ExternalID, outcome.Context
+	if len(outcome.Topology) > 0 {
+		v.status.Topology = outcome.Topology
+	}
+}
+
+func (m *Model) expanded(v *record, outcome claims.Outcome) {
+	if v.status.Bytes = outcome.Bytes; outcome.Bytes == 0 {
+		v.status.Bytes = v.spec.MinBytes
+	}
+	if v.spec.Kind != volume.CSI || !outcome.ExpandOnNodes {
+		return
+	}
+	v.nodesMustExpand = true
+	for at, a := range m.attachments {
+		a.mustExpand = a.mustExpand || at.volume == keyOf(v.spec)
+	}
+	m.renew(func(c call) bool { return c.kind == claims.ExpandNode && c.volume == keyOf(v.spec) })
+}

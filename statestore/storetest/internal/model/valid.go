@@ -1,0 +1,108 @@
+package model
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/volume"
+)
+
+// This file says what is malformed whatever the state. It leaves out the limits on length and count.
+
+var directoryName = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9._-]*$`)
+
+func badID[ID ~string](id ID) bool {
+	return id == "" || strings.ContainsFunc(string(id), unicode.IsControl)
+}
+
+func badKey(key volume.Key) bool { return badID(key.Namespace) || badID(key.ID) }
+
+func badReplica(r claims.Replica) bool { return badID(r.Namespace) || badID(r.Job) || r.Index < 0 }
+
+func badCapability(kind volume.Kind, c volume.Capability) bool {
+	_, hasRow := sharingTable[c.Access]
+	return !hasRow || c.Attachment > volume.BlockDevice || kind == volume.Host && multiNode(c.Access)
+}
+
+func badSegments(segments volume.Segments) bool {
+	for one := range segments {
+		for other := range segments {
+			if one != other && strings.EqualFold(one, other) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func badTopology(topology volume.Topology) bool { return slices.ContainsFunc(topology, badSegments) }
+
+func badNode(n fingerprint.Node) bool {
+	bad := badID(n.ID)
+	for name, v := range n.HostVolumes {
+		bad = bad || badID(name) || v.ID != "" && !directoryName.MatchString(v.ID)
+	}
+	for id, p := range n.HostPlugins {
+		bad = bad || badID(id) || p.Bytes < 0
+	}
+	for id, p := range n.CSINodes {
+		bad = bad || badID(id) || p.AttachLimit < 0 || badSegments(p.Topology)
+	}
+	return bad
+}
+
+func badSpec(s volume.Spec) bool {
+	if badKey(keyOf(s)) || s.MinBytes < 0 || s.MaxBytes < 0 || s.Bytes < 0 || s.MaxBytes > 0 && s.MinBytes > s.MaxBytes ||
+		slices.ContainsFunc(s.Capabilities, func(c volume.Capability) bool { return badCapability(s.Kind, c) }) {
+		return true
+	}
+	hostFields := s.Node != "" || s.Pool != "" || len(s.Constraints) > 0 || s.Path != "" || s.Bytes != 0
+	csiFields := s.ExternalID != "" || s.SnapshotID != "" || s.CloneID != "" || s.FSType != "" ||
+		len(s.Context)+len(s.Topology)+len(s.Preferred)+len(s.MountFlags.Reveal())+len(s.Secrets.Reveal()) > 0
+	switch s.Kind {
+	case volume.Host:
+		return csiFields || !directoryName.MatchString(s.ID) || badID(s.Name) || slices.ContainsFunc(s.Constraints, badConstraint)
+	case volume.CSI:
+		return hostFields || badID(s.Plugin) || len(s.Capabilities) == 0 || s.SnapshotID != "" && s.CloneID != "" ||
+			badTopology(s.Topology) || badTopology(s.Preferred)
+	}
+	return true
+}
+
+// badNewSpec passes a host volume that has no node yet.
+func badNewSpec(s volume.Spec, origin volume.Origin) bool {
+	switch {
+	case badSpec(s):
+		return true
+	case origin == volume.Created:
+		return s.Plugin == "" || s.Path != "" || s.Bytes != 0 || s.ExternalID != "" || len(s.Context) > 0
+	case s.Kind == volume.Host:
+		return s.Path == ""
+	}
+	return s.ExternalID == "" || s.SnapshotID != "" || s.CloneID != "" || len(s.Preferred) > 0
+}
+
+func badAlloc(alloc claims.Alloc) bool {
+	names := map[string]bool{}
+	for _, r := range alloc.Requests {
+		if names[r.Name] || badRequest(alloc, r) {
+			return true
+		}
+		names[r.Name] = true
+	}
+	return badID(alloc.ID) || badID(alloc.Namespace) || alloc.Index < 0
+}
+
+func badRequest(alloc claims.Alloc, r volume.Request) bool {
+	return badID(r.Name) || badID(r.Source) || r.Kind != volume.Host && r.Kind != volume.CSI ||
+		badCapability(r.Kind, capabilityOf(r)) ||
+		!sharingTable[r.Access].mayWrite && !r.ReadOnly ||
+		r.Sticky && (r.PerAlloc || r.Kind == volume.CSI || alloc.Job == "") ||
+		r.Template != nil && badNewSpec(templateSpec(alloc, r), volume.Created)
+}
+
+func badOutcome(o claims.Outcome) bool { return o.Bytes < 0 || badTopology(o.Topology) }

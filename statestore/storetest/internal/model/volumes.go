@@ -1,0 +1,212 @@
+package model
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/volume"
+)
+
+// record is a CSI or dynamic host volume.
+type record struct {
+	spec     volume.Spec
+	status   volume.Status   // but for State and Message, which are worked out when asked for
+	owes     claims.StepKind // create or adopt, until that is done
+	gaveUp   string          // the message with which a CSI create failed for good
+	failed   bool            // that happened
+	deleting bool
+	wasReady bool // on its present node
+	// nodesMustExpand says that the plugin asked for an expand on each node.
+	nodesMustExpand bool
+}
+
+func (m *Model) state(v *record) volume.State {
+	n := m.node(v.spec.Node)
+	host := v.spec.Kind == volume.Host
+	opening := m.due[call{kind: v.owes, volume: keyOf(v.spec)}]
+	switch {
+	case v.deleting:
+		return volume.Deleting
+	case host && n.up() && n.report.HostVolumes[v.spec.Name].ID == v.spec.ID, !host && v.owes == 0:
+		return volume.Ready
+	case v.failed, opening != nil && opening.failure.Final:
+		return volume.Failed
+	case v.wasReady:
+		return volume.Unavailable
+	}
+	return volume.Pending
+}
+
+func (m *Model) noteReady() {
+	for _, v := range m.volumes {
+		v.wasReady = v.wasReady || m.state(v) == volume.Ready
+	}
+}
+
+func (m *Model) volumesWhere(keep func(*record) bool) []*record {
+	var kept []*record
+	for _, v := range m.volumes {
+		if keep(v) {
+			kept = append(kept, v)
+		}
+	}
+	return kept
+}
+
+// named returns the dynamic host volume of that name on a node, from any namespace, or nil.
+func (m *Model) named(id volume.NodeID, name string) *record {
+	for _, v := range m.volumes {
+		if v.spec.Kind == volume.Host && v.spec.Node == id && v.spec.Name == name {
+			return v
+		}
+	}
+	return nil
+}
+
+// hostVolume returns the dynamic host volume with that ID, from any namespace, or nil.
+func (m *Model) hostVolume(id string) *record {
+	for _, v := range m.volumes {
+		if v.spec.Kind == volume.Host && v.spec.ID == id {
+			return v
+		}
+	}
+	return nil
+}
+
+func (m *Model) externalIDTaken(plugin volume.PluginID, id string) bool {
+	return id != "" && len(m.volumesWhere(func(v *record) bool { return v.spec.Plugin == plugin && v.status.ExternalID == id })) > 0
+}
+
+// add creates or registers a volume.
+func (m *Model) add(spec volume.Spec, origin volume.Origin) Reasons {
+	spec = fullSpec(spec)
+	if badNewSpec(spec, origin) || spec.Kind == volume.Host && badID(spec.Node) {
+		return because(volume.Invalid)
+	}
+	refused := when(m.volumes[keyOf(spec)] != nil, volume.Exists)
+	v := &record{spec: spec, status: volume.Status{
+		Origin: origin, Bytes: spec.Bytes, Path: spec.Path,
+		ExternalID: spec.ExternalID, Context: spec.Context, Topology: spec.Topology,
+	}}
+	n := m.node(spec.Node)
+	switch {
+	case spec.Kind == volume.Host && origin == volume.Created:
+		v.owes = claims.Create
+		refused |= when(m.hostVolume(spec.ID) != nil, volume.Exists) | n.takesNew() | m.hosts(spec, 0)
+	case spec.Kind == volume.Host:
+		v.owes, v.status.Adopted = claims.Adopt, true
+		refused |= when(m.hostVolume(spec.ID) != nil, volume.Exists) | when(!n.known, volume.NodeUnknown) | m.hosts(spec, spec.Bytes)
+	case origin == volume.Created:
+		v.owes = claims.Create
+		refused |= when(m.Plugin(spec.Plugin).Creating == 0, volume.ControllerUnavailable)
+	default:
+		refused |= when(m.externalIDTaken(spec.Plugin, spec.ExternalID), volume.Exists)
+	}
+	m.volumes[keyOf(spec)] = v
+	return refused
+}
+
+// hosts holds the create rules, but for the node's status: it says why spec.Node cannot take a
+// host volume of the given real size.
+func (m *Model) hosts(spec volume.Spec, size int64) Reasons {
+	n := m.node(spec.Node).report
+	reported, isReported := n.HostVolumes[spec.Name]
+	refused := suits(n, spec) |
+		when(m.named(spec.Node, spec.Name) != nil || isReported && (reported.ID == "" || reported.ID != spec.ID), volume.NameTaken)
+	if spec.Plugin == "" {
+		return refused
+	}
+	if _, ok := n.HostPlugins[spec.Plugin]; !ok {
+		return refused | because(volume.PluginMissing)
+	}
+	return refused | when(!m.hasRoom(spec.Node, spec.Plugin, max(spec.MinBytes, size)), volume.NoCapacity)
+}
+
+func suits(n fingerprint.Node, spec volume.Spec) Reasons {
+	return when(spec.Pool != "" && spec.Pool != n.Pool, volume.WrongPool) |
+		when(slices.ContainsFunc(spec.Constraints, func(c volume.Constraint) bool { return !meets(n, c) }), volume.ConstraintFailed)
+}
+
+func (m *Model) bytesUsed(id volume.NodeID, plugin volume.PluginID) (used int64) {
+	for _, v := range m.volumes {
+		if v.spec.Kind == volume.Host && v.spec.Node == id && v.spec.Plugin == plugin {
+			used += max(v.spec.MinBytes, v.status.Bytes)
+		}
+	}
+	return used
+}
+
+func (m *Model) hasRoom(id volume.NodeID, plugin volume.PluginID, more int64) bool {
+	total := m.node(id).report.HostPlugins[plugin].Bytes
+	return total == 0 || m.bytesUsed(id, plugin)+more <= total
+}
+
+// lookUp finds the volume that a command for one kind names.
+func (m *Model) lookUp(key volume.Key, kinds ...volume.Kind) (*record, Reasons) {
+	v := m.volumes[key]
+	return v, when(badKey(key) || v != nil && !slices.Contains(kinds, v.spec.Kind), volume.Invalid) | when(v == nil, volume.NotFound)
+}
+
+func (m *Model) setTopology(key volume.Key, topology volume.Topology) Reasons {
+	v, refused := m.lookUp(key, volume.CSI)
+	if refused |= when(badTopology(topology), volume.Invalid); refused != none {
+		return refused
+	}
+	for _, c := range m.claimsOn(volume.Ref{Key: key}) {
+		plugin, reported := m.node(c.Node).report.CSINodes[v.spec.Plugin]
+		refused |= when(len(topology) > 0 && (!reported || !inside(topology, plugin.Topology)), volume.InUse)
+	}
+	v.status.Topology = topology
+	return refused | when(m.state(v) != volume.Ready, volume.VolumeNotReady)
+}
+
+func (m *Model) move(key volume.Key, to volume.NodeID, path string) Reasons {
+	v, refused := m.lookUp(key, volume.Host)
+	refused |= when(badID(to) || path == "", volume.Invalid)
+	if refused == none && v.spec.Node == to {
+		return none
+	}
+	if refused |= m.node(to).takesNew(); v == nil {
+		return refused
+	}
+	moved := v.spec
+	moved.Node = to
+	refused |= m.hosts(moved, v.status.Bytes) | m.idle(key) | when(v.deleting, volume.VolumeNotReady)
+	v.spec, v.owes, v.wasReady = moved, claims.Adopt, false
+	v.status.Path, v.status.Adopted = path, true
+	m.renew(func(c call) bool { return c.volume == key })
+	return refused
+}
+
+func (m *Model) idle(key volume.Key) Reasons {
+	return when(len(m.claimsOn(volume.Ref{Key: key})) > 0, volume.InUse)
+}
+
+// letGo holds what delete and deregister share.
+func (m *Model) letGo(key volume.Key, force bool) (*record, Reasons) {
+	v, refused := m.lookUp(key, volume.Host, volume.CSI)
+	pins := len(m.pins)
+	maps.DeleteFunc(m.pins, func(_ pinKey, held volume.Ref) bool { return held.Key == key })
+	return v, refused | m.idle(key) | when(len(m.pins) < pins && !force, volume.Pinned)
+}
+
+func (m *Model) deregister(key volume.Key, force bool) Reasons {
+	_, refused := m.letGo(key, force)
+	delete(m.volumes, key)
+	return refused
+}
+
+func (m *Model) delete(key volume.Key, force bool) Reasons {
+	v, refused := m.letGo(key, force)
+	if v == nil {
+		return refused
+	}
+	v.deleting = true
+	if v.failed {
+		delete(m.volumes, key)
+	}
+	m.retryFailed(key)
+	return refused | when(v.spec.Kind == volume.CSI && m.Plugin(v.spec.Plugin).Creating == 0, volume.Unsupported)
+}

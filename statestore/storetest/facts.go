@@ -1,0 +1,97 @@
+package storetest
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// facts is what a view's queries answer, as plain data.
+type facts struct {
+	index   uint64
+	nodes   []statestore.NodeInfo
+	volumes []statestore.VolumeInfo
+	allocs  []claims.Alloc
+	claims  []claims.Claim // oldest first
+	pins    []claims.Pin
+	steps   []claims.Step
+
+	// These follow from the above, so each can be recounted.
+	orphans  []statestore.Orphan
+	totals   map[volume.PluginID]fingerprint.Totals
+	plugins  map[nodePlugin]pluginUse
+	onNode   map[volume.NodeID][]claims.Claim
+	onVolume map[volume.Key][]claims.Claim
+	stepsOn  map[volume.NodeID][]claims.Step
+	canStart map[volume.AllocID]bool
+	waits    map[volume.AllocID][]claims.Wait
+}
+
+type nodePlugin struct {
+	node   volume.NodeID
+	plugin volume.PluginID
+}
+
+type pluginUse struct {
+	Slots, Bytes statestore.Room
+	Needed       bool
+}
+
+func gather(view *statestore.View) *facts {
+	s := survey(view)
+	f := &facts{
+		index: view.Index(), nodes: s.nodes, volumes: s.volumes, allocs: s.allocs, pins: s.pins, steps: s.steps,
+		orphans: slices.Collect(view.Orphans()), totals: maps.Collect(view.Plugins()),
+	}
+	ask := func(node volume.NodeID, plugin volume.PluginID) {
+		if _, asked := f.onNode[node]; !asked {
+			put(&f.onNode, node, view.ClaimsOnNode(node))
+			put(&f.stepsOn, node, slices.Collect(view.StepsOn(node)))
+		}
+		put(&f.plugins, nodePlugin{node, plugin}, pluginUse{view.Slots(node, plugin), view.Bytes(node, plugin), view.PluginNeeded(node, plugin)})
+	}
+	for _, node := range f.nodes {
+		ask(node.ID, "")
+		for plugin := range node.Fingerprint.CSINodes {
+			ask(node.ID, plugin)
+		}
+		for plugin := range node.Fingerprint.HostPlugins {
+			ask(node.ID, plugin)
+		}
+	}
+	for _, v := range f.volumes {
+		if put(&f.onVolume, v.Spec.Key(), view.ClaimsOnVolume(v.Spec.Key())); v.Spec.Kind == volume.Host {
+			ask(v.Spec.Node, v.Spec.Plugin)
+		}
+	}
+	for _, alloc := range f.allocs {
+		put(&f.canStart, alloc.ID, view.CanStart(alloc.ID))
+		put(&f.waits, alloc.ID, view.WaitsFor(alloc.ID))
+		for _, c := range view.ClaimsOfAlloc(alloc.ID) {
+			f.claims = append(f.claims, c)
+			ask(c.Node, c.Plugin)
+		}
+	}
+	slices.SortFunc(f.claims, olderFirst)
+	return f
+}
+
+func groupBy[K comparable, T any](all []T, key func(T) K) map[K][]T {
+	groups := map[K][]T{}
+	for _, item := range all {
+		groups[key(item)] = append(groups[key(item)], item)
+	}
+	return groups
+}
+
+func indexBy[K comparable, T any](all []T, key func(T) K) map[K]T {
+	index := make(map[K]T, len(all))
+	for _, item := range all {
+		index[key(item)] = item
+	}
+	return index
+}

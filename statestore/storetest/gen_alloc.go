@@ -1,0 +1,134 @@
+package storetest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"pgregory.net/rapid"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// Request generates valid requests, with every flag and with templates. Most ask for a volume that
+// the view has in the default namespace, in a way that it offers.
+func Request(view *statestore.View) *rapid.Generator[volume.Request] {
+	s := survey(view)
+	return rapid.Custom(func(t *rapid.T) volume.Request {
+		return drawRequest(t, requestIDs[0], 0, s.offers(volume.DefaultNamespace, s.readyNode(t)))
+	})
+}
+
+// Alloc generates valid allocs with up to three requests. On a [Cluster], most have a feasible node.
+func Alloc(view *statestore.View) *rapid.Generator[claims.Alloc] {
+	s := survey(view)
+	return rapid.Custom(func(t *rapid.T) claims.Alloc { return s.alloc(t, s.readyNode(t)) })
+}
+
+func (s *scene) readyNode(t *rapid.T) volume.NodeID {
+	return s.nodeThat(t, func(n statestore.NodeInfo) bool { return n.Status == fingerprint.Ready && !n.Fenced })
+}
+
+// alloc draws an alloc that is likely to fit the node, or the successor of one that is placed.
+func (s *scene) alloc(t *rapid.T, node volume.NodeID) claims.Alloc {
+	id := mostly(t, where(allocIDs, func(id volume.AllocID) bool { return len(s.view.ClaimsOfAlloc(id)) == 0 }), allocIDs)
+	if len(s.allocs) > 0 && chance(t, 35) {
+		successor, found := s.view.Alloc(s.allocThat(t, func(c claims.Claim) bool { return !c.Phase.Live() }))
+		if successor.ID = id; found {
+			return successor
+		}
+	}
+	replica := s.replica(t)
+	alloc := claims.Alloc{ID: id, Namespace: replica.Namespace, Job: replica.Job, Group: replica.Group, Index: replica.Index}
+	offers := s.offers(replica.Normalized().Namespace, node)
+	for _, name := range requestIDs[:oneOf(t, 1, 1, 1, 1, 1, 2, 2, 2, 3, 0)] {
+		longer := alloc
+		longer.Requests = append(longer.Requests, drawRequest(t, name, alloc.Index, offers))
+		if longer.Validate() == nil { // two templates may not make one ID
+			alloc = longer
+		}
+		if len(offers) > 1 && !chance(t, 20) {
+			asked := longer.Requests[len(longer.Requests)-1].SourceFor(alloc.Index)
+			offers = where(offers, func(o offer) bool { return o.source != asked })
+		}
+	}
+	return alloc
+}
+
+// offer is a volume that a request can find from some node.
+type offer struct {
+	kind         volume.Kind
+	source       string
+	capabilities []volume.Capability // none for a static volume
+	readOnly     bool
+}
+
+func (s *scene) offers(namespace string, id volume.NodeID) (offers []offer) {
+	node := s.view.Node(id).Fingerprint
+	for _, v := range s.volumes {
+		report, served := node.CSINodes[v.Spec.Plugin]
+		switch {
+		case v.Spec.Namespace != namespace || v.Status.State != volume.Ready:
+		case v.Spec.Node == id:
+			offers = append(offers, offer{kind: volume.Host, source: v.Spec.Name, capabilities: v.Spec.Capabilities})
+		case v.Spec.Kind == volume.CSI && served && v.Status.Topology.Reaches(report.Topology):
+			offers = append(offers, offer{kind: volume.CSI, source: v.Spec.ID, capabilities: v.Spec.Capabilities})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(node.HostVolumes)) {
+		if report := node.HostVolumes[name]; report.ID == "" {
+			offers = append(offers, offer{kind: volume.Host, source: name, readOnly: report.ReadOnly})
+		}
+	}
+	return offers
+}
+
+func drawRequest(t *rapid.T, name string, index int, offers []offer) volume.Request {
+	aimed := len(offers) > 0 && !chance(t, 20)
+	var target offer
+	if aimed {
+		target = pick(t, offers)
+	} else if target = (offer{kind: volume.CSI, source: pick(t, csiIDs)}); chance(t, 60) {
+		target = offer{kind: volume.Host, source: pick(t, hostNames)}
+	}
+	capability := mostly(t, target.capabilities, []volume.Capability{drawCapability(t, target.kind)})
+	request := volume.Request{
+		Name: name, Kind: target.kind, Source: target.source, Access: capability.Access, Attachment: capability.Attachment,
+		ReadOnly: capability.Access.ReaderOnly() || chance(t, 20) != target.readOnly,
+	}
+	perAlloc := request
+	perAlloc.PerAlloc = true
+	if perAlloc.Source, _, _ = strings.Cut(request.Source, "["); perAlloc.SourceFor(index) == request.Source && !chance(t, 20) {
+		request = perAlloc
+	}
+	if request.Kind == volume.Host {
+		request.Sticky = !request.PerAlloc && chance(t, 40)
+		implicit := request
+		if implicit.Access = 0; implicit.Capability() == capability && chance(t, 50) {
+			request = implicit
+		}
+	}
+	if chance(t, 15) == aimed {
+		request.Template = drawTemplate(t, request)
+	}
+	return request
+}
+
+func drawTemplate(t *rapid.T, request volume.Request) *volume.Template {
+	template := &volume.Template{MinBytes: drawBytes(t) / 2, Parameters: drawMap(t)}
+	template.MaxBytes = maybe(t, 15, template.MinBytes+gib)
+	if other := drawCapability(t, request.Kind); other != request.Capability() && chance(t, 25) {
+		template.Capabilities = append([]volume.Capability{other}, maybe(t, 90, []volume.Capability{request.Capability()})...)
+	}
+	if request.Kind == volume.CSI {
+		template.Plugin, template.Secrets = mostly(t, csiPlugins[:1], csiPlugins), drawSecrets(t)
+		template.SnapshotID, template.FSType = maybe(t, 10, "snap1"), maybe(t, 10, "ext4")
+		return template
+	}
+	template.Plugin, template.ID = mostly(t, hostPlugins[:1], hostPlugins), maybe(t, 20, pick(t, hostIDs))
+	template.Pool, template.Constraints = drawPool(t), drawConstraints(t)
+	return template
+}

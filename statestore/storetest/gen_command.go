@@ -1,0 +1,232 @@
+package storetest
+
+import (
+	"slices"
+
+	"pgregory.net/rapid"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/feasibility"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// Command generates the next command, of any type, for a store whose state is the view. Most are
+// accepted. The rest conflict, name what is absent, carry a stale token or epoch, or are invalid.
+func Command(view *statestore.View) *rapid.Generator[statestore.Command] {
+	return rapid.Custom(survey(view).command)
+}
+
+type commandDraw = func(*rapid.T) statestore.Command
+
+func (s *scene) command(t *rapid.T) statestore.Command {
+	unreported := where(s.volumes, func(v statestore.VolumeInfo) bool {
+		return v.Spec.Kind == volume.Host && v.Status.State != volume.Ready && v.Status.State != volume.Deleting
+	})
+	// What has nothing to act on is rare, and what is owed is common, so that long chains of steps end.
+	allocs, steps := min(len(s.allocs), 3), min(len(s.steps), 3)
+	return pickWeighted(t, []weighted[commandDraw]{
+		{22, s.place},
+		{1 + 3*allocs, s.stop},
+		{1 + 3*allocs, s.release},
+		{1 + 3*allocs, s.mount},
+		{1 + 20*min(steps, 1) + 5*steps, s.completeStep},
+		{1 + 2*steps, s.failStep},
+		{1 + steps, func(t *rapid.T) statestore.Command { return statestore.RetryStep{Token: s.step(t).Token} }},
+		{5 * min(len(unreported), 2), func(t *rapid.T) statestore.Command { return reportVolume(s.view, pick(t, unreported).Spec) }},
+		{8, s.putNode},
+		{4, s.setNodeStatus},
+		{1, func(t *rapid.T) statestore.Command { return statestore.RemoveNode{Node: s.node(t)} }},
+		{2, s.fence},
+		{3, s.unfence},
+		{6, func(t *rapid.T) statestore.Command { return statestore.CreateVolume{Spec: s.spec(t, volume.Created)} }},
+		{4, func(t *rapid.T) statestore.Command {
+			return statestore.RegisterVolume{Spec: s.spec(t, volume.Registered)}
+		}},
+		{10, s.update},
+		{2, s.setTopology},
+		{2, s.move},
+		{2, func(t *rapid.T) statestore.Command {
+			return statestore.DeleteVolume{Volume: s.volumeOf(t, 0), Force: chance(t, 40)}
+		}},
+		{1, func(t *rapid.T) statestore.Command {
+			return statestore.DeregisterVolume{Volume: s.volumeOf(t, 0), Force: chance(t, 40)}
+		}},
+		{5, s.importAlloc},
+		{1, s.forget},
+		{2, s.pin},
+		{1, func(t *rapid.T) statestore.Command { return statestore.Unpin{Replica: s.replica(t)} }},
+		{1, s.unpinJob},
+		{1, drawInvalid},
+	})(t)
+}
+
+func (s *scene) place(t *rapid.T) statestore.Command {
+	node := s.readyNode(t)
+	alloc := s.alloc(t, node)
+	if match := feasibility.NewPlan(s.view).Match(alloc); !match.Fits(node) && !chance(t, 30) {
+		node = mostly(t, slices.Sorted(match.Nodes()), []volume.NodeID{node})
+	}
+	return statestore.Place{Alloc: alloc, Node: node}
+}
+
+func (s *scene) importAlloc(t *rapid.T) statestore.Command {
+	command := statestore.Import{Node: s.node(t)}
+	command.Alloc = s.alloc(t, command.Node)
+	for _, request := range command.Alloc.Requests {
+		if request.Kind == volume.CSI && chance(t, 70) {
+			mount := claims.Mounted{TargetPath: "/allocs/" + string(command.Alloc.ID), PublishContext: drawMap(t)}
+			if !chance(t, 25) {
+				mount.StagingPath = "/staging/" + request.Source
+			}
+			put(&command.Mounts, request.Name, mount)
+		}
+	}
+	return command
+}
+
+func (s *scene) mount(t *rapid.T) statestore.Command {
+	return statestore.Mount{Alloc: s.allocThat(t, func(c claims.Claim) bool {
+		return c.Kind == volume.CSI && c.Phase.Live() && c.Mount == claims.Unmanaged
+	})}
+}
+
+func (s *scene) stop(t *rapid.T) statestore.Command {
+	return statestore.Stop{Alloc: s.allocThat(t, func(c claims.Claim) bool { return c.Phase == claims.Granted })}
+}
+
+func (s *scene) release(t *rapid.T) statestore.Command {
+	return statestore.Release{Alloc: s.allocThat(t, func(c claims.Claim) bool {
+		return c.Phase == claims.Stopping || c.Mount == claims.Published
+	})}
+}
+
+func (s *scene) forget(t *rapid.T) statestore.Command {
+	return statestore.Forget{Alloc: s.allocThat(t, func(c claims.Claim) bool { return c.Phase == claims.Releasing })}
+}
+
+func (s *scene) putNode(t *rapid.T) statestore.Command {
+	node := s.view.Node(pick(t, nodeIDs))
+	if !node.Known || chance(t, 10) {
+		return statestore.PutNode{Node: drawNode(t, node.ID)}
+	}
+	changeNode(t, &node.Fingerprint)
+	return statestore.PutNode{Node: node.Fingerprint}
+}
+
+// reportVolume has a host volume's node report it.
+func reportVolume(view *statestore.View, spec volume.Spec) statestore.Command {
+	node := view.Node(spec.Node).Fingerprint
+	node.ID = spec.Node
+	put(&node.HostVolumes, spec.Name, fingerprint.HostVolume{ID: spec.ID, Path: hostPath(spec.ID)})
+	return statestore.PutNode{Node: node}
+}
+
+func (s *scene) setNodeStatus(t *rapid.T) statestore.Command {
+	status := oneOf(t, fingerprint.Ready, fingerprint.Down, fingerprint.Draining, fingerprint.Ready, fingerprint.Ready)
+	return statestore.SetNodeStatus{Status: status, Node: s.nodeThat(t, func(n statestore.NodeInfo) bool {
+		return n.Known && n.Status != status
+	})}
+}
+
+func (s *scene) fence(t *rapid.T) statestore.Command {
+	node := s.view.Node(s.node(t))
+	return statestore.FenceNode{Node: node.ID, Epoch: oneOf(t, node.Epoch, node.Epoch, node.Epoch, node.Epoch, 0, 1)}
+}
+
+func (s *scene) unfence(t *rapid.T) statestore.Command {
+	return statestore.UnfenceNode{Node: s.nodeThat(t, func(n statestore.NodeInfo) bool { return n.Fenced })}
+}
+
+func (s *scene) update(t *rapid.T) statestore.Command {
+	key := s.volumeOf(t, 0)
+	if busy := where(s.volumes, func(v statestore.VolumeInfo) bool { return v.Readers+v.Writers > 0 }); len(busy) > 0 && chance(t, 50) {
+		key = pick(t, busy).Spec.Key()
+	}
+	stored, found := s.view.Volume(key)
+	if !found {
+		return statestore.UpdateVolume{Spec: s.spec(t, volume.Registered)}
+	}
+	return statestore.UpdateVolume{Spec: revise(t, stored.Volume)}
+}
+
+func (s *scene) setTopology(t *rapid.T) statestore.Command {
+	return statestore.SetTopology{Volume: s.volumeOf(t, volume.CSI), Topology: drawTopology(t)}
+}
+
+func (s *scene) move(t *rapid.T) statestore.Command {
+	key := s.volumeOf(t, volume.Host)
+	return statestore.MoveVolume{Volume: key, Node: s.node(t), Path: hostPath(key.ID)}
+}
+
+func (s *scene) pin(t *rapid.T) statestore.Command {
+	pin := claims.Pin{Replica: s.replica(t), Request: requestIDs[0], Volume: volume.Ref{Key: s.volumeOf(t, volume.Host)}}
+	if chance(t, 40) {
+		pin.Volume = volume.Ref{Node: s.node(t), Name: pick(t, hostNames)}
+	}
+	return statestore.Pin{Pin: pin}
+}
+
+func (s *scene) unpinJob(t *rapid.T) statestore.Command {
+	replica := s.replica(t)
+	return statestore.UnpinJob{Namespace: replica.Namespace, Job: replica.Job}
+}
+
+// step draws a due step, or one whose token is stale in its serial, its kind or its volume.
+func (s *scene) step(t *rapid.T) claims.Step {
+	if len(s.steps) == 0 {
+		return claims.Step{Token: claims.Token{Kind: claims.Create, Volume: s.volumeOf(t, 0), Serial: uint64(below(t, 20))}}
+	}
+	step := pick(t, s.steps)
+	switch below(t, 30) {
+	case 27:
+		step.Token.Serial--
+	case 28:
+		step.Token.Kind = step.Token.Kind%claims.Detach + 1
+	case 29:
+		step.Token.Volume = s.volumeOf(t, 0)
+	}
+	return step
+}
+
+func (s *scene) completeStep(t *rapid.T) statestore.Command {
+	step := s.step(t)
+	spec := step.Volume.Spec
+	var outcome claims.Outcome
+	switch step.Token.Kind {
+	case claims.Create, claims.Adopt:
+		outcome.Bytes = oneOf(t, max(spec.MinBytes, gib), spec.MinBytes+gib, spec.MinBytes, 0)
+		if spec.Kind == volume.Host {
+			outcome.Path = hostPath(spec.ID)
+		} else {
+			outcome.ExternalID, outcome.Context, outcome.Topology = s.unusedDisk(t), drawMap(t), maybe(t, 30, drawTopology(t))
+		}
+	case claims.Expand:
+		outcome.Bytes = oneOf(t, spec.MinBytes, spec.MinBytes, spec.MinBytes+gib, 0, step.Volume.Status.Bytes)
+		outcome.ExpandOnNodes = !chance(t, 30)
+	case claims.Attach:
+		outcome.PublishContext = drawMap(t)
+	case claims.Stage, claims.Publish:
+		outcome.Path = maybe(t, 70, "/"+step.Token.Kind.String()+"/"+spec.ID)
+	}
+	return statestore.CompleteStep{Token: step.Token, Outcome: outcome}
+}
+
+func (s *scene) failStep(t *rapid.T) statestore.Command {
+	failure := claims.Failure{Message: oneOf(t, "timed out", "disk on fire"), Final: chance(t, 50)}
+	return statestore.FailStep{Token: s.step(t).Token, Failure: failure}
+}
+
+func drawInvalid(t *rapid.T) statestore.Command {
+	return pick(t, []statestore.Command{
+		statestore.PutNode{},
+		statestore.SetNodeStatus{Node: nodeIDs[0]},
+		statestore.Stop{},
+		statestore.CreateVolume{Spec: volume.Spec{Kind: volume.Host, ID: "../h1", Name: hostNames[0], Plugin: hostPlugins[0], Node: nodeIDs[0]}},
+		statestore.RegisterVolume{Spec: volume.Spec{Kind: volume.CSI, ID: csiIDs[0], Plugin: csiPlugins[0], MinBytes: -1}},
+		statestore.Place{Node: nodeIDs[0], Alloc: claims.Alloc{
+			ID: allocIDs[0], Requests: []volume.Request{{Name: requestIDs[0], Kind: volume.CSI, Source: csiIDs[0]}},
+		}},
+	})
+}

@@ -1,0 +1,121 @@
+package storetest
+
+import (
+	"pgregory.net/rapid"
+
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/volume"
+)
+
+// Node generates valid fingerprints of four nodes in two zones. Most have healthy plugins of both
+// kinds, with few slots and bytes.
+func Node() *rapid.Generator[fingerprint.Node] {
+	return rapid.Custom(func(t *rapid.T) fingerprint.Node { return drawNode(t, pick(t, nodeIDs)) })
+}
+
+func drawNode(t *rapid.T, id volume.NodeID) fingerprint.Node {
+	node := fingerprint.Node{
+		ID: id, Name: maybe(t, 30, "host-"+string(id)), Pool: maybe(t, 20, "fast"),
+		Datacenter: maybe(t, 30, "dc1"), Class: maybe(t, 30, "large"),
+		Attributes: maybe(t, 50, map[string]string{"kernel.version": oneOf(t, "6.1.0", "5.4.0")}),
+		Meta:       drawMap(t), BootID: maybe(t, 70, "boot"),
+	}
+	for _, name := range hostNames {
+		if chance(t, 25) {
+			put(&node.HostVolumes, name, drawHostReport(t, name))
+		}
+	}
+	for i, plugin := range hostPlugins {
+		if !chance(t, 10+40*i) {
+			put(&node.HostPlugins, plugin, drawHostPlugin(t))
+		}
+	}
+	for i, plugin := range csiPlugins {
+		if !chance(t, 8+30*i) {
+			put(&node.CSINodes, plugin, drawCSINode(t, id))
+		}
+		if !chance(t, 35+30*i) {
+			put(&node.CSIControllers, plugin, drawController(t))
+		}
+	}
+	return node
+}
+
+// put sets an entry of a map that may be nil.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+func drawHostReport(t *rapid.T, name string) fingerprint.HostVolume {
+	if chance(t, 15) {
+		id := pick(t, hostIDs)
+		return fingerprint.HostVolume{Path: hostPath(id), ID: id}
+	}
+	return fingerprint.HostVolume{Path: "/srv/" + name, ReadOnly: chance(t, 20)}
+}
+
+func hostPath(id string) string { return "/volumes/" + id }
+
+func drawHostPlugin(t *rapid.T) fingerprint.HostPlugin {
+	return fingerprint.HostPlugin{Version: "1.0.0", Bytes: 2 * drawBytes(t)}
+}
+
+func drawCSINode(t *rapid.T, id volume.NodeID) fingerprint.CSINode {
+	report := fingerprint.CSINode{
+		Healthy: !chance(t, 8), ExternalNodeID: "i-" + string(id), AttachLimit: int64(below(t, 4)),
+		Stages: chance(t, 70), Expands: chance(t, 70), SingleNodeMultiWriter: !chance(t, 15), HasController: chance(t, 60),
+	}
+	if !chance(t, 10) {
+		report.Topology = drawSegments(t)
+	}
+	return report
+}
+
+func drawController(t *rapid.T) fingerprint.CSIController {
+	return fingerprint.CSIController{
+		Healthy: !chance(t, 10), Creates: !chance(t, 15), Attaches: chance(t, 70), AttachesReadOnly: chance(t, 30),
+		Lists: chance(t, 30), Expands: !chance(t, 20), ExpandsOnline: chance(t, 50), Clones: chance(t, 30), Snapshots: chance(t, 30),
+	}
+}
+
+func drawSegments(t *rapid.T) volume.Segments {
+	segments := volume.Segments{oneOf(t, "zone", "zone", "Zone"): pick(t, zones)}
+	if chance(t, 10) {
+		segments["rack"] = "1"
+	}
+	return segments
+}
+
+// changeNode alters one report, as a node does between two fingerprints.
+func changeNode(t *rapid.T, node *fingerprint.Node) {
+	csi, host, name := pick(t, csiPlugins), pick(t, hostPlugins), pick(t, hostNames)
+	switch below(t, 8) {
+	case 0:
+		node.BootID = oneOf(t, "reboot", "boot", "")
+	case 1:
+		report := node.CSINodes[csi]
+		report.Healthy = !report.Healthy
+		put(&node.CSINodes, csi, report)
+	case 2:
+		putOrDelete(t, &node.CSINodes, csi, drawCSINode(t, node.ID))
+	case 3:
+		putOrDelete(t, &node.CSIControllers, csi, drawController(t))
+	case 4:
+		putOrDelete(t, &node.HostPlugins, host, drawHostPlugin(t))
+	case 5:
+		delete(node.HostVolumes, name)
+	case 6:
+		put(&node.HostVolumes, name, drawHostReport(t, name))
+	default:
+		node.Pool = oneOf(t, "fast", "")
+	}
+}
+
+func putOrDelete[V any](t *rapid.T, reports *map[volume.PluginID]V, plugin volume.PluginID, report V) {
+	if put(reports, plugin, report); chance(t, 30) {
+		delete(*reports, plugin)
+	}
+}

@@ -1,0 +1,132 @@
+package storetest
+
+import (
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// sound is the sharing table, for claims on one volume.
+func sound(set []claims.Claim) bool {
+	oneWriter := len(where(set, writes)) <= 1
+	oneNodeAndMode := !slices.ContainsFunc(set, func(c claims.Claim) bool {
+		return c.Node != set[0].Node || c.Capability.Access != set[0].Capability.Access
+	})
+	for _, c := range set {
+		content := true
+		switch mode := c.Capability.Access; {
+		case c.Kind == volume.Host:
+			content = oneWriter || mode != volume.SingleNodeSingleWriter && (!c.Sticky || c.ReadOnly || mode == volume.SingleNodeMultiWriter)
+		case mode == volume.SingleNodeMultiWriter:
+			content = oneNodeAndMode
+		case mode == volume.MultiNodeSingleWriter:
+			content = oneWriter
+		case mode != volume.MultiNodeReaderOnly && mode != volume.MultiNodeMultiWriter:
+			content = len(set) == 1
+		}
+		if !content || c.Capability.Attachment != set[0].Capability.Attachment {
+			return false
+		}
+	}
+	return true
+}
+
+func (a *audit) sharing() {
+	for ref, set := range a.byVolume {
+		a.require(sound(where(set, holds)), "the claims that hold %s conflict", ref)
+		a.require(sound(where(set, isLive)), "the live claims on %s conflict", ref)
+	}
+}
+
+func (a *audit) claimRecords() {
+	for i, c := range a.claims {
+		a.require(i == 0 || a.claims[i-1].Serial < c.Serial, "claim %s of %s shares its serial", c.Request, c.Alloc)
+		a.require(c.Since <= a.index, "claim %s of %s dates from a later index", c.Request, c.Alloc)
+		a.require(!a.node[c.Node].Fenced || c.Phase == claims.Releasing, "claim %s of %s outlived the fence of %s", c.Request, c.Alloc, c.Node)
+		a.require(c.Phase != claims.Releasing || c.Mount != claims.Unmanaged, "claim %s of %s is releasing with nothing to undo", c.Request, c.Alloc)
+	}
+	for _, alloc := range a.allocs {
+		own := a.byAlloc[alloc.ID]
+		a.require(len(own) > 0, "alloc %s is kept with no claims", alloc.ID)
+		for _, c := range own {
+			a.require(c.Node == own[0].Node, "alloc %s is on two nodes", alloc.ID)
+			a.require(slices.ContainsFunc(alloc.Requests, func(r volume.Request) bool { return a.answers(c, alloc, r) }),
+				"claim %s of %s is not on the volume that it asked for", c.Request, c.Alloc)
+		}
+	}
+}
+
+// answers reports whether a claim is what a request makes: by exact name, and in its namespace.
+func (a *audit) answers(c claims.Claim, alloc claims.Alloc, r volume.Request) bool {
+	source := r.SourceFor(alloc.Index)
+	if c.Request != r.Name || c.Kind != r.Kind || c.Capability != r.Capability() || c.ReadOnly != r.ReadOnly || c.Sticky != r.Sticky {
+		return false
+	}
+	if c.Volume.Static() {
+		return c.Kind == volume.Host && c.Volume.Node == c.Node && c.Volume.Name == source
+	}
+	v := a.volume[c.Volume.Key]
+	found := v.Spec.Kind == volume.CSI && v.Spec.ID == source || v.Spec.Node == c.Node && v.Spec.Name == source
+	return found && v.Spec.Kind == c.Kind && v.Spec.Namespace == alloc.Namespace && v.Status.State != volume.Deleting
+}
+
+func (a *audit) grants() {
+	for _, c := range a.claims {
+		a.require(holds(c) || !a.grantable(c), "claim %s of %s is left waiting though it can be granted", c.Request, c.Alloc)
+	}
+}
+
+func (a *audit) grantable(c claims.Claim) bool {
+	if !a.up(c.Node) || !a.ready(c.Volume) || !sound(append(where(a.byVolume[c.Volume], holds), c)) {
+		return false
+	}
+	report, reported := a.node[c.Node].Fingerprint.CSINodes[c.Plugin]
+	taken := a.volumesOn(nodePlugin{c.Node, c.Plugin}, holds)
+	return c.Kind == volume.Host || reported && (report.AttachLimit == 0 || taken[c.Volume] || int64(len(taken)) < report.AttachLimit)
+}
+
+func (a *audit) ready(ref volume.Ref) bool {
+	if !ref.Static() {
+		return a.volume[ref.Key].Status.State == volume.Ready
+	}
+	report, reported := a.node[ref.Node].Fingerprint.HostVolumes[ref.Name]
+	hidden := slices.ContainsFunc(a.volumes, func(v statestore.VolumeInfo) bool { return v.Spec.Node == ref.Node && v.Spec.Name == ref.Name })
+	return reported && report.ID == "" && !hidden
+}
+
+// volumesOn returns the CSI volumes of a plugin that have a claim that counts on a node.
+func (a *audit) volumesOn(at nodePlugin, counts func(claims.Claim) bool) map[volume.Ref]bool {
+	set := map[volume.Ref]bool{}
+	for _, c := range a.byNode[at.node] {
+		if c.Kind == volume.CSI && c.Plugin == at.plugin && counts(c) {
+			set[c.Volume] = true
+		}
+	}
+	return set
+}
+
+func (a *audit) starts() {
+	for id, own := range a.byAlloc {
+		blocking := where(own, func(c claims.Claim) bool {
+			return c.Phase != claims.Granted || c.Mount != claims.Unmanaged && c.Mount != claims.Published
+		})
+		a.require(a.canStart[id] == (len(blocking) == 0), "CanStart of %s is %t, with %d claims in the way", id, a.canStart[id], len(blocking))
+		a.require(slices.EqualFunc(a.waits[id], blocking, func(w claims.Wait, c claims.Claim) bool {
+			return w.Request == c.Request && (c.Phase != claims.Waiting || w.Reason != 0)
+		}), "WaitsFor of %s does not explain each claim in the way", id)
+	}
+}
+
+func (a *audit) pinTargets() {
+	seen := map[claims.Pin]bool{}
+	for _, pin := range a.pins {
+		owner := claims.Pin{Replica: pin.Replica, Request: pin.Request}
+		a.require(!seen[owner], "request %s of %s has two pins", pin.Request, pin.Replica)
+		seen[owner] = true
+		v := a.volume[pin.Volume.Key]
+		a.require(pin.Volume.Static() || v.Spec.Kind == volume.Host && v.Spec.Namespace == pin.Replica.Namespace && v.Status.State != volume.Deleting,
+			"%s is pinned to %s, which is no host volume that it can use", pin.Replica, pin.Volume)
+	}
+}

@@ -1,0 +1,97 @@
+package storetest
+
+import (
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/volume"
+)
+
+func (a *audit) identities() {
+	type identity struct{ what, scope, value string }
+	owners := map[identity]volume.Key{}
+	for _, v := range a.volumes {
+		key := v.Spec.Key()
+		own := []identity{{"key", key.Namespace, key.ID}}
+		if v.Spec.Kind == volume.Host {
+			own = append(own, identity{"host volume ID", "", key.ID}, identity{"name on one node", string(v.Spec.Node), v.Spec.Name})
+		} else if v.Status.ExternalID != "" {
+			own = append(own, identity{"external ID", string(v.Spec.Plugin), v.Status.ExternalID})
+		}
+		for _, id := range own {
+			other, taken := owners[id]
+			a.require(!taken, "%s and %s have the same %s", other, key, id.what)
+			owners[id] = key
+		}
+	}
+}
+
+func (a *audit) volumeStates() {
+	for key, v := range a.volume {
+		state := v.Status.State
+		ready := v.Status.ExternalID != ""
+		if v.Spec.Kind == volume.Host {
+			ready = a.up(v.Spec.Node) && a.node[v.Spec.Node].Fingerprint.HostVolumes[v.Spec.Name].ID == key.ID
+		}
+		a.require(state == volume.Deleting || ready == (state == volume.Ready), "%s is %s, against what its node or plugin has said", key, state)
+		a.require(state != volume.Failed || v.Status.Message != "", "%s has failed with no message", key)
+	}
+}
+
+func (a *audit) dueOf(key volume.Key, kinds ...claims.StepKind) []claims.Step {
+	return where(a.stepsOf[key], func(s claims.Step) bool { return slices.Contains(kinds, s.Token.Kind) })
+}
+
+// volumeSteps checks that a volume owes the step that its state implies, and no other.
+func (a *audit) volumeSteps() {
+	for key, v := range a.volume {
+		csi, state := v.Spec.Kind == volume.CSI, v.Status.State
+		making, deleting, growing := len(a.dueOf(key, claims.Create, claims.Adopt)), len(a.dueOf(key, claims.Delete)), len(a.dueOf(key, claims.Expand))
+		a.require(making+deleting+growing <= 1, "%s owes several steps of its own at once", key)
+		if csi {
+			a.require((making > 0) == (v.Status.ExternalID == "" && state != volume.Failed), "%s is %s, and owes %d create steps", key, state, making)
+		}
+		a.require((deleting > 0) == (state == volume.Deleting && (!csi || making == 0)), "%s is %s, and owes %d delete steps", key, state, deleting)
+		short := v.Status.Bytes > 0 && v.Spec.MinBytes > v.Status.Bytes && v.Spec.Plugin != ""
+		offline := csi && a.totals[v.Spec.Plugin].ExpandingOnline == 0 && slices.ContainsFunc(a.byVolume[volume.Ref{Key: key}], holds)
+		a.require((growing > 0) == (short && !offline && making+deleting == 0),
+			"%s has %d of %d bytes, and owes %d expand steps", key, v.Status.Bytes, v.Spec.MinBytes, growing)
+	}
+}
+
+// mountSteps checks that work follows from state: no mount or unmount is stuck with no step due,
+// and no step is due without a claim that needs it.
+func (a *audit) mountSteps() {
+	mounted := func(c claims.Claim) bool { return holds(c) && c.Mount != claims.Unmanaged }
+	for _, c := range where(a.claims, mounted) {
+		moving := slices.ContainsFunc(a.stepsOf[c.Volume.Key], func(s claims.Step) bool {
+			own := s.Alloc == c.Alloc && s.Request == c.Request
+			return s.Node == c.Node && s.Token.Kind != claims.ExpandNode && (s.Alloc == "" || own)
+		})
+		a.require(moving == (c.Mount != claims.Published), "claim %s of %s is %s, and whether a step is due for it is %t", c.Request, c.Alloc, c.Mount, moving)
+	}
+	for key := range a.volume {
+		attachmentSteps := a.dueOf(key, claims.Attach, claims.Stage, claims.Unstage, claims.Detach)
+		for node, due := range groupBy(attachmentSteps, func(s claims.Step) volume.NodeID { return s.Node }) {
+			a.require(len(due) == 1, "the attachment of %s on %s owes several steps at once", key, node)
+		}
+		for _, step := range append(attachmentSteps, a.dueOf(key, claims.Publish, claims.ExpandNode, claims.Unpublish)...) {
+			a.require(slices.ContainsFunc(a.byVolume[volume.Ref{Key: key}], func(c claims.Claim) bool {
+				return mounted(c) && c.Node == step.Node && (step.Alloc == "" || step.Alloc == c.Alloc)
+			}), "%s is due with no mounted claim", step)
+			a.require(!a.node[step.Node].Fenced || step.Token.Kind == claims.Detach, "%s is due on a fenced node", step)
+		}
+	}
+}
+
+func (a *audit) stepTokens() {
+	for i, step := range a.steps {
+		_, held := a.volume[step.Token.Volume]
+		a.require(held, "%s is due for no volume", step)
+		a.require(i == 0 || a.steps[i-1].Token.Serial < step.Token.Serial, "%s is out of order, or shares its token", step)
+	}
+	byNode := groupBy(a.steps, func(s claims.Step) volume.NodeID { return s.Node })
+	for node, listed := range a.stepsOn {
+		a.require(slices.EqualFunc(listed, byNode[node], func(x, y claims.Step) bool { return x.Token == y.Token }), "StepsOn %s differs from Steps", node)
+	}
+}

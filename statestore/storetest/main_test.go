@@ -1,0 +1,24 @@
+package storetest
+
+import (
+	"flag"
+	"log"
+	"os"
+	"testing"
+)
+
+// TestMain seeds rapid and keeps its failure files out of the tree. Flags and the environment win.
+func TestMain(m *testing.M) {
+	for _, d := range []struct{ flag, env, value string }{
+		{"rapid.seed", "RAPID_SEED", "1"},
+		{"rapid.checks", "RAPID_CHECKS", "10"},
+		{"rapid.nofailfile", "RAPID_NOFAILFILE", "true"},
+	} {
+		if _, set := os.LookupEnv(d.env); !set {
+			if err := flag.Set(d.flag, d.value); err != nil {
+				log.Fatal(err)
+			}
+		}
+	}
+	m.Run()
+}

@@ -1,0 +1,151 @@
+// Package hostplugin is a node's side of dynamic host volumes. It runs host volume plugins, keeps a
+// durable record of each volume, brings them back after a restart, and gives the node's report.
+//
+// A plugin is an executable that follows Nomad's protocol for dynamic host volumes, or the built-in
+// [Mkdir]. [Node.Perform] takes the steps that the store lists for the node.
+package hostplugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/volume"
+)
+
+var (
+	// ErrLocked says that another Node, in this process or another, has the state directory open.
+	ErrLocked = errors.New("the state directory is in use")
+	// ErrClosed says that the Node has been closed.
+	ErrClosed = errors.New("the node is closed")
+)
+
+// Node holds one node's plugins and volumes. It is safe for concurrent use: calls that concern one
+// volume take turns, and others run side by side.
+type Node struct {
+	config  Config
+	disk    *stateDir
+	calls   sync.WaitGroup // what Close waits for
+	release func() error   // unlocks the state directory, once
+
+	announcing chan struct{} // full during a call of config.Announce; guards announced
+	announced  *Report       // what the store is known to have
+
+	mu       sync.Mutex
+	closed   bool
+	plugins  map[volume.PluginID]discovery
+	dirError error // why PluginDir could not be listed
+	entries  map[slot]entry
+	busy     map[resource]chan struct{} // each is closed when its holder is done
+}
+
+// entry is what the node knows of one record file.
+type entry struct {
+	record
+	unreadable bool  // the record is zero, and its file is never touched
+	present    bool  // it belongs in the report
+	problem    error // why it is not present
+}
+
+// Open fingerprints the plugins and restores the recorded volumes. A plugin, record or volume that
+// fails hides no other: it is left out of the report, and [Node.Problems] gives the cause.
+//
+// Open announces nothing, so that a node can start while its servers are out of reach: follow it
+// with [Node.Announce]. The context bounds only this call.
+func Open(ctx context.Context, config Config) (*Node, error) {
+	config, err := config.normalized()
+	if err != nil {
+		return nil, err
+	}
+	disk, err := openStateDir(config.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{
+		config: config, disk: disk, release: sync.OnceValue(disk.unlock), announcing: make(chan struct{}, 1),
+		entries: map[slot]entry{}, busy: map[resource]chan struct{}{},
+	}
+	if err = makeDurableDir(config.VolumesDir); err == nil {
+		err = n.survey(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+// Close waits for calls in flight, which their contexts can cut short, and frees the state
+// directory. Volumes stay as they are.
+func (n *Node) Close() error {
+	n.mu.Lock()
+	n.closed = true
+	n.mu.Unlock()
+	n.calls.Wait()
+	return n.release()
+}
+
+// whileOpen runs a call that Close must wait for.
+func (n *Node) whileOpen(call func() error) error {
+	n.mu.Lock()
+	if n.closed {
+		n.mu.Unlock()
+		return ErrClosed
+	}
+	n.calls.Add(1)
+	n.mu.Unlock()
+	defer n.calls.Done()
+	return call()
+}
+
+func (n *Node) entry(s slot) (entry, bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	e, ok := n.entries[s]
+	return e, ok
+}
+
+// The methods below need the volume's turn.
+
+func (n *Node) setEntry(s slot, e entry) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.entries[s] = e
+}
+
+// put makes an entry's record durable, and only then lets the entry be seen.
+func (n *Node) put(e entry) error {
+	if err := n.disk.write(e.record); err != nil {
+		return fmt.Errorf("recording volume %s: %w", e.ID, err)
+	}
+	n.setEntry(slotOf(e.ID), e)
+	return nil
+}
+
+// leaveOut takes a recorded volume out of the report, and returns the cause.
+func (n *Node) leaveOut(r record, cause error) error {
+	n.setEntry(slotOf(r.ID), entry{record: r, problem: cause})
+	return cause
+}
+
+func (n *Node) drop(s slot) error {
+	if err := n.disk.remove(s); err != nil {
+		return err
+	}
+	n.unlist(s)
+	return nil
+}
+
+func (n *Node) unlist(s slot) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.entries, s)
+}
+
+// final returns an error that a retry cannot help.
+func final(format string, args ...any) error {
+	return &claims.Failure{Message: fmt.Sprintf(format, args...), Final: true}
+}
+
+func isFinal(err error) bool { return err != nil && claims.FailureOf(err).Final }

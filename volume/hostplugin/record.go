@@ -1,0 +1,127 @@
+package hostplugin
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/volume"
+)
+
+const recordVersion = 1
+
+// record is all that the node needs to restore or delete a volume. Its JSON is a stored format.
+type record struct {
+	ID          string `json:"id"`
+	Namespace   string `json:"namespace"`
+	Name        string `json:"name"`
+	Incarnation uint64 `json:"incarnation"`
+	// Serial is that of the latest step taken. A lower one marks a late repeat.
+	Serial uint64 `json:"serial"`
+	Phase  phase  `json:"phase"`
+
+	Plugin     volume.PluginID   `json:"plugin,omitzero"`
+	Parameters map[string]string `json:"parameters,omitempty"`
+	Capacity   capacity          `json:"capacity,omitzero"`
+	// Growth is a capacity that the plugin was asked for, and may or may not have reached.
+	Growth     capacity `json:"growth,omitzero"`
+	VolumesDir string   `json:"volumes_dir"`
+	// Path is empty until a create has succeeded.
+	Path      string    `json:"path,omitzero"`
+	Adopted   bool      `json:"adopted,omitzero"`
+	DeletedAt time.Time `json:"deleted_at,omitzero"`
+}
+
+type capacity struct {
+	Min int64 `json:"min"`
+	Max int64 `json:"max"`
+}
+
+type phase string
+
+const (
+	live     phase = "live"
+	deleting phase = "deleting" // may be half gone, so it is never restored
+	deleted  phase = "deleted"  // kept for a while, to turn away late repeats
+)
+
+// recordOf returns a step's volume as the store describes it.
+func recordOf(step claims.Step, volumesDir string) record {
+	spec, status := step.Volume.Spec.Normalized(), step.Volume.Status
+	return record{
+		ID: spec.ID, Namespace: spec.Namespace, Name: spec.Name,
+		Incarnation: status.Incarnation, Serial: step.Token.Serial, Phase: live,
+		Plugin: spec.Plugin, Parameters: spec.Parameters, Capacity: capacity{spec.MinBytes, spec.MaxBytes},
+		VolumesDir: volumesDir, Path: status.Path, Adopted: status.Adopted || step.Token.Kind == claims.Adopt,
+	}
+}
+
+// unfinished reports whether no create has yet succeeded, so that the volume was never reported.
+func (r record) unfinished() bool { return r.Path == "" }
+
+// slot is a volume ID as a file system that folds names sees it. IDs that could share a directory
+// share a slot, and a slot has one record.
+type slot string
+
+func slotOf(id string) slot { return slot(strings.TrimRight(strings.ToLower(id), ".")) }
+
+// envelope is a record's file. The checksum covers the record's JSON without white space.
+type envelope struct {
+	Version int             `json:"version"`
+	CRC32   uint32          `json:"crc32"`
+	Record  json.RawMessage `json:"record"`
+}
+
+func encodeRecord(r record) ([]byte, error) {
+	body, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.MarshalIndent(envelope{recordVersion, crc32.ChecksumIEEE(body), body}, "", "\t")
+	return append(data, '\n'), err
+}
+
+func decodeRecord(data []byte) (record, error) {
+	var file envelope
+	err := json.Unmarshal(data, &file)
+	if file.Version > recordVersion {
+		return record{}, fmt.Errorf("it has version %d, and this release reads up to %d", file.Version, recordVersion)
+	}
+	var r record
+	if err == nil {
+		r, err = file.open()
+	}
+	if err != nil {
+		return record{}, fmt.Errorf("it is corrupt: %w", err)
+	}
+	return r, nil
+}
+
+func (e envelope) open() (record, error) {
+	var r record
+	var body bytes.Buffer
+	if e.Version != recordVersion {
+		return r, errors.New("no version")
+	}
+	if json.Compact(&body, e.Record) != nil || crc32.ChecksumIEEE(body.Bytes()) != e.CRC32 {
+		return r, errors.New("wrong checksum")
+	}
+	if err := json.Unmarshal(e.Record, &r); err != nil {
+		return r, err
+	}
+	var bad volume.FieldErrors
+	bad.Add("id", check.HostID(r.ID))
+	bad.Add("name", check.ID(r.Name))
+	bad.Add("phase", check.If(r.Phase != live && r.Phase != deleting && r.Phase != deleted, "is unknown"))
+	bad.Add("volumes_dir", pathProblem(r.VolumesDir))
+	if r.Path != "" {
+		bad.Add("path", pathProblem(r.Path))
+	}
+	return r, bad.Err()
+}

@@ -1,0 +1,102 @@
+package specfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/berth/berth/volume"
+)
+
+// Error is one problem in a file. It never holds a secret or a mount flag.
+type Error struct {
+	File string
+	// Line counts from 1. For a missing key it is where the block begins, and it is 0 for a file
+	// that is too large.
+	Line int
+	// Key is a path such as "capability.access_mode", or empty where no key is concerned.
+	Key     string
+	Problem string
+}
+
+// Error returns a form such as "db.hcl:7: capacity_max: is below the minimum".
+func (e *Error) Error() string {
+	text := e.File
+	if e.Line > 0 {
+		text += ":" + strconv.Itoa(e.Line)
+	}
+	if e.Key != "" {
+		text += ": " + e.Key
+	}
+	return text + ": " + e.Problem
+}
+
+// Unwrap returns [volume.Invalid].
+func (e *Error) Unwrap() error { return volume.Invalid }
+
+// place is where something is in a file.
+type place struct {
+	line int
+	key  string
+	// secret stops the path from growing: after a slip of a quote, what reads as a key among secrets
+	// can be a value.
+	secret bool
+}
+
+var plainKey = regexp.MustCompile(`^[\w-]{1,64}$`)
+
+// child returns the place of a key inside p.
+func (p place) child(key string, line int) place {
+	if p.line = line; p.secret {
+		return p
+	}
+	p.secret = key == "secrets" || key == "mount_flags"
+	if !plainKey.MatchString(key) {
+		key = fmt.Sprintf("%.64q", key)
+	}
+	if p.key != "" {
+		key = p.key + "." + key
+	}
+	p.key = key
+	return p
+}
+
+// on returns the place of the same key on another line.
+func (p place) on(line int) place {
+	p.line = line
+	return p
+}
+
+type problem struct {
+	place
+	text string
+}
+
+// maxProblems bounds the errors given for one file.
+const maxProblems = 10
+
+type problems struct {
+	file   string
+	errors []*Error
+}
+
+func (p *problems) full() bool { return len(p.errors) == maxProblems }
+
+func (p *problems) add(at place, text string) {
+	if !p.full() {
+		p.errors = append(p.errors, &Error{File: p.file, Line: at.line, Key: at.key, Problem: text})
+	}
+}
+
+// err returns the problems in the file's order, or nil if there are none.
+func (p *problems) err() error {
+	slices.SortStableFunc(p.errors, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
+	all := make([]error, len(p.errors))
+	for i, e := range p.errors {
+		all[i] = e
+	}
+	return errors.Join(all...)
+}

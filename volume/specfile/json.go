@@ -1,0 +1,133 @@
+package specfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+)
+
+// Each pattern matches strings as well, so as to step over them. A string or comment that is not
+// closed matches to the end, which keeps the search linear.
+const jsonString = `(?s)"(?:[^"\\]|\\.?)*"?`
+
+var (
+	comments       = regexp.MustCompile(jsonString + `|(?:#|//)[^\n]*|/\*.*?(?:\*/|\z)`)
+	trailingCommas = regexp.MustCompile(jsonString + `|,\s*[\]}]`)
+)
+
+// plainJSON takes out comments and trailing commas, and leaves all else on its line.
+func plainJSON(text []byte) []byte {
+	text = comments.ReplaceAllFunc(text, func(match []byte) []byte {
+		unclosed := bytes.HasPrefix(match, []byte("/*")) && !bytes.HasSuffix(match[2:], []byte("*/"))
+		if match[0] == '"' || unclosed {
+			return match
+		}
+		return append(bytes.Repeat(newline, bytes.Count(match, newline)), ' ')
+	})
+	return trailingCommas.ReplaceAllFunc(text, func(match []byte) []byte { return bytes.TrimPrefix(match, []byte(",")) })
+}
+
+// jsonReader builds the tree from encoding/json's tokens. HCL's own JSON parser will not do: it
+// flattens objects into each other and loses their lines.
+type jsonReader struct {
+	text    []byte
+	decoder *json.Decoder
+	offset  int64
+	line    int // at offset
+}
+
+func parseJSON(text []byte) (value, *problem) {
+	text = plainJSON(text)
+	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
+	r.decoder.UseNumber()
+	root, bad := r.value(place{}, 1)
+	if bad != nil {
+		return value{}, bad
+	}
+	if rest := bytes.TrimLeft(text[r.offset:], " \t\n"); len(rest) > 0 {
+		line := 1 + bytes.Count(text[:len(text)-len(rest)], newline)
+		return value{}, &problem{place{line: line}, "there is more text after the closing brace"}
+	}
+	return root, nil
+}
+
+// token never passes on the decoder's message, which can quote the source.
+func (r *jsonReader) token(at place) (json.Token, *problem) {
+	token, err := r.decoder.Token()
+	offset := r.decoder.InputOffset()
+	r.line += bytes.Count(r.text[r.offset:offset], newline)
+	r.offset = offset
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, &problem{at.on(r.line), "is not valid JSON: the file ends too soon"}
+	case err != nil:
+		return nil, &problem{at.on(r.line), "is not valid JSON: check the quotes, escapes, commas and brackets"}
+	}
+	return token, nil
+}
+
+func (r *jsonReader) value(at place, depth int) (value, *problem) {
+	token, bad := r.token(at)
+	if bad != nil {
+		return value{}, bad
+	}
+	switch token := token.(type) {
+	case nil:
+		return value{shape: null, line: r.line}, nil
+	case json.Number:
+		return value{shape: number, line: r.line, text: numberText(token)}, nil
+	case json.Delim:
+		if depth > maxDepth {
+			return value{}, &problem{at.on(r.line), tooDeep}
+		}
+		if token == '[' {
+			return r.list(at, depth)
+		}
+		return r.object(at, depth)
+	}
+	return value{shape: word, line: r.line, text: fmt.Sprint(token)}, nil
+}
+
+// numberText spells 3000.0 as 3000. JSON's writers choose between those, and plugins want the second.
+func numberText(n json.Number) string {
+	if whole, fraction, ok := strings.Cut(n.String(), "."); ok && strings.Trim(fraction, "0") == "" {
+		return whole
+	}
+	return n.String()
+}
+
+func (r *jsonReader) list(at place, depth int) (value, *problem) {
+	v := value{shape: list, line: r.line}
+	for r.decoder.More() {
+		item, bad := r.value(at, depth+1)
+		if bad != nil {
+			return value{}, bad
+		}
+		v.items = append(v.items, item)
+	}
+	_, bad := r.token(at)
+	return v, bad
+}
+
+func (r *jsonReader) object(at place, depth int) (value, *problem) {
+	v := value{shape: object, line: r.line}
+	last := at // a missing comma is laid to the key before it
+	for r.decoder.More() {
+		key, bad := r.token(last)
+		if bad != nil {
+			return value{}, bad
+		}
+		f := field{key: fmt.Sprint(key), line: r.line}
+		last = at.child(f.key, f.line)
+		if f.value, bad = r.value(last, depth+1); bad != nil {
+			return value{}, bad
+		}
+		v.fields = append(v.fields, f)
+	}
+	_, bad := r.token(at)
+	return v, bad
+}

@@ -1,0 +1,92 @@
+// Package specfile reads Nomad's volume specification files, in HCL version 1 or JSON, and writes
+// starter files. docs/specfiles.md lists the keys.
+package specfile
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/berth/berth/volume"
+)
+
+// MaxSize is the size of the largest file that is read, in bytes.
+const MaxSize = 1 << 20
+
+// Parse reads a specification. The content decides the format; the name is only for errors.
+//
+// No default is filled in. Namespace is empty unless the file sets one, and a host volume's ID may
+// be empty, for the caller to choose. But for that ID, the spec passes [volume.Spec.Validate].
+//
+// The error holds an [*Error] for each of the first few problems.
+func Parse(name string, data []byte) (volume.Spec, error) {
+	found := problems{file: name}
+	root, problem := parseTree(data)
+	if problem != nil {
+		found.add(problem.place, problem.text)
+		return volume.Spec{}, found.err()
+	}
+	spec := decode(root, &found)
+	if err := found.err(); err != nil {
+		return volume.Spec{}, err
+	}
+	return spec, nil
+}
+
+// ReadFile is [Parse] on a file. It reads no further than it takes to see that one is too large.
+func ReadFile(path string) (volume.Spec, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return volume.Spec{}, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err != nil {
+		return volume.Spec{}, err
+	}
+	return Parse(path, data)
+}
+
+// lineEnds covers a lone CR too, after which HCL would take the rest of a file for part of a comment.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func parseTree(data []byte) (value, *problem) {
+	if len(data) > MaxSize {
+		return value{}, &problem{text: "the file is larger than 1 MiB"}
+	}
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	if err != nil {
+		return value{}, &problem{place{line: 1 + bytes.Count(text, newline)}, "the text is not UTF-8"}
+	}
+	text = []byte(lineEnds.Replace(string(text)))
+	if opensWithBrace(text) {
+		return parseJSON(text)
+	}
+	return parseHCL(text)
+}
+
+var (
+	//go:embed starter_host.hcl
+	hostStarter string
+	//go:embed starter_csi.hcl
+	csiStarter string
+)
+
+// Starter returns a commented HCL file for a kind of volume, which shows every key and can be read
+// as it is. An unknown kind is [volume.Invalid].
+func Starter(kind volume.Kind) ([]byte, error) {
+	switch kind {
+	case volume.Host:
+		return []byte(hostStarter), nil
+	case volume.CSI:
+		return []byte(csiStarter), nil
+	}
+	return nil, &volume.Refusal{Reason: volume.Invalid, Detail: fmt.Sprintf("the kind must be %v or %v", volume.Host, volume.CSI)}
+}

@@ -79,7 +79,7 @@ func unusable(err error) *claims.Failure {
 // fail reports a failure, unless the store has it already.
 func (r *Runner) fail(ctx context.Context, j *job, step claims.Step, failure claims.Failure) {
 	failure.Message = failure.Message[:min(len(failure.Message), maxMessage)]
-	if step.Failure.Message != "" && (failure == step.Failure || failure == j.reported) && !failure.Final {
+	if step.Failure.Message != "" && (failure == step.Failure || failure == j.reported) {
 		return
 	}
 	r.Logger.WarnContext(ctx, "step failed", "step", step.String(), "error", failure.Message, "final", failure.Final)

@@ -9,34 +9,24 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// jobID says which call a step is. The token alone would not do: after a restore, the store can
-// give out a token again for a call elsewhere.
+// jobID says which step a job is, and where its call goes.
 type jobID struct {
 	token        claims.Token
-	incarnation  uint64
+	restores     uint64 // after a restore, the store can give out a token again for another call
 	plugin       volume.PluginID
 	node         volume.NodeID
-	alloc        volume.AllocID
-	request      string
 	onController bool
 }
 
-func identify(step claims.Step) jobID {
-	id := jobID{
-		token: step.Token, incarnation: step.Volume.Status.Incarnation,
-		plugin: step.Volume.Spec.Plugin, node: step.Node, onController: step.OnController(),
-	}
-	// Expand-node keeps its token while the claim that it goes through changes.
-	if step.Token.Kind != claims.ExpandNode {
-		id.alloc, id.request = step.Alloc, step.Request
-	}
-	return id
+func identify(view *statestore.View, step claims.Step) jobID {
+	return jobID{step.Token, view.Restores(), step.Volume.Spec.Plugin, step.Node, step.OnController()}
 }
 
 // current returns the step as the store has it now, and whether it is still worth calling.
 func (id jobID) current(store *statestore.Store) (claims.Step, bool) {
-	step, due := store.View().Step(id.token)
-	return step, due && !step.Failure.Final && identify(step) == id
+	view := store.View()
+	step, due := view.Step(id.token)
+	return step, due && !step.Failure.Final && view.Restores() == id.restores
 }
 
 // job is a step from when the runner sees it until the store shows that it needs no more calls. At
@@ -48,7 +38,6 @@ type job struct {
 	passed int  // how many stages of its route it holds
 	next   *job // behind it at a gate
 	delay  time.Duration
-	timer  *time.Timer
 
 	// Owned by the attempt.
 	verdict  statestore.Command // a success or final failure that the store does not show yet

@@ -1,0 +1,133 @@
+package strictcsi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Call is a call on a volume.
+type Call struct {
+	Method string // such as "NodeStageVolume"
+	Volume string
+	Node   string // empty for create, expand and delete
+}
+
+// String returns the method, volume and node.
+func (c Call) String() string { return strings.TrimSpace(c.Method + " " + c.Volume + " " + c.Node) }
+
+func (c Call) onNode() bool { return strings.HasPrefix(c.Method, "Node") }
+
+func (c Call) changesAttachments() bool { return c.Node != "" && !c.onNode() }
+
+// Fault is the fate of a call. The zero value is success at once.
+type Fault struct {
+	// Delay is how long the call takes, unless the caller gives up first.
+	Delay time.Duration
+	// Code fails the call, with a message that repeats the request, secrets and all.
+	Code codes.Code
+	// Applied has the call take effect even if it fails or is given up on: its reply is lost.
+	Applied bool
+}
+
+// effect is the end of a call that takes effect. Only if it is answered may the caller build on it.
+type effect func(answered bool)
+
+// flight is a call that has not ended.
+type flight struct {
+	Call
+	ctx context.Context
+}
+
+// awaited reports whether the caller still waits. Both sides see a deadline pass at the same moment,
+// but either may act on it first.
+func (f *flight) awaited() bool {
+	deadline, limited := f.ctx.Deadline()
+	return f.ctx.Err() == nil && (!limited || time.Now().Before(deadline))
+}
+
+// handle runs a call on a volume. begin checks it and marks it as perhaps done. An error from begin
+// that is not a gRPC status is a rule that the caller broke.
+func (p *Plugin) handle(ctx context.Context, request fmt.Stringer, volumeID, nodeID string, begin func() (effect, error)) error {
+	method, _ := grpc.Method(ctx)
+	f := &flight{Call{path.Base(method), volumeID, nodeID}, ctx}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.record(f.String())
+	err := p.requireAlone(f.Call)
+	if err == nil {
+		err = p.fly(f, request, begin)
+	}
+	if _, lawful := status.FromError(err); !lawful {
+		p.t.Errorf("strictcsi: %s: %v", f, err)
+		err = status.Error(codes.FailedPrecondition, err.Error())
+	}
+	p.record(fmt.Sprintf("%s: %s", f, status.Code(err)))
+	return err
+}
+
+func (p *Plugin) requireAlone(call Call) error {
+	for other := range p.inFlight {
+		switch {
+		case !other.awaited():
+		case other.Volume == call.Volume:
+			return fmt.Errorf("two calls at once for a volume: %s is in flight", other)
+		case other.Node == call.Node && other.changesAttachments() && call.changesAttachments():
+			return fmt.Errorf("two attaches or detaches at once for a node: %s is in flight", other)
+		}
+	}
+	return nil
+}
+
+// fly is called with the mutex held, and lets go of it for the call's delay.
+func (p *Plugin) fly(f *flight, request fmt.Stringer, begin func() (effect, error)) error {
+	finish, err := begin()
+	if err != nil {
+		return err
+	}
+	var fault Fault
+	if p.faults != nil {
+		fault = p.faults(f.Call)
+	}
+	outages := p.outagesDuring(f.Call)
+	p.inFlight[f] = true
+	p.mu.Unlock()
+	select {
+	case <-time.After(fault.Delay):
+	case <-f.ctx.Done():
+	}
+	p.mu.Lock()
+	delete(p.inFlight, f)
+	if p.outagesDuring(f.Call) != outages {
+		return errPoweredOff
+	}
+	err = cmp.Or(status.FromContextError(f.ctx.Err()).Err(), status.Errorf(fault.Code, "injected into %s", request))
+	if err == nil || fault.Applied {
+		finish(err == nil)
+	}
+	return err
+}
+
+// outagesDuring counts the outages of the machine that runs a call. A controller has none.
+func (p *Plugin) outagesDuring(call Call) int {
+	if !call.onNode() {
+		return 0
+	}
+	return p.nodes[call.Node].outages
+}
+
+// rule returns the complaint as an error unless it holds.
+func rule(holds bool, complaint string) error {
+	if holds {
+		return nil
+	}
+	return errors.New(complaint)
+}

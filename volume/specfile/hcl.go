@@ -2,6 +2,7 @@ package specfile
 
 import (
 	"errors"
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -16,6 +17,9 @@ import (
 const (
 	badHCL      = `is not valid HCL: expected key = value or key { ... }, and commas between a list's items`
 	needsQuotes = "has a value that needs double quotes"
+
+	// maxHeredocs keeps reading quick: the scanner compiles a regular expression for each.
+	maxHeredocs = 4096
 )
 
 // parseHCL never passes on the parser's message, which can quote the source.
@@ -95,54 +99,91 @@ func opensWithBrace(text []byte) bool {
 // key with no value at the end of a file or before a spare brace. If it finds nothing before an
 // offset, it returns the place there.
 func screen(text []byte, until int) (place, *problem) {
-	type bracket struct {
-		place
-		closer token.Type
-	}
-	open := []bracket{{closer: token.EOF}}
-	var at place
-	var last token.Token
+	c := cursor{open: []bracket{{closer: token.EOF}}}
 	for tok, fault := range tokens(text) {
-		inside := open[len(open)-1]
-		if at.line = max(tok.Pos.Line, 1); tok.Pos.Offset >= until {
+		if c.key.Type == token.ILLEGAL {
+			c.at.line = max(tok.Pos.Line, 1)
+		}
+		if tok.Pos.Offset >= until {
 			break
 		}
-		opens := tok.Type == token.LBRACE || tok.Type == token.LBRACK
-		closes := tok.Type == token.RBRACE || tok.Type == token.RBRACK || tok.Type == token.EOF
-		switch {
-		case fault != "":
-			return at, &problem{at, fault}
-		case last.Type == token.ASSIGN && tok.Type == token.IDENT && tok.Pos.Line == last.Pos.Line, runsOn(last, tok):
-			return at, &problem{at, needsQuotes}
-		case last.Type == token.ASSIGN && !opens && (!tok.Type.IsLiteral() || tok.Type == token.IDENT):
-			return at, &problem{at.on(last.Pos.Line), "has no value"}
-		case tok.Type == token.EOF && len(open) > 1:
-			return at, &problem{inside.place, "is never closed"}
-		case closes && tok.Type != inside.closer:
-			return at, &problem{inside.on(at.line), "has a " + tok.Text + " that closes nothing"}
-		case opens && len(open) > maxDepth:
-			return at, &problem{open[1].on(at.line), tooDeep}
+		if fault != "" {
+			return c.at, &problem{c.at, fault}
 		}
-		if (tok.Type == token.ASSIGN || tok.Type == token.LBRACE) && (last.Type == token.IDENT || last.Type == token.STRING) {
-			at = inside.child(literal(last), at.line)
+		if bad := c.check(tok); bad != nil {
+			return c.at, bad
 		}
-		switch {
-		case tok.Type == token.LBRACE:
-			open = append(open, bracket{at, token.RBRACE})
-		case tok.Type == token.LBRACK:
-			open = append(open, bracket{at, token.RBRACK})
-		case closes:
-			at, open = inside.on(at.line), open[:len(open)-1]
-		}
-		last = tok
+		c.pass(tok)
 	}
-	return at, nil
+	return c.at, nil
+}
+
+// cursor follows the keys and brackets in a file's tokens.
+type cursor struct {
+	at       place
+	open     []bracket   // the file itself comes first
+	key      token.Token // the first word of an item, until its = or {
+	last     token.Token
+	heredocs int
+}
+
+type bracket struct {
+	place
+	closer token.Type
+}
+
+var closers = map[token.Type]token.Type{token.LBRACE: token.RBRACE, token.LBRACK: token.RBRACK}
+
+func (c *cursor) check(tok token.Token) *problem {
+	inside, assigned := c.open[len(c.open)-1], c.last.Type == token.ASSIGN
+	_, opens := closers[tok.Type]
+	switch {
+	case assigned && tok.Type == token.IDENT && tok.Pos.Line == c.last.Pos.Line, runsOn(c.last, tok):
+		return &problem{c.at, needsQuotes}
+	case assigned && !opens && !tok.Type.IsLiteral():
+		return &problem{c.at.on(c.last.Pos.Line), "has no value"}
+	case tok.Type == token.EOF && len(c.open) > 1:
+		return &problem{inside.place, "is never closed"}
+	case (tok.Type == token.RBRACE || tok.Type == token.RBRACK) && tok.Type != inside.closer:
+		return &problem{inside.on(tok.Pos.Line), "has a " + tok.Text + " that closes nothing"}
+	case opens && len(c.open) > maxDepth:
+		return &problem{c.open[1].on(tok.Pos.Line), tooDeep}
+	case c.heredocs > maxHeredocs:
+		return &problem{c.at, fmt.Sprintf("the file has more than %d heredocs", maxHeredocs)}
+	}
+	return nil
+}
+
+func (c *cursor) pass(tok token.Token) {
+	inside := c.open[len(c.open)-1]
+	switch tok.Type {
+	case token.IDENT, token.STRING:
+		if c.key.Type == token.ILLEGAL && c.last.Type != token.ASSIGN && inside.closer != token.RBRACK {
+			// Until an = or { follows, only a bare word that begins a line is surely not a stray value.
+			c.key, c.at = tok, inside.on(tok.Pos.Line)
+			if tok.Type == token.IDENT && tok.Pos.Line > c.last.Pos.Line {
+				c.at = inside.child(tok.Text, tok.Pos.Line)
+			}
+		}
+	case token.ASSIGN, token.LBRACE:
+		if c.key.Type != token.ILLEGAL {
+			c.key, c.at = token.Token{}, inside.child(literal(c.key), c.key.Pos.Line)
+		}
+	case token.HEREDOC:
+		c.heredocs++
+	case inside.closer:
+		c.at, c.open = inside.on(c.at.line), c.open[:len(c.open)-1]
+	}
+	if closer, opens := closers[tok.Type]; opens {
+		c.open = append(c.open, bracket{c.at, closer})
+	}
+	c.last = tok
 }
 
 // runsOn reports whether a number goes straight on into more text, as in 10GiB or 1.2.3.
 func runsOn(last, tok token.Token) bool {
 	return (last.Type == token.NUMBER || last.Type == token.FLOAT) && tok.Pos.Offset == last.Pos.Offset+len(last.Text) &&
-		(tok.Type.IsLiteral() || tok.Type == token.PERIOD)
+		(tok.Type.IsIdentifier() || tok.Type == token.PERIOD)
 }
 
 func literal(tok token.Token) string {

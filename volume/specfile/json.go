@@ -6,29 +6,55 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 )
 
-// Each pattern matches strings as well, so as to step over them. A string or comment that is not
-// closed matches to the end, which keeps the search linear.
-const jsonString = `(?s)"(?:[^"\\]|\\.?)*"?`
-
-var (
-	comments       = regexp.MustCompile(jsonString + `|(?:#|//)[^\n]*|/\*.*?(?:\*/|\z)`)
-	trailingCommas = regexp.MustCompile(jsonString + `|,\s*[\]}]`)
-)
-
-// plainJSON takes out comments and trailing commas, and leaves all else on its line.
-func plainJSON(text []byte) []byte {
-	text = comments.ReplaceAllFunc(text, func(match []byte) []byte {
-		unclosed := bytes.HasPrefix(match, []byte("/*")) && !bytes.HasSuffix(match[2:], []byte("*/"))
-		if match[0] == '"' || unclosed {
-			return match
+// blankExtras overwrites comments and trailing commas with spaces, and keeps every line's number.
+func blankExtras(text []byte) {
+	comma := -1 // the last character that counts, if it is a comma
+	for i := 0; i < len(text); i++ {
+		if n := commentLength(text[i:]); n > 0 {
+			for j := i; j < i+n; j++ {
+				if text[j] != '\n' {
+					text[j] = ' '
+				}
+			}
 		}
-		return append(bytes.Repeat(newline, bytes.Count(match, newline)), ' ')
-	})
-	return trailingCommas.ReplaceAllFunc(text, func(match []byte) []byte { return bytes.TrimPrefix(match, []byte(",")) })
+		switch text[i] {
+		case ' ', '\t', '\n':
+			continue
+		case ',':
+			comma = i
+			continue
+		case '/': // a comment that is never closed, for the decoder to refuse
+			return
+		case '"':
+			for i++; i < len(text) && text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
+			}
+		case ']', '}':
+			if comma >= 0 {
+				text[comma] = ' '
+			}
+		}
+		comma = -1
+	}
+}
+
+// commentLength returns the length of the whole comment that begins the text, or 0.
+func commentLength(text []byte) int {
+	if text[0] == '#' || bytes.HasPrefix(text, []byte("//")) {
+		line, _, _ := bytes.Cut(text, newline)
+		return len(line)
+	}
+	if rest, opens := bytes.CutPrefix(text, []byte("/*")); opens {
+		if _, after, closed := bytes.Cut(rest, []byte("*/")); closed {
+			return len(text) - len(after)
+		}
+	}
+	return 0
 }
 
 // jsonReader builds the tree from encoding/json's tokens. HCL's own JSON parser will not do: it
@@ -41,19 +67,22 @@ type jsonReader struct {
 }
 
 func parseJSON(text []byte) (value, *problem) {
-	text = plainJSON(text)
+	blankExtras(text)
 	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
 	r.decoder.UseNumber()
 	root, bad := r.value(place{}, 1)
 	if bad != nil {
 		return value{}, bad
 	}
-	if rest := bytes.TrimLeft(text[r.offset:], " \t\n"); len(rest) > 0 {
+	if rest := r.rest(); len(rest) > 0 {
 		line := 1 + bytes.Count(text[:len(text)-len(rest)], newline)
 		return value{}, &problem{place{line: line}, "there is more text after the closing brace"}
 	}
 	return root, nil
 }
+
+// rest returns the text from the next character that counts.
+func (r *jsonReader) rest() []byte { return bytes.TrimLeft(r.text[r.offset:], " \t\n") }
 
 // token never passes on the decoder's message, which can quote the source.
 func (r *jsonReader) token(at place) (json.Token, *problem) {
@@ -122,7 +151,9 @@ func (r *jsonReader) object(at place, depth int) (value, *problem) {
 			return value{}, bad
 		}
 		f := field{key: fmt.Sprint(key), line: r.line}
-		last = at.child(f.key, f.line)
+		if bytes.HasPrefix(r.rest(), []byte(":")) { // or else it may be a stray value, and secret
+			last = at.child(f.key, f.line)
+		}
 		if f.value, bad = r.value(last, depth+1); bad != nil {
 			return value{}, bad
 		}

@@ -10,7 +10,7 @@ import (
 // prefixes of others, and "shared" is both a CSI and a host volume's ID.
 var (
 	nodeIDs     = []volume.NodeID{"n1", "n2", "n3", "n10"}
-	allocIDs    = []volume.AllocID{"a1", "a2", "a3", "a4", "a5", "a6", "a7", "a8", "a9", "a10"}
+	allocIDs    = []volume.AllocID{"a1", "a2", "a3", "a4", "a5", "a6", "a7", "a8", "a9", "a10", "a11", "a12"}
 	jobs        = []string{"web", "web2"}
 	csiIDs      = []string{"shared", "db[0]", "db[1]", "db", "logs"}
 	diskIDs     = []string{"disk1", "disk2", "disk3", "disk4", "disk5", "disk6", "disk7", "disk10"}

@@ -3,6 +3,7 @@ package storetest
 import (
 	"pgregory.net/rapid"
 
+	"github.com/berth/berth/claims"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
@@ -54,15 +55,34 @@ func drawCluster(t *rapid.T) *history {
 	for _, id := range nodeIDs[:oneOf(t, 1, 2, 2, 3, 3, 4, 4)] {
 		h.accept(statestore.PutNode{Node: drawNode(t, id)})
 	}
-	repeat(t, 2, func(t *rapid.T) {
-		view := h.store.View()
-		spec := survey(view).spec(t, volume.Registered)
-		if h.accept(statestore.RegisterVolume{Spec: spec}) && spec.Kind == volume.Host {
-			h.accept(reportVolume(view, spec))
-			for step := range h.store.View().Steps() {
-				h.accept(statestore.CompleteStep{Token: step.Token})
-			}
-		}
-	})
+	repeat(t, 2, h.addVolume)
 	return h
+}
+
+// addVolume tries to add a volume, and makes it ready. Only a created CSI volume has a size to grow from.
+func (h *history) addVolume(t *rapid.T) {
+	s, origin := survey(h.store.View()), oneOf(t, volume.Registered, volume.Created)
+	spec := s.spec(t, origin)
+	if !h.accept(addVolume(spec, origin)) {
+		return
+	}
+	if spec.Kind == volume.Host {
+		h.accept(reportVolume(s.view, spec))
+	}
+	for step := range h.store.View().Steps() {
+		h.accept(statestore.CompleteStep{Token: step.Token, Outcome: success(step)})
+	}
+}
+
+func addVolume(spec volume.Spec, origin volume.Origin) statestore.Command {
+	if origin == volume.Created {
+		return statestore.CreateVolume{Spec: spec}
+	}
+	return statestore.RegisterVolume{Spec: spec}
+}
+
+// success is what a faultless plugin says after a step.
+func success(step claims.Step) claims.Outcome {
+	spec := step.Volume.Spec
+	return claims.Outcome{Bytes: spec.MinBytes, Path: hostPath(spec.ID), ExternalID: "made-" + spec.Key().String()}
 }

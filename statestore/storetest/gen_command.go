@@ -27,9 +27,9 @@ func (s *scene) command(t *rapid.T) statestore.Command {
 	// What has nothing to act on is rare, and what is owed is common, so that long chains of steps end.
 	allocs, steps := min(len(s.allocs), 3), min(len(s.steps), 3)
 	return pickWeighted(t, []weighted[commandDraw]{
-		{22, s.place},
-		{1 + 3*allocs, s.stop},
-		{1 + 3*allocs, s.release},
+		{max(26-3*len(s.allocs), 4), s.place},
+		{1 + 2*allocs, s.stop},
+		{1 + allocs + len(s.allocs), s.release},
 		{1 + 3*allocs, s.mount},
 		{1 + 20*min(steps, 1) + 5*steps, s.completeStep},
 		{1 + 2*steps, s.failStep},
@@ -40,10 +40,7 @@ func (s *scene) command(t *rapid.T) statestore.Command {
 		{1, func(t *rapid.T) statestore.Command { return statestore.RemoveNode{Node: s.node(t)} }},
 		{2, s.fence},
 		{3, s.unfence},
-		{6, func(t *rapid.T) statestore.Command { return statestore.CreateVolume{Spec: s.spec(t, volume.Created)} }},
-		{4, func(t *rapid.T) statestore.Command {
-			return statestore.RegisterVolume{Spec: s.spec(t, volume.Registered)}
-		}},
+		{10, s.addVolume},
 		{10, s.update},
 		{2, s.setTopology},
 		{2, s.move},
@@ -139,16 +136,31 @@ func (s *scene) unfence(t *rapid.T) statestore.Command {
 	return statestore.UnfenceNode{Node: s.nodeThat(t, func(n statestore.NodeInfo) bool { return n.Fenced })}
 }
 
+func (s *scene) addVolume(t *rapid.T) statestore.Command {
+	origin := oneOf(t, volume.Created, volume.Registered, volume.Created)
+	return addVolume(s.spec(t, origin), origin)
+}
+
 func (s *scene) update(t *rapid.T) statestore.Command {
 	key := s.volumeOf(t, 0)
-	if busy := where(s.volumes, func(v statestore.VolumeInfo) bool { return v.Readers+v.Writers > 0 }); len(busy) > 0 && chance(t, 50) {
-		key = pick(t, busy).Spec.Key()
+	for _, likely := range [][]statestore.VolumeInfo{where(s.volumes, isHeld), where(s.volumes, s.canGrowOnNodes)} {
+		if len(likely) > 0 && chance(t, 60) {
+			key = pick(t, likely).Spec.Key()
+		}
 	}
 	stored, found := s.view.Volume(key)
 	if !found {
 		return statestore.UpdateVolume{Spec: s.spec(t, volume.Registered)}
 	}
 	return statestore.UpdateVolume{Spec: revise(t, stored.Volume)}
+}
+
+func isHeld(v statestore.VolumeInfo) bool { return v.Readers+v.Writers > 0 }
+
+func (s *scene) canGrowOnNodes(v statestore.VolumeInfo) bool {
+	return v.Status.Bytes > 0 && slices.ContainsFunc(s.view.ClaimsOnVolume(v.Spec.Key()), func(c claims.Claim) bool {
+		return c.Mount != claims.Unmanaged
+	})
 }
 
 func (s *scene) setTopology(t *rapid.T) statestore.Command {

@@ -16,7 +16,7 @@ func Volume(origin volume.Origin) *rapid.Generator[volume.Spec] {
 }
 
 func (s *scene) spec(t *rapid.T, origin volume.Origin) volume.Spec {
-	spec := volume.Spec{Kind: drawKind(t), Namespace: drawNamespace(t), MinBytes: drawBytes(t) / 2, Parameters: drawMap(t)}
+	spec := volume.Spec{Kind: drawKind(t), Namespace: drawNamespace(t), MinBytes: oneOf[int64](t, gib, 2*gib, 3*gib, 0), Parameters: drawMap(t)}
 	spec.Capabilities = drawCapabilities(t, spec.Kind)
 	spec.MaxBytes = maybe(t, 20, spec.MinBytes+drawBytes(t))
 	if spec.Kind == volume.CSI {

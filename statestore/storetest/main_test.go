@@ -4,7 +4,10 @@ import (
 	"flag"
 	"log"
 	"os"
+	"strconv"
 	"testing"
+
+	"github.com/shoenig/test/must"
 )
 
 // TestMain seeds rapid and keeps its failure files out of the tree. Flags and the environment win.
@@ -21,4 +24,11 @@ func TestMain(m *testing.M) {
 		}
 	}
 	m.Run()
+}
+
+// checks returns -rapid.checks, so that one flag also lengthens the tests that rapid does not drive.
+func checks(t *testing.T) int {
+	n, err := strconv.Atoi(flag.Lookup("rapid.checks").Value.String())
+	must.NoError(t, err)
+	return n
 }

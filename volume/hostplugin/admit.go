@@ -37,6 +37,7 @@ func (r record) validate() error {
 	if r.Adopted || r.Path != "" {
 		bad.Add("Path", pathProblem(r.Path))
 	}
+	bad.Add("Plugin", check.If(r.Plugin == "" && r.unfinished() && !r.Adopted, "is required"))
 	for _, value := range r.Parameters {
 		if !utf8.ValidString(value) {
 			bad.Add("Parameters", "has a value that is not valid UTF-8")

@@ -48,9 +48,6 @@ func (e executable) create(ctx context.Context, r record) (outcome claims.Outcom
 
 func (e executable) delete(ctx context.Context, r record) error {
 	_, err := e.run(ctx, "delete", e.config.OperationTimeout, append(e.environment(r), "DHV_CREATED_PATH="+r.Path)...)
-	if isFinal(err) {
-		err = errors.New(err.Error()) // what stops a delete, such as a busy mount, tends to pass
-	}
 	if err != nil {
 		return fmt.Errorf("plugin %s: delete: %w", e.id, err)
 	}

@@ -68,6 +68,9 @@ func (n *Node) destroyStorage(ctx context.Context, r record) error {
 	if err == nil {
 		err = p.delete(ctx, r)
 	}
+	if isFinal(err) {
+		err = errors.New(err.Error()) // what stops a delete, such as a busy mount, tends to pass
+	}
 	if err != nil {
 		return n.leaveOut(r, err)
 	}

@@ -7,8 +7,8 @@ import (
 )
 
 // Refresh does again what [Open] did, and announces the report if that changed. It fingerprints the
-// plugins, rereads unreadable records, retries the volumes that were left out, and checks that
-// adopted and mkdir volumes still exist. Call it on a timer, or after a repair.
+// plugins, rereads unreadable records, retries the volumes that could not be restored, and checks
+// that adopted and mkdir volumes still exist. Call it on a timer, or after a repair.
 func (n *Node) Refresh(ctx context.Context) error {
 	return n.whileOpen(func() error {
 		if err := n.survey(ctx); err != nil {

@@ -172,17 +172,18 @@ func (m *Model) slotFor(c *claims.Claim, counts func(*claims.Claim) bool) Reason
 // makeFromTemplate adds the volume for a request that found none, and says why it may not.
 func (m *Model) makeFromTemplate(alloc claims.Alloc, r volume.Request, id volume.NodeID) Reasons {
 	spec := templateSpec(alloc, r)
-	var refused Reasons
-	if r.Kind == volume.CSI {
-		if segments := m.node(id).report.CSINodes[spec.Plugin].Topology; len(segments) > 0 {
-			spec.Topology = volume.Topology{segments}
-		}
-		refused = when(m.Plugin(spec.Plugin).HealthyControllers == 0, volume.ControllerUnavailable)
-	} else {
+	if r.Kind == volume.Host {
 		spec.Node = id
-		refused = when(m.dataElsewhere(alloc, r), volume.VolumeMissing)
+		elsewhere := m.dataElsewhere(alloc, r)
+		refused := m.add(spec, volume.Created)
+		return refused | when(elsewhere || refused != none, volume.VolumeMissing)
 	}
-	return refused | m.add(spec, volume.Created)
+	if segments := m.node(id).report.CSINodes[spec.Plugin].Topology; len(segments) > 0 {
+		spec.Topology = volume.Topology{segments}
+	}
+	totals := m.Plugin(spec.Plugin)
+	return m.add(spec, volume.Created)&because(volume.Exists) |
+		when(totals.HealthyControllers == 0 || totals.Creating == 0, volume.ControllerUnavailable)
 }
 
 func (m *Model) dataElsewhere(alloc claims.Alloc, r volume.Request) bool {

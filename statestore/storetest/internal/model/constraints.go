@@ -13,7 +13,7 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// operators holds those that need both sides to be set. It leaves out semver.
+// operators holds those that need both sides to be set.
 var operators = map[volume.Operator]func(left, right string) bool{
 	"": equal, "=": equal, "==": equal, "is": equal,
 	"<":  func(left, right string) bool { return order(left, right) < 0 },
@@ -28,6 +28,10 @@ var operators = map[volume.Operator]func(left, right string) bool{
 		have, haveErr := version.NewVersion(left)
 		want, wantErr := version.NewConstraint(right)
 		return haveErr == nil && wantErr == nil && want.Check(have)
+	},
+	"semver": func(left, right string) bool {
+		passes, _ := semver(left, right)
+		return passes
 	},
 	"set_contains": containsAll, "set_contains_all": containsAll,
 	"set_contains_any": func(left, right string) bool { return shared(left, right) > 0 },
@@ -47,6 +51,26 @@ func order(left, right string) int {
 		}
 	}
 	return cmp.Compare(left, right)
+}
+
+var bound = regexp.MustCompile(`^(!=|<=|>=|[<>=]?)\s*(.*)$`)
+
+// semver tests a version against a list of bounds, and says whether the list is well formed.
+func semver(left, right string) (passes, valid bool) {
+	have, err := version.NewSemver(left)
+	passes = err == nil
+	for _, member := range members(right) {
+		parts := bound.FindStringSubmatch(member)
+		want, err := version.NewSemver(parts[2])
+		if err != nil {
+			return false, false
+		}
+		passes = passes && map[string]bool{
+			"": have.Equal(want), "=": have.Equal(want), "!=": !have.Equal(want),
+			"<": have.LessThan(want), "<=": have.LessThanOrEqual(want), ">": have.GreaterThan(want), ">=": have.GreaterThanOrEqual(want),
+		}[parts[1]]
+	}
+	return passes, true
 }
 
 func members(list string) []string {
@@ -86,7 +110,7 @@ func resolve(side string, n fingerprint.Node) (value string, set, valid bool) {
 		"node.unique.id": string(n.ID), "node.unique.name": n.Name,
 		"node.datacenter": n.Datacenter, "node.class": n.Class, "node.pool": n.Pool,
 	}[target]
-	return value, valid, valid
+	return value, value != "", valid
 }
 
 func meets(n fingerprint.Node, c volume.Constraint) bool {
@@ -113,6 +137,10 @@ func badConstraint(c volume.Constraint) bool {
 		_, err = regexp.Compile(right)
 	case "version":
 		_, err = version.NewConstraint(right)
+	case "semver":
+		if _, valid := semver("", right); literal && !valid {
+			return true
+		}
 	default:
 		if operators[c.Operator] == nil {
 			return true

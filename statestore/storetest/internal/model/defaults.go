@@ -65,13 +65,13 @@ func sourceOf(alloc claims.Alloc, r volume.Request) string {
 func templateSpec(alloc claims.Alloc, r volume.Request) volume.Spec {
 	t := r.Template
 	spec := volume.Spec{
-		Kind: r.Kind, Namespace: alloc.Namespace, ID: sourceOf(alloc, r), Plugin: t.Plugin,
+		Kind: r.Kind, Namespace: alloc.Namespace, ID: sourceOf(alloc, r), Name: sourceOf(alloc, r), Plugin: t.Plugin,
 		Capabilities: t.Capabilities, MinBytes: t.MinBytes, MaxBytes: t.MaxBytes, Parameters: t.Parameters,
 		Pool: t.Pool, Constraints: t.Constraints,
 		SnapshotID: t.SnapshotID, CloneID: t.CloneID, FSType: t.FSType, MountFlags: t.MountFlags, Secrets: t.Secrets,
 	}
 	if r.Kind == volume.Host {
-		spec.Name, spec.ID = spec.ID, cmp.Or(t.ID, string(alloc.ID)+"-"+r.Name)
+		spec.ID = cmp.Or(t.ID, string(alloc.ID)+"-"+r.Name)
 	}
 	if len(spec.Capabilities) == 0 {
 		spec.Capabilities = []volume.Capability{capabilityOf(r)}

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"cmp"
+
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/volume"
 )
@@ -22,10 +24,11 @@ type attachment struct {
 	capability       volume.Capability
 	readOnly         bool
 
+	boot           string
 	publishContext map[string]string
 	stagingPath    string
 	fenced         bool
-	mustExpand     bool
+	expandedTo     int64
 }
 
 func (a *attachment) undoing() bool { return a.owes == claims.Unstage || a.owes == claims.Detach }
@@ -68,7 +71,7 @@ func (m *Model) open(c *claims.Claim) *attachment {
 	v := m.volumes[c.Volume.Key]
 	a := &attachment{
 		owes: claims.Attach, attaches: c.Attaches, stages: c.Stages,
-		externalNodeID: c.ExternalNodeID, capability: c.Capability, mustExpand: v.nodesMustExpand,
+		externalNodeID: c.ExternalNodeID, capability: c.Capability, boot: m.node(c.Node).report.BootID,
 	}
 	if !a.attaches {
 		a.owes = a.afterAttach()
@@ -85,14 +88,20 @@ func (m *Model) open(c *claims.Claim) *attachment {
 	return a
 }
 
+// importMount takes an imported mount as proof that its attachment is complete.
 func (m *Model) importMount(c *claims.Claim, mounted claims.Mounted) Reasons {
+	refused := when(c.Stages && mounted.StagingPath == "", volume.Invalid)
+	c.Mount, c.Path, c.Stages = claims.Published, mounted.TargetPath, mounted.StagingPath != ""
 	a := m.attachments[siteOf(c)]
-	if a == nil {
-		a = m.open(c)
-		a.owes, a.publishContext, a.stagingPath = 0, mounted.PublishContext, mounted.StagingPath
+	if a == nil || a.owes != 0 {
+		if a == nil {
+			a = m.open(c)
+		}
+		refused |= when(a.undoing(), volume.InUse)
+		a.publishContext = mounted.PublishContext
 	}
-	c.Mount, c.Path = claims.Published, mounted.TargetPath
-	return when(c.Stages && mounted.StagingPath == "", volume.Invalid) | when(a.undoing(), volume.InUse)
+	a.owes, a.stages, a.stagingPath = 0, a.stages || c.Stages, cmp.Or(a.stagingPath, mounted.StagingPath)
+	return refused
 }
 
 // leave ends a released claim that owes no unpublish. The last one stays to undo the attachment,
@@ -125,17 +134,23 @@ func (m *Model) detached(at site) {
 	m.claims = where(m.claims, func(c *claims.Claim) bool { return siteOf(c) != at || c.Mount != claims.Undoing })
 }
 
-func (m *Model) reboot(id volume.NodeID) {
+// noticeReboot has what was mounted under another boot ID mounted again.
+func (m *Model) noticeReboot(id volume.NodeID, boot string) {
 	for at, a := range m.attachments {
-		if at.node == id && a.owes != claims.Attach && !a.undoing() {
+		if at.node != id || a.boot == boot {
+			continue
+		}
+		if a.boot = boot; a.owes != claims.Attach && !a.undoing() {
 			a.owes = a.afterAttach()
 		}
-	}
-	for _, c := range m.claims {
-		if c.Node == id && c.Mount == claims.Published {
-			c.Mount = claims.Publishing
+		for _, c := range m.mountedAt(at) {
+			if c.Mount == claims.Published {
+				c.Mount = claims.Publishing
+			}
 		}
+		// A call made before the reboot has left nothing behind, so its report must complete nothing.
+		m.renew(func(c call) bool {
+			return site{c.volume, c.node} == at && (c.kind == claims.Stage || c.kind == claims.Publish)
+		})
 	}
-	// A call made before the reboot has left nothing behind, so its report must complete nothing.
-	m.renew(func(c call) bool { return c.node == id && (c.kind == claims.Stage || c.kind == claims.Publish) })
 }

@@ -15,7 +15,6 @@ type node struct {
 	// These outlive the fingerprint.
 	fenced bool
 	epoch  uint64
-	boot   string
 }
 
 // node returns a blank for a node of which nothing was ever said.
@@ -39,11 +38,9 @@ func (m *Model) putNode(report fingerprint.Node) Reasons {
 		return because(volume.Invalid)
 	}
 	n := m.node(report.ID)
-	if n.boot != report.BootID {
-		m.reboot(report.ID)
-	}
+	m.noticeReboot(report.ID, report.BootID)
 	report.Pool = cmp.Or(report.Pool, "default")
-	n.known, n.report, n.status, n.boot = true, report, cmp.Or(n.status, fingerprint.Ready), report.BootID
+	n.known, n.report, n.status = true, report, cmp.Or(n.status, fingerprint.Ready)
 	m.nodes[report.ID] = n
 	return none
 }

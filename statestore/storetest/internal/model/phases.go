@@ -23,16 +23,8 @@ func (m *Model) admit(c *claims.Claim, phase claims.Phase) {
 }
 
 func (m *Model) enter(c *claims.Claim, phase claims.Phase) {
-	if c.Phase == phase {
-		return
-	}
-	c.Phase, c.Since = phase, m.index
-	if phase == claims.Granted && c.Kind == volume.Host {
-		name := c.Volume.Name
-		if !static(c.Volume) {
-			name = m.volumes[c.Volume.Key].spec.Name
-		}
-		c.Path = m.node(c.Node).report.HostVolumes[name].Path
+	if c.Phase != phase {
+		c.Phase, c.Since = phase, m.index
 	}
 }
 
@@ -118,6 +110,9 @@ func (m *Model) releaseFenced(id volume.NodeID) {
 		}
 		m.enter(last, claims.Releasing)
 		last.Mount, stays[last] = claims.Undoing, true
+		if !a.fenced {
+			m.retryFailed(func(c call) bool { return c.volume == at.volume && c.node == id })
+		}
 		a.owes, a.fenced = claims.Detach, true
 	}
 	m.claims = where(m.claims, func(c *claims.Claim) bool { return c.Node != id || stays[c] })

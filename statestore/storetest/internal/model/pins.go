@@ -31,9 +31,10 @@ func (m *Model) keepsPin(alloc claims.Alloc, c *claims.Claim) Reasons {
 
 func (m *Model) pin(pin claims.Pin) Reasons {
 	key, ref := pinKey{fullReplica(pin.Replica), pin.Request}, pin.Volume
-	refused := when(badReplica(key.replica) || badID(key.request), volume.Invalid)
+	refused := when(badReplica(key.replica) || badID(key.replica.Job) || badID(key.request), volume.Invalid)
 	if static(ref) {
-		refused |= when(badID(ref.Node) || badID(ref.Name), volume.Invalid) | when(m.stateOf(ref) != volume.Ready, volume.NotFound)
+		refused |= when(badID(ref.Node) || badID(ref.Name), volume.Invalid) |
+			when(!m.node(ref.Node).known, volume.NodeUnknown) | when(m.stateOf(ref) != volume.Ready, volume.NotFound)
 	} else {
 		ref.Key = fullKey(ref.Key)
 		v, missing := m.lookUp(ref.Key, volume.Host)
@@ -53,5 +54,5 @@ func (m *Model) unpinJob(namespace, job string) Reasons {
 	maps.DeleteFunc(m.pins, func(key pinKey, _ volume.Ref) bool {
 		return key.replica.Namespace == namespace && key.replica.Job == job
 	})
-	return when(badID(namespace) || badID(job), volume.Invalid)
+	return when(badID(namespace), volume.Invalid)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/placement"
+	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -28,7 +29,13 @@ func (m *Model) Candidates(spec volume.Spec) ([]placement.Candidate, Reasons) {
 	return list, when(len(list) == 0, volume.NoNode)
 }
 
-// Denied says whether a policy's finding stops a submission.
-func Denied(level placement.Level, override bool) Reasons {
-	return when(level == placement.HardMandatory || level == placement.SoftMandatory && !override, volume.PolicyDenied)
+// Submit returns the node on which a new host volume is created, given a policy with one finding.
+func (m *Model) Submit(spec volume.Spec, level placement.Level, override bool) (volume.NodeID, Reasons) {
+	candidates, refused := m.Candidates(spec)
+	if refused != none {
+		return "", (refused | m.taken(fullSpec(spec))).foremost()
+	}
+	spec.Node = candidates[0].Node
+	_, refused = m.Apply(statestore.CreateVolume{Spec: spec})
+	return spec.Node, refused | when(level == placement.HardMandatory || level == placement.SoftMandatory && !override, volume.PolicyDenied)
 }

@@ -57,9 +57,25 @@ func (m *Model) describe(v *record) volume.Volume {
 func (m *Model) Claims() []claims.Claim {
 	var list []claims.Claim
 	for _, c := range m.claims {
-		list = append(list, *c)
+		shown := *c
+		if c.Kind == volume.Host {
+			shown.Path = m.hostPath(c)
+		}
+		list = append(list, shown)
 	}
 	return list
+}
+
+// hostPath is the path that the claim's node reports now, or else the one on record.
+func (m *Model) hostPath(c *claims.Claim) string {
+	name, recorded := c.Volume.Name, ""
+	if v := m.volumes[c.Volume.Key]; v != nil {
+		name, recorded = v.spec.Name, v.status.Path
+	}
+	if reported, ok := m.node(c.Node).report.HostVolumes[name]; ok && reported.ID == c.Volume.Key.ID {
+		return reported.Path
+	}
+	return recorded
 }
 
 // Allocs returns every alloc that has claims, by ID.
@@ -86,7 +102,7 @@ func (m *Model) Orphans() []statestore.Orphan {
 	var list []statestore.Orphan
 	for id, n := range m.nodes {
 		for name, reported := range n.report.HostVolumes {
-			if v := m.named(id, name); reported.ID != "" && (v == nil || v.spec.ID != reported.ID) {
+			if v := m.hostVolume(reported.ID); reported.ID != "" && (v == nil || v.spec.Node != id) {
 				list = append(list, statestore.Orphan{Node: id, Name: name, ID: reported.ID, Path: reported.Path})
 			}
 		}
@@ -126,6 +142,8 @@ type Wait struct {
 	Request string
 	// Reasons says why it is not granted, if it is waiting.
 	Reasons Reasons
+	// Step is the one that must be done next, if it holds.
+	Step claims.Token
 }
 
 // WaitsFor returns what keeps an alloc from starting, in the order of its requests.
@@ -133,12 +151,32 @@ func (m *Model) WaitsFor(id volume.AllocID) []Wait {
 	var list []Wait
 	for _, c := range m.claimsOf(id) {
 		if c.Phase == claims.Waiting {
-			list = append(list, Wait{c.Request, m.withheld(c)})
+			list = append(list, Wait{Request: c.Request, Reasons: m.withheld(c)})
 		} else if c.Phase != claims.Granted || c.Mount != claims.Unmanaged && c.Mount != claims.Published {
-			list = append(list, Wait{Request: c.Request})
+			list = append(list, Wait{Request: c.Request, Step: m.nextStep(c)})
 		}
 	}
 	return list
+}
+
+// nextStep looks at the claim's own steps, and then at its attachment's.
+func (m *Model) nextStep(c *claims.Claim) claims.Token {
+	key := c.Volume.Key
+	calls := []call{{claims.Publish, key, c.Node, c.Alloc, c.Request}, {claims.Unpublish, key, c.Node, c.Alloc, c.Request}}
+	if a := m.attachments[siteOf(c)]; a != nil && c.Mount != claims.Unmanaged {
+		calls = append(calls, call{kind: a.owes, volume: key, node: c.Node})
+	}
+	for _, next := range calls {
+		if o := m.due[next]; o != nil {
+			return claims.Token{Kind: next.kind, Volume: key, Serial: o.serial}
+		}
+	}
+	return claims.Token{}
+}
+
+// PluginNeeded reports whether a claim on the node uses a CSI plugin.
+func (m *Model) PluginNeeded(id volume.NodeID, plugin volume.PluginID) bool {
+	return len(m.slotsTaken(id, plugin, func(*claims.Claim) bool { return true })) > 0
 }
 
 // Steps returns the due steps, in no order. One that is newly due has the serial 0.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -35,7 +36,7 @@ func (m *Model) owed() []call {
 	for at, a := range m.attachments {
 		if a.owes != 0 {
 			calls = append(calls, call{kind: a.owes, volume: at.volume, node: at.node})
-		} else if a.mustExpand && m.firstPublished(at) != nil {
+		} else if a.expandedTo < m.volumes[at.volume].nodeBytes && m.firstPublished(at) != nil {
 			calls = append(calls, call{kind: claims.ExpandNode, volume: at.volume, node: at.node})
 		}
 	}
@@ -52,18 +53,22 @@ func (m *Model) owed() []call {
 func (m *Model) owedFor(v *record) claims.StepKind {
 	csi := v.spec.Kind == volume.CSI
 	switch {
-	case v.failed:
+	case v.gaveUp != "":
 		return 0
 	case v.owes != 0 && (csi || !v.deleting):
 		return v.owes
 	case v.deleting:
 		return claims.Delete
-	case v.status.Bytes == 0 || v.spec.MinBytes <= v.status.Bytes:
+	case !v.wantsToGrow():
 		return 0
 	case csi && m.Plugin(v.spec.Plugin).ExpandingOnline == 0 && slices.ContainsFunc(m.claimsOn(volume.Ref{Key: keyOf(v.spec)}), holds):
 		return 0
 	}
 	return claims.Expand
+}
+
+func (v *record) wantsToGrow() bool {
+	return v.status.Bytes > 0 && v.spec.MinBytes > v.status.Bytes && v.spec.Plugin != ""
 }
 
 func (m *Model) firstPublished(at site) *claims.Claim {
@@ -91,8 +96,8 @@ func (m *Model) renew(which func(call) bool) {
 	maps.DeleteFunc(m.due, func(c call, _ *occurrence) bool { return which(c) })
 }
 
-func (m *Model) retryFailed(key volume.Key) {
-	m.renew(func(c call) bool { return c.volume == key && m.due[c].failure != claims.Failure{} })
+func (m *Model) retryFailed(which func(call) bool) {
+	m.renew(func(c call) bool { return which(c) && m.due[c].failure != claims.Failure{} })
 }
 
 func (m *Model) callFor(token claims.Token) (call, Reasons) {
@@ -106,7 +111,7 @@ func (m *Model) callFor(token claims.Token) (call, Reasons) {
 
 func (m *Model) retry(token claims.Token) Reasons {
 	c, refused := m.callFor(token)
-	delete(m.due, c)
+	m.retryFailed(func(other call) bool { return other == c })
 	return refused
 }
 
@@ -115,9 +120,10 @@ func (m *Model) fail(token claims.Token, failure claims.Failure) Reasons {
 	if refused != none {
 		return refused
 	}
+	failure.Message = cmp.Or(failure.Message, OwnWords)
 	m.due[c].failure = failure
 	if v := m.volumes[c.volume]; c.kind == claims.Create && v.spec.Kind == volume.CSI && failure.Final {
-		v.failed, v.gaveUp = true, failure.Message
+		v.gaveUp = failure.Message
 		if v.deleting {
 			delete(m.volumes, c.volume)
 		}
@@ -153,12 +159,12 @@ func (m *Model) complete(token claims.Token, outcome claims.Outcome) Reasons {
 	case claims.Attach:
 		a.owes, a.publishContext = a.afterAttach(), outcome.PublishContext
 	case claims.Stage:
-		a.owes, a.stagingPath = 0, outcome.Path
+		a.owes, a.stagingPath = 0, cmp.Or(outcome.Path, a.stagingPath)
 	case claims.Publish:
 		published := m.claimFor(c)
-		published.Mount, published.Path = claims.Published, outcome.Path
+		published.Mount, published.Path = claims.Published, cmp.Or(outcome.Path, published.Path)
 	case claims.ExpandNode:
-		a.mustExpand = false
+		a.expandedTo = v.nodeBytes
 	case claims.Unpublish:
 		m.leave(m.claimFor(c))
 	case claims.Unstage:
@@ -177,13 +183,9 @@ func (m *Model) claimFor(c call) *claims.Claim {
 // made takes in the outcome of a create or adopt.
 func (v *record) made(outcome claims.Outcome) {
 	v.owes = 0
-	if outcome.Bytes > 0 {
-		v.status.Bytes = outcome.Bytes
-	}
+	v.status.Bytes = cmp.Or(outcome.Bytes, v.status.Bytes)
 	if v.spec.Kind == volume.Host {
-		if outcome.Path != "" {
-			v.status.Path = outcome.Path
-		}
+		v.status.Path = cmp.Or(outcome.Path, v.status.Path)
 		return
 	}
 	v.status.ExternalID, v.status.Context = outcome.ExternalID, outcome.Context
@@ -193,15 +195,9 @@ func (v *record) made(outcome claims.Outcome) {
 }
 
 func (m *Model) expanded(v *record, outcome claims.Outcome) {
-	if v.status.Bytes = outcome.Bytes; outcome.Bytes == 0 {
-		v.status.Bytes = v.spec.MinBytes
-	}
-	if v.spec.Kind != volume.CSI || !outcome.ExpandOnNodes {
-		return
-	}
-	v.nodesMustExpand = true
-	for at, a := range m.attachments {
-		a.mustExpand = a.mustExpand || at.volume == keyOf(v.spec)
+	v.status.Bytes = cmp.Or(outcome.Bytes, v.spec.MinBytes)
+	if v.spec.Kind == volume.CSI && (outcome.ExpandOnNodes || v.nodeBytes > 0) {
+		v.nodeBytes = v.status.Bytes
 	}
 	m.renew(func(c call) bool { return c.kind == claims.ExpandNode && c.volume == keyOf(v.spec) })
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/volume"
@@ -10,49 +11,117 @@ import (
 
 func (m *Model) update(spec volume.Spec) Reasons {
 	spec = fullSpec(spec)
-	if badSpec(spec) {
-		return because(volume.Invalid)
-	}
 	key := keyOf(spec)
 	v, refused := m.lookUp(key, spec.Kind)
+	if badSpec(spec) || refused == none && v.changesWhatNeverDoes(spec) {
+		return because(volume.Invalid)
+	}
 	if refused != none {
 		return refused
 	}
-	old := v.spec
-	spec.Node, spec.Path, spec.Bytes = cmp.Or(spec.Node, old.Node), cmp.Or(spec.Path, old.Path), cmp.Or(spec.Bytes, old.Bytes)
-	spec.ExternalID = cmp.Or(spec.ExternalID, old.ExternalID)
-	if spec.Plugin != old.Plugin || spec.ExternalID != old.ExternalID || spec.Name != old.Name || spec.Node != old.Node ||
-		spec.SnapshotID != old.SnapshotID || spec.CloneID != old.CloneID ||
-		v.status.Origin == volume.Created && len(spec.Context) > 0 && !maps.Equal(spec.Context, v.status.Context) {
-		return because(volume.Invalid)
+	if spec = v.filledIn(spec); !spec.Equal(v.spec) {
+		refused = m.mayRevise(v, spec)
+		m.revise(v, spec)
 	}
-	if !spec.Equal(old) {
-		refused = when(v.deleting, volume.VolumeNotReady) |
-			when(spec.MaxBytes > 0 && spec.MaxBytes < v.status.Bytes, volume.NoCapacity)
-		if m.state(v) != volume.Failed && !m.allowedWhileClaimed(v, spec) {
-			refused |= m.idle(key)
-		}
-		if growth := spec.MinBytes - max(old.MinBytes, v.status.Bytes); spec.Kind == volume.Host && growth > 0 {
-			refused |= when(!m.hasRoom(spec.Node, spec.Plugin, growth), volume.NoCapacity)
-		}
-	}
-	if spec.MinBytes != old.MinBytes {
-		m.renew(func(c call) bool { return c.volume == key && c.kind == claims.Expand })
-	}
-	if v.status.Origin == volume.Registered {
-		v.status.Context = spec.Context
-	}
-	v.spec, v.failed, v.gaveUp = spec, false, ""
-	m.retryFailed(key)
+	v.gaveUp = ""
+	m.retryFailed(func(c call) bool { return c.volume == key })
 	return refused
 }
 
-// allowedWhileClaimed reports whether spec changes nothing but size, secrets and context, and
-// lowers the minimum only to correct a failed growth.
+func (v *record) changesWhatNeverDoes(spec volume.Spec) bool {
+	old, status := v.spec, v.status
+	contradictsPlugin := len(spec.Context) > 0 && !maps.Equal(spec.Context, status.Context) ||
+		contradicts(spec.Bytes, status.Bytes) || !status.Adopted && contradicts(spec.Path, status.Path)
+	return spec.Plugin != old.Plugin || spec.Name != old.Name || spec.SnapshotID != old.SnapshotID || spec.CloneID != old.CloneID ||
+		contradicts(spec.Node, old.Node) || contradicts(spec.ExternalID, status.ExternalID) ||
+		status.Origin == volume.Created && contradictsPlugin
+}
+
+// contradicts reports whether a value that may be left out is given, and differs.
+func contradicts[T comparable](given, known T) bool { return cmp.Or(given, known) != known }
+
+// filledIn returns the spec to store: with what it left out, and without what a plugin supplied.
+func (v *record) filledIn(spec volume.Spec) volume.Spec {
+	if v.status.Origin == volume.Created {
+		spec.Context, spec.Bytes = nil, 0
+	}
+	if !v.status.Adopted {
+		spec.Path = ""
+	}
+	spec.Node, spec.ExternalID = v.spec.Node, v.spec.ExternalID
+	spec.Path, spec.Bytes = cmp.Or(spec.Path, v.spec.Path), cmp.Or(spec.Bytes, v.spec.Bytes)
+	return spec
+}
+
+// sizeAfter is the real size once a spec is stored: an operator can correct a registered volume's.
+func (v *record) sizeAfter(spec volume.Spec) int64 {
+	if spec.Bytes != v.spec.Bytes {
+		return spec.Bytes
+	}
+	return v.status.Bytes
+}
+
+func (m *Model) mayRevise(v *record, spec volume.Spec) Reasons {
+	old, size := v.spec, v.sizeAfter(spec)
+	sameButSecrets := spec
+	sameButSecrets.Secrets = old.Secrets
+	resized := spec.MaxBytes != old.MaxBytes || spec.Bytes != old.Bytes
+	refused := when(v.deleting && !sameButSecrets.Equal(old), volume.VolumeNotReady) |
+		when(resized && spec.MaxBytes > 0 && spec.MaxBytes < size, volume.NoCapacity)
+	if m.state(v) != volume.Failed && !m.allowedWhileClaimed(v, spec) {
+		refused |= m.idle(keyOf(spec))
+	}
+	if spec.Kind == volume.Host {
+		refused |= m.stillHosts(v, spec)
+	}
+	return refused
+}
+
+// allowedWhileClaimed reports whether a spec changes nothing but size, secrets and context, and
+// lowers the size only to correct a growth that is not under way.
 func (m *Model) allowedWhileClaimed(v *record, spec volume.Spec) bool {
-	rest := spec
-	rest.MinBytes, rest.MaxBytes, rest.Secrets, rest.Context = v.spec.MinBytes, v.spec.MaxBytes, v.spec.Secrets, v.spec.Context
+	old, rest := v.spec, spec
+	rest.MinBytes, rest.MaxBytes, rest.Secrets, rest.Context = old.MinBytes, old.MaxBytes, old.Secrets, old.Context
 	growth := m.due[call{kind: claims.Expand, volume: keyOf(spec)}]
-	corrects := growth != nil && growth.failure != claims.Failure{} && spec.MinBytes >= v.status.Bytes
-	return rest.Equal(v.spec) && (spec.MinBytes >= v.spec.MinBytes || corrects)
+	underWay := growth != nil && growth.failure == claims.Failure{}
+	grows := spec.MinBytes >= old.MinBytes && (spec.MaxBytes == 0 || spec.MaxBytes >= old.MaxBytes)
+	corrects := v.wantsToGrow() && !underWay && spec.MinBytes >= v.status.Bytes
+	return rest.Equal(old) && (grows || corrects)
+}
+
+// stillHosts applies those create rules that a revision touches.
+func (m *Model) stillHosts(v *record, spec volume.Spec) Reasons {
+	var touched volume.Spec
+	if spec.Pool != v.spec.Pool {
+		touched.Pool = spec.Pool
+	}
+	if !slices.Equal(spec.Constraints, v.spec.Constraints) {
+		touched.Constraints = spec.Constraints
+	}
+	n := m.node(spec.Node)
+	refused := suits(n.report, touched) | when(!n.known && (touched.Pool != "" || len(touched.Constraints) > 0), volume.NodeUnknown)
+	if more := max(spec.MinBytes, v.sizeAfter(spec)) - max(v.spec.MinBytes, v.status.Bytes); more > 0 && spec.Plugin != "" {
+		refused |= when(!n.known, volume.NodeUnknown) | m.roomFor(spec.Node, spec.Plugin, more)
+	}
+	return refused
+}
+
+// revise stores a spec, and carries over to the status what no plugin has said.
+func (m *Model) revise(v *record, spec volume.Spec) {
+	key, registered := keyOf(spec), v.status.Origin == volume.Registered
+	if spec.MinBytes != v.spec.MinBytes {
+		delete(m.due, call{kind: claims.Expand, volume: key})
+	}
+	if spec.Path != v.spec.Path {
+		v.status.Path, v.owes = spec.Path, claims.Adopt
+		delete(m.due, call{kind: claims.Adopt, volume: key})
+	}
+	if registered {
+		v.status.Context = spec.Context
+	}
+	if !spec.Topology.Equal(v.spec.Topology) && (registered || v.owes == claims.Create) {
+		v.status.Topology = spec.Topology
+	}
+	v.status.Bytes = v.sizeAfter(spec)
+	v.spec = spec
 }

@@ -21,7 +21,7 @@ func badID[ID ~string](id ID) bool {
 
 func badKey(key volume.Key) bool { return badID(key.Namespace) || badID(key.ID) }
 
-func badReplica(r claims.Replica) bool { return badID(r.Namespace) || badID(r.Job) || r.Index < 0 }
+func badReplica(r claims.Replica) bool { return badID(r.Namespace) || r.Index < 0 }
 
 func badCapability(kind volume.Kind, c volume.Capability) bool {
 	_, hasRow := sharingTable[c.Access]
@@ -43,8 +43,8 @@ func badTopology(topology volume.Topology) bool { return slices.ContainsFunc(top
 
 func badNode(n fingerprint.Node) bool {
 	bad := badID(n.ID)
-	for name, v := range n.HostVolumes {
-		bad = bad || badID(name) || v.ID != "" && !directoryName.MatchString(v.ID)
+	for name := range n.HostVolumes {
+		bad = bad || badID(name)
 	}
 	for id, p := range n.HostPlugins {
 		bad = bad || badID(id) || p.Bytes < 0
@@ -83,18 +83,23 @@ func badNewSpec(s volume.Spec, origin volume.Origin) bool {
 	case s.Kind == volume.Host:
 		return s.Path == ""
 	}
-	return s.ExternalID == "" || s.SnapshotID != "" || s.CloneID != "" || len(s.Preferred) > 0
+	return s.ExternalID == "" || s.SnapshotID != "" || s.CloneID != ""
 }
 
 func badAlloc(alloc claims.Alloc) bool {
-	names := map[string]bool{}
-	for _, r := range alloc.Requests {
-		if names[r.Name] || badRequest(alloc, r) {
+	for i, r := range alloc.Requests {
+		clashes := func(earlier volume.Request) bool { return earlier.Name == r.Name || templatesClash(alloc, earlier, r) }
+		if badRequest(alloc, r) || slices.ContainsFunc(alloc.Requests[:i], clashes) {
 			return true
 		}
-		names[r.Name] = true
 	}
-	return badID(alloc.ID) || badID(alloc.Namespace) || alloc.Index < 0
+	return badID(alloc.ID) || badReplica(replicaOf(alloc))
+}
+
+// templatesClash reports whether two requests would make different volumes with one ID.
+func templatesClash(alloc claims.Alloc, a, b volume.Request) bool {
+	return a.Template != nil && b.Template != nil && templateSpec(alloc, a).ID == templateSpec(alloc, b).ID &&
+		(a.Kind != b.Kind || sourceOf(alloc, a) != sourceOf(alloc, b))
 }
 
 func badRequest(alloc claims.Alloc, r volume.Request) bool {
@@ -102,7 +107,7 @@ func badRequest(alloc claims.Alloc, r volume.Request) bool {
 		badCapability(r.Kind, capabilityOf(r)) ||
 		!sharingTable[r.Access].mayWrite && !r.ReadOnly ||
 		r.Sticky && (r.PerAlloc || r.Kind == volume.CSI || alloc.Job == "") ||
-		r.Template != nil && badNewSpec(templateSpec(alloc, r), volume.Created)
+		r.Template != nil && (r.Kind == volume.CSI && r.Template.ID != "" || badNewSpec(templateSpec(alloc, r), volume.Created))
 }
 
 func badOutcome(o claims.Outcome) bool { return o.Bytes < 0 || badTopology(o.Topology) }

@@ -14,12 +14,11 @@ type record struct {
 	spec     volume.Spec
 	status   volume.Status   // but for State and Message, which are worked out when asked for
 	owes     claims.StepKind // create or adopt, until that is done
-	gaveUp   string          // the message with which a CSI create failed for good
-	failed   bool            // that happened
+	gaveUp   string          // the message with which a CSI create failed for good, if it did
 	deleting bool
 	wasReady bool // on its present node
-	// nodesMustExpand says that the plugin asked for an expand on each node.
-	nodesMustExpand bool
+	// nodeBytes is the size to which each node must expand it, once the plugin has asked for that.
+	nodeBytes int64
 }
 
 func (m *Model) state(v *record) volume.State {
@@ -31,7 +30,7 @@ func (m *Model) state(v *record) volume.State {
 		return volume.Deleting
 	case host && n.up() && n.report.HostVolumes[v.spec.Name].ID == v.spec.ID, !host && v.owes == 0:
 		return volume.Ready
-	case v.failed, opening != nil && opening.failure.Final:
+	case v.gaveUp != "", opening != nil && opening.failure.Final:
 		return volume.Failed
 	case v.wasReady:
 		return volume.Unavailable
@@ -79,13 +78,19 @@ func (m *Model) externalIDTaken(plugin volume.PluginID, id string) bool {
 	return id != "" && len(m.volumesWhere(func(v *record) bool { return v.spec.Plugin == plugin && v.status.ExternalID == id })) > 0
 }
 
+// taken says whether a new volume's key, host ID or external ID is in use.
+func (m *Model) taken(spec volume.Spec) Reasons {
+	return when(m.volumes[keyOf(spec)] != nil || spec.Kind == volume.Host && m.hostVolume(spec.ID) != nil ||
+		m.externalIDTaken(spec.Plugin, spec.ExternalID), volume.Exists)
+}
+
 // add creates or registers a volume.
 func (m *Model) add(spec volume.Spec, origin volume.Origin) Reasons {
 	spec = fullSpec(spec)
 	if badNewSpec(spec, origin) || spec.Kind == volume.Host && badID(spec.Node) {
 		return because(volume.Invalid)
 	}
-	refused := when(m.volumes[keyOf(spec)] != nil, volume.Exists)
+	refused := m.taken(spec)
 	v := &record{spec: spec, status: volume.Status{
 		Origin: origin, Bytes: spec.Bytes, Path: spec.Path,
 		ExternalID: spec.ExternalID, Context: spec.Context, Topology: spec.Topology,
@@ -94,17 +99,19 @@ func (m *Model) add(spec volume.Spec, origin volume.Origin) Reasons {
 	switch {
 	case spec.Kind == volume.Host && origin == volume.Created:
 		v.owes = claims.Create
-		refused |= when(m.hostVolume(spec.ID) != nil, volume.Exists) | n.takesNew() | m.hosts(spec, 0)
+		refused |= n.takesNew() | m.hosts(spec, 0)
 	case spec.Kind == volume.Host:
 		v.owes, v.status.Adopted = claims.Adopt, true
-		refused |= when(m.hostVolume(spec.ID) != nil, volume.Exists) | when(!n.known, volume.NodeUnknown) | m.hosts(spec, spec.Bytes)
+		refused |= when(!n.known, volume.NodeUnknown) | m.hosts(spec, spec.Bytes)
 	case origin == volume.Created:
 		v.owes = claims.Create
-		refused |= when(m.Plugin(spec.Plugin).Creating == 0, volume.ControllerUnavailable)
-	default:
-		refused |= when(m.externalIDTaken(spec.Plugin, spec.ExternalID), volume.Exists)
+		totals := m.Plugin(spec.Plugin)
+		refused |= when(totals.Controllers == 0, volume.ControllerUnavailable) |
+			when(totals.Controllers > 0 && totals.Creating == 0, volume.Unsupported)
 	}
-	m.volumes[keyOf(spec)] = v
+	if m.volumes[keyOf(spec)] == nil {
+		m.volumes[keyOf(spec)] = v
+	}
 	return refused
 }
 
@@ -118,10 +125,7 @@ func (m *Model) hosts(spec volume.Spec, size int64) Reasons {
 	if spec.Plugin == "" {
 		return refused
 	}
-	if _, ok := n.HostPlugins[spec.Plugin]; !ok {
-		return refused | because(volume.PluginMissing)
-	}
-	return refused | when(!m.hasRoom(spec.Node, spec.Plugin, max(spec.MinBytes, size)), volume.NoCapacity)
+	return refused | m.roomFor(spec.Node, spec.Plugin, max(spec.MinBytes, size))
 }
 
 func suits(n fingerprint.Node, spec volume.Spec) Reasons {
@@ -138,9 +142,9 @@ func (m *Model) bytesUsed(id volume.NodeID, plugin volume.PluginID) (used int64)
 	return used
 }
 
-func (m *Model) hasRoom(id volume.NodeID, plugin volume.PluginID, more int64) bool {
-	total := m.node(id).report.HostPlugins[plugin].Bytes
-	return total == 0 || m.bytesUsed(id, plugin)+more <= total
+func (m *Model) roomFor(id volume.NodeID, plugin volume.PluginID, more int64) Reasons {
+	report, reported := m.node(id).report.HostPlugins[plugin]
+	return when(!reported, volume.PluginMissing) | when(report.Bytes > 0 && m.bytesUsed(id, plugin)+more > report.Bytes, volume.NoCapacity)
 }
 
 // lookUp finds the volume that a command for one kind names.
@@ -204,9 +208,9 @@ func (m *Model) delete(key volume.Key, force bool) Reasons {
 		return refused
 	}
 	v.deleting = true
-	if v.failed {
+	if v.gaveUp != "" {
 		delete(m.volumes, key)
 	}
-	m.retryFailed(key)
+	m.retryFailed(func(c call) bool { return c == call{kind: claims.Delete, volume: key} })
 	return refused | when(v.spec.Kind == volume.CSI && m.Plugin(v.spec.Plugin).Creating == 0, volume.Unsupported)
 }

@@ -1,0 +1,142 @@
+package model_test
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"pgregory.net/rapid"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/statestore/storetest/internal/model"
+	"github.com/berth/berth/volume"
+)
+
+// What the generators name, with a node that they never do.
+var (
+	nodeIDs     = []volume.NodeID{"n1", "n2", "n3", "n10", "nowhere"}
+	csiPlugins  = []volume.PluginID{"ebs", "nfs"}
+	hostPlugins = []volume.PluginID{"mkdir", "lvm"}
+)
+
+// same takes empty and nil collections to be alike.
+func same[T any](t *rapid.T, what string, want, got T) {
+	if reflect.DeepEqual(want, got) {
+		return
+	}
+	if diff := gocmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("%s (-model +store):\n%s", what, diff)
+	}
+}
+
+// compareState compares every query of a view that needs no alloc or spec to ask with.
+func compareState(t *rapid.T, want *model.Model, view *statestore.View) {
+	same(t, "index", want.Index(), view.Index())
+	same(t, "nodes", want.Nodes(), slices.Collect(view.Nodes()))
+	same(t, "pins", want.Pins(), slices.Collect(view.Pins()))
+	same(t, "orphans", want.Orphans(), slices.Collect(view.Orphans()))
+	compareClaims(t, want, view)
+	compareSteps(t, want, view)
+	compareVolumes(t, want, view)
+	compareAllocs(t, want, view)
+	for _, plugin := range csiPlugins {
+		same(t, "plugin totals", want.Plugin(plugin), view.Plugin(plugin))
+	}
+	for _, node := range nodeIDs {
+		for _, plugin := range csiPlugins {
+			same(t, "slots", want.Slots(node, plugin), view.Slots(node, plugin))
+			same(t, "plugin needed", want.PluginNeeded(node, plugin), view.PluginNeeded(node, plugin))
+		}
+		for _, plugin := range hostPlugins {
+			same(t, "bytes", want.Bytes(node, plugin), view.Bytes(node, plugin))
+		}
+	}
+}
+
+func compareVolumes(t *rapid.T, want *model.Model, view *statestore.View) {
+	wanted, got := want.Volumes(), slices.Collect(view.Volumes(statestore.Filter{AllNamespaces: true}))
+	same(t, "number of volumes", len(wanted), len(got))
+	for i := range wanted {
+		blurVolume(wanted[i].Volume, &got[i].Volume)
+		same(t, "volume", wanted[i], got[i])
+	}
+}
+
+// blurVolume hides what the rules leave to the store: the incarnation, and its own messages.
+func blurVolume(want volume.Volume, got *volume.Volume) {
+	got.Status.Incarnation = 0
+	blurMessage(want.Status.Message, &got.Status.Message)
+}
+
+func blurMessage(want string, got *string) {
+	if want == model.OwnWords && *got != "" {
+		*got = want
+	}
+}
+
+func compareClaims(t *rapid.T, want *model.Model, view *statestore.View) {
+	var all []claims.Claim
+	for _, node := range nodeIDs {
+		all = append(all, view.ClaimsOnNode(node)...)
+	}
+	slices.SortFunc(all, func(a, b claims.Claim) int { return cmp.Compare(a.Serial, b.Serial) })
+	for v := range view.Volumes(statestore.Filter{AllNamespaces: true}) {
+		key := v.Spec.Key()
+		same(t, "claims on a volume", where(all, func(c claims.Claim) bool { return c.Volume.Key == key }), view.ClaimsOnVolume(key))
+	}
+	for alloc := range view.Allocs() {
+		same(t, "claims of an alloc", where(all, func(c claims.Claim) bool { return c.Alloc == alloc.ID }), view.ClaimsOfAlloc(alloc.ID))
+	}
+	for i := range all {
+		all[i].Serial = 0
+	}
+	same(t, "claims, oldest first", want.Claims(), all)
+}
+
+func compareSteps(t *rapid.T, want *model.Model, view *statestore.View) {
+	wanted, got := want.Steps(), slices.Collect(view.Steps())
+	for _, node := range nodeIDs {
+		same(t, "steps on a node", where(got, func(s claims.Step) bool { return s.Node == node }), slices.Collect(view.StepsOn(node)))
+	}
+	slices.SortFunc(wanted, func(a, b claims.Step) int { return cmp.Compare(a.Token.Serial, b.Token.Serial) })
+	same(t, "tokens, where 0 is a new one", tokens(wanted), tokens(got))
+	for i := range wanted {
+		blurVolume(wanted[i].Volume, &got[i].Volume)
+		blurMessage(wanted[i].Failure.Message, &got[i].Failure.Message)
+		same(t, "step "+wanted[i].Token.Kind.String(), wanted[i], got[i])
+	}
+}
+
+func tokens(steps []claims.Step) (list []claims.Token) {
+	for _, step := range steps {
+		list = append(list, step.Token)
+	}
+	return list
+}
+
+func compareAllocs(t *rapid.T, want *model.Model, view *statestore.View) {
+	allocs := want.Allocs()
+	same(t, "allocs", allocs, slices.Collect(view.Allocs()))
+	for _, alloc := range allocs {
+		same(t, "can start", want.CanStart(alloc.ID), view.CanStart(alloc.ID))
+		wanted, got := want.WaitsFor(alloc.ID), view.WaitsFor(alloc.ID)
+		agree := func(w model.Wait, g claims.Wait) bool {
+			return w.Request == g.Request && w.Reasons.Allows(g.Reason) && (g.Phase == claims.Waiting || w.Step == g.Step)
+		}
+		if !slices.EqualFunc(wanted, got, agree) {
+			t.Fatalf("%s waits for %+v in the model, and for %v in the store", alloc.ID, wanted, shown{got})
+		}
+	}
+}
+
+func where[T any](all []T, keep func(T) bool) (kept []T) {
+	for _, each := range all {
+		if keep(each) {
+			kept = append(kept, each)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,153 @@
+package model_test
+
+import (
+	"reflect"
+	"slices"
+
+	"pgregory.net/rapid"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/statestore/storetest"
+	"github.com/berth/berth/volume"
+)
+
+// This file adds to the kit's generators what they leave out: histories that dwell on one part of
+// the rules, late repeats, frequent reboots, and input that is wrong in one field.
+
+var anyUint64 = rapid.Uint64()
+
+// below draws evenly from [0, n), and shrinks to 0.
+func below(t *rapid.T, n int) int { return int(anyUint64.Draw(t, "choice") % uint64(n)) }
+
+func chance(t *rapid.T, percent int) bool { return below(t, 100) >= 100-percent }
+
+func pick[T any](t *rapid.T, pool []T) T { return pool[below(t, len(pool))] }
+
+// bias lists the commands that one history seldom has, so that the others get further.
+type bias []string
+
+func drawBias(t *rapid.T) bias {
+	calm := bias{"SetNodeStatus", "RemoveNode", "DeleteVolume", "DeregisterVolume", "MoveVolume", "SetTopology", "Pin", "Unpin", "UnpinJob"}
+	return pick(t, []bias{
+		nil,
+		append(bias{"CreateVolume", "RegisterVolume", "UpdateVolume", "PutNode"}, calm...),
+		append(bias{"Release", "Stop", "Forget", "FenceNode", "PutNode", "RegisterVolume"}, calm...),
+		append(bias{"CompleteStep", "UpdateVolume", "CreateVolume", "RegisterVolume"}, calm...),
+		{"Place", "Import", "Mount"},
+	})
+}
+
+func (m *machine) drawCommand(t *rapid.T, view *statestore.View) statestore.Command {
+	switch roll := below(t, 100); {
+	case roll >= 96 && len(m.sent) > 0:
+		return pick(t, m.sent[max(0, len(m.sent)-20):])
+	case roll >= 94:
+		node := view.Node(pick(t, nodeIDs[:4]))
+		node.Fingerprint.ID, node.Fingerprint.BootID = node.ID, pick(t, []string{"boot", "reboot"})
+		return statestore.PutNode{Node: node.Fingerprint}
+	}
+	commands := storetest.Command(view)
+	command := commands.Draw(t, "command")
+	for tries := 0; tries < 3 && slices.Contains(m.bias, reflect.TypeOf(command).Name()); tries++ {
+		command = commands.Draw(t, "command")
+	}
+	if chance(t, 6) {
+		return twist(t, command)
+	}
+	return command
+}
+
+func (m *machine) drawAlloc(t *rapid.T, view *statestore.View) claims.Alloc {
+	alloc := storetest.Alloc(view).Draw(t, "alloc")
+	if placed := m.twin.Allocs(); len(placed) > 0 && chance(t, 10) {
+		alloc = pick(t, placed)
+	}
+	if chance(t, 8) {
+		return twistAlloc(t, alloc)
+	}
+	return alloc
+}
+
+func (m *machine) drawNewHostVolume(t *rapid.T) volume.Spec {
+	spec := volume.Spec{
+		Kind: volume.Host, ID: pick(t, []string{"h1", "h5", "h6", "h7"}), Name: pick(t, []string{"data", "cache", "data[0]"}),
+		Plugin: pick(t, hostPlugins), MinBytes: int64(below(t, 4)) << 30, Pool: pick(t, []string{"", "", "", "default", "fast"}),
+	}
+	if chance(t, 40) {
+		spec.Constraints = []volume.Constraint{drawConstraint(t)}
+	}
+	return spec
+}
+
+func drawConstraint(t *rapid.T) volume.Constraint {
+	sides := []string{
+		"${meta.tier}", "${attr.kernel.version}", "${attr.plugins.host_volume.lvm.version}", "${node.unique.id}",
+		"${node.unique.name}", "${node.datacenter}", "${node.class}", "${node.pool}", "10", "9.5", "gold, iron", "${node.colour}",
+	}
+	values := []string{"gold", "n2", "9", "1.0.0", ">= 6", "> 1.0.0-rc.1, < 6.1.0", "^n1", "(", "fast, dc1", "iron,gold", "${meta.tier}"}
+	operators := []volume.Operator{
+		"", "=", "==", "is", "!=", "not", "<", "<=", ">", ">=", "regexp", "version", "semver",
+		"set_contains", "set_contains_all", "set_contains_any", "is_set", "is_not_set", "distinct_hosts",
+	}
+	return volume.Constraint{Attribute: pick(t, sides), Operator: pick(t, operators), Value: pick(t, values)}
+}
+
+// twist changes one field of a command, often to what is not allowed.
+func twist(t *rapid.T, command statestore.Command) statestore.Command {
+	switch c := command.(type) {
+	case statestore.Place:
+		return statestore.Place{Alloc: twistAlloc(t, c.Alloc), Node: c.Node}
+	case statestore.Import:
+		return statestore.Import{Alloc: twistAlloc(t, c.Alloc), Node: c.Node, Mounts: c.Mounts}
+	case statestore.CreateVolume:
+		return statestore.CreateVolume{Spec: twistSpec(t, c.Spec)}
+	case statestore.RegisterVolume:
+		return statestore.RegisterVolume{Spec: twistSpec(t, c.Spec)}
+	case statestore.UpdateVolume:
+		return statestore.UpdateVolume{Spec: twistSpec(t, c.Spec)}
+	case statestore.MoveVolume:
+		return statestore.MoveVolume{Volume: c.Volume, Node: pick(t, nodeIDs), Path: pick(t, []string{"/mnt/moved", ""})}
+	case statestore.CompleteStep:
+		return statestore.CompleteStep{Token: c.Token, Outcome: pick(t, []claims.Outcome{
+			{}, {Bytes: -1}, {Bytes: 1, Path: "/mnt/elsewhere", ExternalID: "disk1", ExpandOnNodes: true},
+		})}
+	}
+	return command
+}
+
+func twistAlloc(t *rapid.T, alloc claims.Alloc) claims.Alloc {
+	if len(alloc.Requests) == 0 {
+		return alloc
+	}
+	alloc.Requests = slices.Clone(alloc.Requests)
+	r := &alloc.Requests[below(t, len(alloc.Requests))]
+	pick(t, []func(){
+		func() { slices.Reverse(alloc.Requests) },
+		func() { r.ReadOnly = !r.ReadOnly },
+		func() { r.Sticky = !r.Sticky },
+		func() { r.PerAlloc = !r.PerAlloc },
+		func() { r.Access = volume.AccessMode(below(t, 8)) },
+		func() { r.Kind = volume.Host + volume.CSI - r.Kind },
+		func() { r.Name = "r1" },
+		func() { alloc.Job = "" },
+		func() { alloc.Index++ },
+		func() { alloc.Namespace = "prod" },
+	})()
+	return alloc
+}
+
+func twistSpec(t *rapid.T, spec volume.Spec) volume.Spec {
+	pick(t, []func(){
+		func() { spec.Kind = volume.Host + volume.CSI - spec.Kind },
+		func() { spec.Plugin = pick(t, []volume.PluginID{"", "nfs", "lvm"}) },
+		func() { spec.Node = pick(t, nodeIDs) },
+		func() { spec.Node, spec.Path, spec.Bytes, spec.ExternalID = "", "", 0, "" },
+		func() { spec.SnapshotID = "snap2" },
+		func() { spec.Context = map[string]string{"tier": "gold"} },
+		func() { spec.MinBytes, spec.MaxBytes = int64(below(t, 3))<<30, int64(below(t, 3))<<30 },
+		func() { spec.Capabilities = []volume.Capability{{Access: volume.AccessMode(below(t, 8))}} },
+		func() { spec.Constraints = []volume.Constraint{drawConstraint(t)} },
+	})()
+	return spec
+}

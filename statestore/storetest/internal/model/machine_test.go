@@ -1,0 +1,244 @@
+package model_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/shoenig/test/must"
+	"pgregory.net/rapid"
+
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/statestore/storetest"
+	"github.com/berth/berth/statestore/storetest/internal/model"
+	"github.com/berth/berth/volume"
+)
+
+// machine is a store and a model that have had the same history.
+type machine struct {
+	store   *statestore.Store
+	twin    twin
+	backup  *backup
+	plan    *draft
+	bias    bias
+	sent    []statestore.Command
+	reached counts
+}
+
+// twin is a state of the model, with the serial of the newest token that the store has shown.
+type twin struct {
+	*model.Model
+	serial uint64
+}
+
+type backup struct {
+	snapshot []byte
+	twin     twin
+}
+
+func runHistory(t *rapid.T, reached counts) {
+	m := &machine{store: statestore.New(), twin: twin{Model: model.New()}, bias: drawBias(t), reached: reached}
+	m.commit(t, given(storetest.Cluster().Draw(t, "cluster")))
+	t.Repeat(map[string]func(*rapid.T){"act": m.act, "": m.compareAll})
+}
+
+func (m *machine) act(t *rapid.T) {
+	switch roll := below(t, 100); {
+	case roll < 74:
+		m.commit(t, m.drawn(t, 1))
+	case roll < 86:
+		m.commit(t, m.drawn(t, 2+below(t, 4)))
+	case roll < 93:
+		m.workOnPlan(t)
+	case roll < 97:
+		m.submit(t)
+	case roll < 98:
+		m.replayOldIndex(t)
+	default:
+		m.restore(t)
+	}
+}
+
+// source gives the command at each position of a batch, for the state that the earlier ones leave.
+type source func(position int, view *statestore.View) (statestore.Command, bool)
+
+func given(batch []statestore.Command) source {
+	return func(position int, _ *statestore.View) (statestore.Command, bool) {
+		if position == len(batch) {
+			return nil, false
+		}
+		return batch[position], true
+	}
+}
+
+func (m *machine) drawn(t *rapid.T, size int) source {
+	return func(position int, view *statestore.View) (statestore.Command, bool) {
+		if position == size {
+			return nil, false
+		}
+		return m.drawCommand(t, view), true
+	}
+}
+
+// commit puts a batch through both. The model takes one command at a time, and is compared after
+// each with the store's staged view of the batch so far. A refused command ends the batch.
+func (m *machine) commit(t *rapid.T, next source) {
+	index, byHost := m.twin.Index()+1, chance(t, 30)
+	if byHost {
+		index += uint64(below(t, 3))
+	}
+	var batch []statestore.Command
+	var refused model.Reasons
+	view, after := m.store.View(), twin{m.twin.At(index), m.twin.serial}
+	for refused == 0 {
+		command, more := next(len(batch), view)
+		if !more {
+			break
+		}
+		tell(t, "at", index, command)
+		batch = append(batch, command)
+		m.reached[commandsRun]++
+		after.Model, refused = after.Apply(command)
+		staged, err := m.store.StageAt(index, batch...)
+		if m.agree(t, "the command", refused, err); err == nil {
+			view = staged.View()
+			after.learnTokens(t, view)
+			compareState(t, after.Model, view)
+		}
+	}
+	m.sent = append(m.sent, batch...)
+	result, err := m.send(t, index, byHost, batch)
+	m.agree(t, "the batch", refused, err)
+	if err == nil {
+		same(t, "result", statestore.Result{Index: index, Startable: startable(m.twin.Model, after.Model)}, result)
+		m.twin = after
+		m.countCommit(batch)
+		return
+	}
+	var failed *statestore.CommandError
+	must.True(t, errors.As(err, &failed))
+	same(t, "position", len(batch)-1, failed.Position)
+	if byHost {
+		m.twin.Model = m.twin.At(index)
+	}
+	if len(batch) > 1 {
+		m.reached.add("event", "refused-batch")
+	}
+}
+
+// send commits in one of the ways that a host can.
+func (m *machine) send(t *rapid.T, index uint64, byHost bool, batch []statestore.Command) (statestore.Result, error) {
+	if byHost {
+		encoded, err := statestore.EncodeCommands(batch...)
+		must.NoError(t, err)
+		decoded, err := statestore.DecodeCommands(encoded)
+		must.NoError(t, err)
+		return m.store.ApplyAt(index, decoded...)
+	}
+	if !chance(t, 20) {
+		return m.store.Apply(batch...)
+	}
+	staged, err := m.store.Stage(batch...)
+	if err != nil {
+		return statestore.Result{}, err
+	}
+	return staged.Commit()
+}
+
+func startable(before, after *model.Model) (ids []volume.AllocID) {
+	for _, alloc := range after.Allocs() {
+		if after.CanStart(alloc.ID) && !before.CanStart(alloc.ID) {
+			ids = append(ids, alloc.ID)
+		}
+	}
+	return ids
+}
+
+func (m *machine) countCommit(batch []statestore.Command) {
+	for _, command := range batch {
+		m.reached.add("committed", reflect.TypeOf(command).Name())
+		if done, ok := command.(statestore.CompleteStep); ok {
+			m.reached.add("completed", done.Token.Kind)
+		}
+	}
+	if len(batch) > 1 {
+		m.reached.add("event", "batch")
+	}
+}
+
+// agree fails unless the store's answer is one that the model allows.
+func (m *machine) agree(t *rapid.T, what string, allowed model.Reasons, err error) {
+	reason := volume.ReasonOf(err)
+	if !allowed.Allows(reason) || err != nil && reason == 0 {
+		t.Fatalf("%s: the model gives %v, the store %v", what, allowed, err)
+	}
+	if err != nil {
+		m.reached.add("reason", reason)
+	}
+}
+
+// learnTokens names the model's newly due steps. Their tokens must never have been seen before.
+func (w *twin) learnTokens(t *rapid.T, view *statestore.View) {
+	for step := range view.StepsAfter(w.serial) {
+		if !w.Name(step) {
+			t.Fatalf("the store has a new token for %v, where the model has none or the old one", step)
+		}
+		w.serial = step.Token.Serial
+	}
+}
+
+func (m *machine) replayOldIndex(t *rapid.T) {
+	result, err := m.store.ApplyAt(m.twin.Index()-uint64(below(t, 2)), m.drawCommand(t, m.store.View()))
+	must.NoError(t, err)
+	same(t, "result", statestore.Result{Index: m.twin.Index(), Skipped: true}, result)
+	m.reached.add("event", "skipped-index")
+}
+
+// restore goes on from a snapshot: the present one in a new store, or an earlier one in place.
+func (m *machine) restore(t *rapid.T) {
+	event := "rollback"
+	if m.backup == nil || !chance(t, 30) {
+		var snapshot bytes.Buffer
+		must.NoError(t, m.store.View().Save(&snapshot))
+		event, m.backup, m.store = "restart", &backup{snapshot.Bytes(), m.twin}, statestore.New()
+	}
+	tell(t, event, m.backup.twin.Index(), nil)
+	must.NoError(t, m.store.Restore(bytes.NewReader(m.backup.snapshot)))
+	m.twin = m.backup.twin
+	m.reached.add("event", event)
+}
+
+func (m *machine) compareAll(t *rapid.T) {
+	view := m.store.View()
+	compareState(t, m.twin.Model, view)
+	m.compareFeasible(t, m.openPlan(), m.drawAlloc(t, view))
+	m.compareCandidates(t, m.drawNewHostVolume(t))
+	for _, v := range m.twin.Volumes() {
+		m.reached.add("state", v.Status.State)
+	}
+	for _, c := range m.twin.Claims() {
+		m.reached.add("phase", c.Phase)
+		m.reached.add("mount", c.Mount)
+	}
+}
+
+// tell adds a line to the story that a failure prints.
+func tell(t *rapid.T, what string, index uint64, value any) {
+	t.Logf("%s %d: %v", what, index, shown{value})
+}
+
+// shown is formatted only if it is printed.
+type shown struct{ value any }
+
+func (s shown) String() string {
+	if s.value == nil {
+		return ""
+	}
+	text, err := json.Marshal(s.value)
+	if err != nil {
+		text = []byte(err.Error())
+	}
+	return reflect.TypeOf(s.value).Name() + string(slices.DeleteFunc(text, func(b byte) bool { return b == '"' }))
+}

@@ -86,7 +86,7 @@ func (e executable) run(ctx context.Context, operation string, timeout time.Dura
 		return output{}, err
 	}
 	cmd := exec.Command(path, operation)
-	cmd.Dir, cmd.Env = e.config.PluginDir, append(env, "DHV_OPERATION="+operation)
+	cmd.Dir, cmd.Env = e.config.PluginDir, append([]string{"DHV_OPERATION=" + operation}, env...)
 	out, err := runProcess(ctx, cmd, timeout)
 	if exit := new(exec.ExitError); errors.As(err, &exit) {
 		err = &claims.Failure{Message: out.explain(exit.Error()), Final: exit.Exited()}

@@ -36,10 +36,14 @@ func runProcess(ctx context.Context, cmd *exec.Cmd, timeout time.Duration) (outp
 	if err != nil {
 		return output{}, err
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	var exit error
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		exit = cmd.Wait()
+	}()
 	select {
-	case err = <-exited:
+	case <-exited:
 		kill()
 	case <-ctx.Done():
 		kill()
@@ -51,10 +55,10 @@ func runProcess(ctx context.Context, cmd *exec.Cmd, timeout time.Duration) (outp
 	if ctx.Err() != nil {
 		return output{}, context.Cause(ctx)
 	}
-	if errors.Is(err, exec.ErrWaitDelay) {
-		err = nil // the plugin succeeded, and only a child lingered
+	if errors.Is(exit, exec.ErrWaitDelay) {
+		exit = nil // the plugin succeeded, and only a child lingered
 	}
-	return output{stdout.data, stderr.data}, err
+	return output{stdout.data, stderr.data}, exit
 }
 
 // cappedBuffer keeps up to maxOutput bytes, and reports an attempt at more.

@@ -3,6 +3,7 @@ package feasibility
 import (
 	"hash/fnv"
 	"iter"
+	"math/rand/v2"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/state"
@@ -22,8 +23,8 @@ type Match struct {
 func (p *Plan) Match(alloc claims.Alloc) *Match {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(alloc.ID))
-	const golden = 0x9e3779b97f4a7c15 // spreads nearby seeds over the whole range
-	m := &Match{plan: p, seed: (hash.Sum64() + p.seed) * golden}
+	// PCG's output is specified, and spreads similar IDs and seeds over the whole range.
+	m := &Match{plan: p, seed: rand.NewPCG(hash.Sum64(), p.seed).Uint64()}
 	m.matcher.Init(p.state, alloc)
 	return m
 }

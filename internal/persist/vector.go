@@ -103,6 +103,28 @@ func (v *Vector[T]) FirstFree() int {
 	return n*PageSize + bits.TrailingZeros64(^v.Mask(n))
 }
 
+// Nth returns the position that has n set positions before it. There must be one.
+func (v *Vector[T]) Nth(n int) int {
+	page := 0
+	for _, g := range v.groups {
+		if g != nil && n < int(g.len) {
+			break
+		} else if g != nil {
+			n -= int(g.len)
+		}
+		page += groupPages
+	}
+	mask := v.Mask(page)
+	for ; n >= bits.OnesCount64(mask); mask = v.Mask(page) {
+		n -= bits.OnesCount64(mask)
+		page++
+	}
+	for range n {
+		mask &= mask - 1
+	}
+	return page*PageSize + bits.TrailingZeros64(mask)
+}
+
 // All yields the positions that are set, in ascending order.
 func (v *Vector[T]) All() iter.Seq2[int, *T] {
 	return func(yield func(int, *T) bool) {

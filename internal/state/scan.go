@@ -20,8 +20,9 @@ func (m *Matcher) Scan(current **State, seed uint64, yield func(volume.NodeID) b
 	if m.invalid != nil || m.state.seats.Len() == 0 {
 		return
 	}
-	start, _ := bits.Mul64(seed, uint64(m.state.seats.Len()))
-	page, onwards := int(start/persist.PageSize), ^uint64(0)<<(start%persist.PageSize)
+	rank, _ := bits.Mul64(seed, uint64(m.state.seats.Len()))
+	start := m.state.seats.Nth(int(rank))
+	page, onwards := start/persist.PageSize, ^uint64(0)<<(start%persist.PageSize)
 	_ = m.scanPage(current, page, onwards, yield) &&
 		m.scanPages(current, page+1, persist.NoPage, yield) &&
 		m.scanPages(current, 0, page, yield) &&

@@ -1,0 +1,70 @@
+package feasibility_test
+
+import (
+	"fmt"
+	"log"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/feasibility"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// twoNodes returns a store in which n1 has the static volume data, and n2 does not.
+func twoNodes() *statestore.Store {
+	store := statestore.New()
+	if _, err := store.Apply(
+		statestore.PutNode{Node: fingerprint.Node{ID: "n1", HostVolumes: map[string]fingerprint.HostVolume{"data": {Path: "/srv/data"}}}},
+		statestore.PutNode{Node: fingerprint.Node{ID: "n2"}},
+	); err != nil {
+		log.Fatal(err)
+	}
+	return store
+}
+
+func writer(id volume.AllocID) claims.Alloc {
+	return claims.Alloc{ID: id, Requests: []volume.Request{{Name: "data", Kind: volume.Host, Source: "data", Access: volume.SingleNodeSingleWriter}}}
+}
+
+func ExamplePlan_Match() {
+	store := twoNodes()
+	plan := feasibility.NewPlan(store.View())
+	for node := range plan.Match(writer("a")).Nodes() {
+		if plan.Place(writer("a"), node) == nil {
+			break
+		}
+	}
+	result, err := store.Apply(plan.Commands()...)
+	fmt.Println(result.Startable, err)
+	// Output: [a] <nil>
+}
+
+func ExampleMatch_Explain() {
+	plan := feasibility.NewPlan(twoNodes().View())
+	if err := plan.Place(writer("a"), "n1"); err != nil {
+		log.Fatal(err)
+	}
+	for _, cause := range plan.Match(writer("b")).Explain().Causes {
+		fmt.Println(cause)
+	}
+	// Output:
+	// 1 where data is in use (request data, as on n1, held by a)
+	// 1 without the volume data (request data, as on n2)
+}
+
+// A fork tries an eviction, and leaves the plan as it was.
+func ExamplePlan_Fork() {
+	plan := feasibility.NewPlan(twoNodes().View())
+	if err := plan.Place(writer("a"), "n1"); err != nil {
+		log.Fatal(err)
+	}
+	eviction := plan.Fork()
+	if err := eviction.Stop("a"); err != nil {
+		log.Fatal(err)
+	}
+	match := eviction.Match(writer("b"))
+	fmt.Println(slices.Collect(match.Nodes()), match.WouldWait("n1"), plan.Match(writer("b")).Fits("n1"))
+	// Output: [n1] true false
+}

@@ -1,0 +1,51 @@
+package feasibility_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/feasibility"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/fixture"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+func waitFor(t *testing.T, s fixture.Store, alloc claims.Alloc) fixture.Waiter {
+	return fixture.Start(t, func(ctx context.Context) (*statestore.View, error) { return feasibility.Wait(ctx, s.Store, alloc) })
+}
+
+func TestWaitOutlastsOneObstacleAfterAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := fixture.Node("n1", "a")
+		node.CSINodes["ebs"] = fingerprint.CSINode{Healthy: true, AttachLimit: 1}
+		s := fixture.NewStore(t)
+		w := waitFor(t, s, fixture.Alloc("a", useDB))
+		for _, batch := range [][]statestore.Command{
+			{statestore.RegisterVolume{Spec: fixture.CSI("db", volume.SingleNodeWriter)}},
+			{statestore.PutNode{Node: node}, statestore.Place{Alloc: fixture.Alloc("old", useDB), Node: "n1"}},
+			{statestore.Release{Alloc: "old"}, statestore.SetNodeStatus{Node: "n1", Status: fingerprint.Draining}},
+			{statestore.RegisterVolume{Spec: fixture.CSI("zonal", volume.MultiNodeMultiWriter)}, statestore.Import{Alloc: fixture.Alloc("web", useZonal), Node: "n1"}},
+			{statestore.SetNodeStatus{Node: "n1", Status: fingerprint.Ready}},
+		} {
+			s.Do(batch...)
+			w.StillWaits()
+		}
+		s.Do(statestore.Stop{Alloc: "web"})
+		must.NoError(t, w.Returned())
+	})
+}
+
+func TestWaitRefusesAnInvalidAllocAndEndsWithItsContext(t *testing.T) {
+	s := fixture.NewStore(t)
+	_, err := feasibility.Wait(t.Context(), s.Store, claims.Alloc{})
+	must.ErrorIs(t, err, volume.Invalid)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = feasibility.Wait(ctx, s.Store, fixture.Alloc("a"))
+	must.ErrorIs(t, err, context.Canceled)
+}

@@ -1,0 +1,57 @@
+package fingerprint_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/fixture"
+	"github.com/berth/berth/volume"
+)
+
+func TestEveryBadFieldOfANodeIsNamed(t *testing.T) {
+	node := fingerprint.Node{
+		Pool: "a\n", Meta: map[string]string{"": "x"},
+		HostVolumes: map[string]fingerprint.HostVolume{"": {}, "data": {Path: "\x00"}},
+		HostPlugins: map[volume.PluginID]fingerprint.HostPlugin{"lvm": {Bytes: -1}},
+		CSINodes:    map[volume.PluginID]fingerprint.CSINode{"b": {AttachLimit: -1}, "a": {Topology: volume.Segments{"k": "1", "K": "2"}}},
+	}
+	must.Eq(t, []string{
+		"ID", "Pool", "Meta", "HostVolumes", `HostVolumes["data"].Path`, `HostPlugins["lvm"].Bytes`, `CSINodes["a"].Topology`, `CSINodes["b"].AttachLimit`,
+	}, fixture.BadFields(t, node.Validate()))
+}
+
+func TestWhenAControllerIsNeeded(t *testing.T) {
+	for _, c := range []struct {
+		hasController bool
+		totals        fingerprint.Totals
+		want          volume.Reason
+	}{
+		{false, fingerprint.Totals{Controllers: 1, Attaching: 1}, 0},
+		{true, fingerprint.Totals{}, volume.ControllerUnavailable},
+		{true, fingerprint.Totals{Controllers: 1}, 0},
+		{true, fingerprint.Totals{Controllers: 1, Attaching: 1}, volume.ControllerUnavailable},
+		{true, fingerprint.Totals{Controllers: 2, HealthyControllers: 1, Attaching: 1}, 0},
+	} {
+		report := fingerprint.CSINode{Healthy: true, HasController: c.hasController}
+		must.EqOp(t, c.want, report.Refuses(volume.SingleNodeWriter, nil, c.totals), must.Sprintf("%+v", c))
+	}
+}
+
+func TestReportsOfADownNodeCountButAreNotHealthy(t *testing.T) {
+	node := fixture.Node("n1", "a")
+	node.CSIControllers["ebs"] = fingerprint.CSIController{Healthy: true, Creates: true, Attaches: true, ExpandsOnline: true}
+	var totals fingerprint.Totals
+	totals.Count(&node, fingerprint.Draining, "ebs", 1)
+	totals.Count(&node, fingerprint.Down, "ebs", 1)
+	totals.Count(&node, fingerprint.Ready, "other", 1)
+	must.EqOp(t, fingerprint.Totals{Nodes: 2, HealthyNodes: 1, Controllers: 2, HealthyControllers: 1, Creating: 2, Attaching: 2, ExpandingOnline: 2}, totals)
+}
+
+func TestStatusAsText(t *testing.T) {
+	data, err := json.Marshal([]fingerprint.Status{fingerprint.Ready, fingerprint.Draining, fingerprint.Down})
+	must.NoError(t, err)
+	must.EqOp(t, `["ready","draining","down"]`, string(data))
+}

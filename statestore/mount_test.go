@@ -1,0 +1,104 @@
+package statestore_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/fixture"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// withAttachments returns a store whose plugin attaches and stages db on n1.
+func withAttachments(t *testing.T, modes ...volume.AccessMode) fixture.Store {
+	node := fixture.Node("n1", "a")
+	node.CSINodes["ebs"] = fingerprint.CSINode{Healthy: true, ExternalNodeID: "i-1", Stages: true}
+	node.CSIControllers["ebs"] = fingerprint.CSIController{Healthy: true, Attaches: true}
+	s := fixture.NewStore(t, node)
+	s.Do(statestore.RegisterVolume{Spec: fixture.CSI("db", modes...)})
+	return s
+}
+
+func TestAWriterCanJoinAnAttachmentThatAReaderOpened(t *testing.T) {
+	s := withAttachments(t, volume.MultiNodeReaderOnly, volume.MultiNodeSingleWriter)
+	s.Do(statestore.Place{Alloc: fixture.Alloc("a", fixture.UseCSI("db", volume.MultiNodeReaderOnly)), Node: "n1"}, statestore.Mount{Alloc: "a"})
+	context := map[string]string{"device": "/dev/xvdb"}
+	attach := s.Complete("attach db on n1", claims.Outcome{PublishContext: context})
+	must.True(t, attach.OnController())
+	must.False(t, attach.ReadOnly)
+	must.EqOp(t, volume.MultiNodeSingleWriter, attach.Capability.Access)
+	must.False(t, s.Complete("stage db on n1", claims.Outcome{Path: "/staging"}).OnController())
+	must.True(t, s.Complete("publish db on n1 for a", claims.Outcome{}).ReadOnly)
+
+	s.Do(statestore.Place{Alloc: fixture.Alloc("b", fixture.UseCSI("db", volume.MultiNodeSingleWriter)), Node: "n1"}, statestore.Mount{Alloc: "b"})
+	publish := s.Complete("publish db on n1 for b", claims.Outcome{Path: "/target"})
+	must.False(t, publish.ReadOnly)
+	must.Eq(t, context, publish.PublishContext)
+	must.EqOp(t, "/staging", publish.StagingPath)
+	must.EqOp(t, "/target", s.View().ClaimsOfAlloc("b")[0].Path)
+}
+
+func TestAnAttachmentThatNoWriterCanJoinIsReadOnly(t *testing.T) {
+	for _, mode := range []volume.AccessMode{volume.MultiNodeReaderOnly, volume.SingleNodeWriter} {
+		s, request := withAttachments(t, mode), fixture.UseCSI("db", mode)
+		request.ReadOnly = true
+		s.Do(statestore.Place{Alloc: fixture.Alloc("a", request), Node: "n1"}, statestore.Mount{Alloc: "a"})
+		must.True(t, s.Steps("attach db on n1")[0].ReadOnly)
+	}
+}
+
+func TestAnImportedMountIsUndoneAtItsOwnPaths(t *testing.T) {
+	s := withAttachments(t, volume.MultiNodeMultiWriter)
+	imported := func(id volume.AllocID, staging string) statestore.Import {
+		mount := claims.Mounted{StagingPath: staging, TargetPath: "/old/" + string(id)}
+		return statestore.Import{Alloc: fixture.Alloc(id, fixture.UseCSI("db", volume.MultiNodeMultiWriter)), Node: "n1", Mounts: map[string]claims.Mounted{"r0": mount}}
+	}
+	s.Refuses(volume.Invalid, imported("a", ""))
+	must.Eq(t, []volume.AllocID{"a", "b"}, s.Do(imported("a", "/old/staging"), imported("b", "/old/staging"), imported("a", "/old/staging")).Startable)
+	s.Steps()
+	for _, id := range []string{"a", "b"} {
+		s.Do(statestore.Release{Alloc: volume.AllocID(id)})
+		must.EqOp(t, "/old/"+id, s.Complete("unpublish db on n1 for "+id, claims.Outcome{}).TargetPath)
+	}
+	s.Refuses(volume.InUse, imported("c", "/old/staging"))
+	must.EqOp(t, "/old/staging", s.Complete("unstage db on n1", claims.Outcome{}).StagingPath)
+	must.False(t, s.Complete("detach db on n1", claims.Outcome{}).Fenced)
+	must.SliceEmpty(t, s.View().ClaimsOnNode("n1"))
+}
+
+func TestAStuckDetachIsShownToTheSuccessorAndCanBeRetried(t *testing.T) {
+	s := withAttachments(t, volume.SingleNodeWriter)
+	s.Do(statestore.PutNode{Node: fixture.Node("n2", "a")}, write("a", "n1"), statestore.Mount{Alloc: "a"})
+	s.Do(statestore.FenceNode{Node: "n1"}, statestore.RemoveNode{Node: "n1"}, write("b", "n2"))
+	s.Fail("detach db on n1", "denied", true)
+	must.EqOp(t, "request r0 on db is waiting: in-use, held by a, until its detach step is done, which failed: denied", s.View().WaitsFor("b")[0].String())
+	must.SliceEmpty(t, slices.Collect(s.View().StepsOn("n2")))
+
+	failed := slices.Collect(s.View().StepsOn("n1"))[0]
+	must.True(t, failed.Fenced)
+	must.EqOp(t, "i-1", failed.ExternalNodeID)
+	s.Do(statestore.RetryStep{Token: failed.Token})
+	_, due := s.View().Step(failed.Token)
+	must.False(t, due)
+	s.Fail("detach db on n1", "denied", true)
+	s.Do(statestore.UpdateVolume{Spec: s.Volume("db").Spec})
+	retried := slices.Collect(s.View().StepsAfter(failed.Token.Serial))[0]
+	must.EqOp(t, claims.Failure{}, retried.Failure)
+	must.SliceEmpty(t, slices.Collect(s.View().StepsAfter(retried.Token.Serial)))
+	must.Eq(t, []volume.AllocID{"b"}, s.Do(statestore.CompleteStep{Token: retried.Token}).Startable)
+}
+
+func TestARebootIsNoticedThoughTheNodeWasRemovedMeanwhile(t *testing.T) {
+	s := withDisk(t)
+	s.Do(write("a", "n1"), statestore.Mount{Alloc: "a"})
+	s.Complete("publish db on n1 for a", claims.Outcome{})
+	rebooted := fixture.Node("n1", "a")
+	rebooted.BootID = "second"
+	s.Do(statestore.RemoveNode{Node: "n1"}, statestore.PutNode{Node: rebooted})
+	s.Steps("publish db on n1 for a")
+	must.False(t, s.View().CanStart("a"))
+}

@@ -1,0 +1,112 @@
+package volume_test
+
+import (
+	"testing"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/fixture"
+	"github.com/berth/berth/volume"
+)
+
+var subject = &fingerprint.Node{
+	ID: "n1", Name: "one", Datacenter: "dc1", Class: "large",
+	Attributes:  map[string]string{"kernel": "linux", "empty": "", "pattern": "^li", "broken": "("},
+	Meta:        map[string]string{"rack": "9", "next": "10"},
+	HostPlugins: map[volume.PluginID]fingerprint.HostPlugin{"lvm": {Version: "1.2.3"}},
+}
+
+func TestConstraints(t *testing.T) {
+	for _, c := range []struct {
+		left     string
+		operator volume.Operator
+		right    string
+		met      bool
+	}{
+		{"${node.unique.id}", "", "n1", true},
+		{"${node.unique.name}", "==", "one", true},
+		{"${node.datacenter}", "is", "dc1", true},
+		{"${node.class}", "=", "Large", false},
+		{"default", "=", "${node.pool}", true},
+		{"${attr.plugins.host_volume.lvm.version}", "version", "~> 1.2", true},
+		{"${attr.plugins.host_volume.zfs.version}", "is_set", "", false},
+		{"${attr.absent}", "=", "", false},
+		{"${attr.absent}", "!=", "x", true},
+		{"${attr.kernel}", "not", "linux", false},
+		{"${attr.kernel}", "!=", "${attr.absent}", true},
+		{"${attr.absent}", "<", "1", false},
+		{"${attr.empty}", "is_set", "", true},
+		{"${attr.empty}", "is_not_set", "", false},
+		{"${meta.absent}", "is_not_set", "", true},
+		{"${meta.rack}", "<", "${meta.next}", true},
+		{"9", "<", "9", false},
+		{"9", "<=", "9", true},
+		{"9", ">", "9", false},
+		{"9", ">=", "9", true},
+		{"9007199254740993", ">", "9007199254740992", true},
+		{"9.5", "<", "10", true},
+		{"1e3", ">", "200", true},
+		{"r9", ">", "r10", true},
+		{"NaN", ">", "5", true},
+		{"${attr.kernel}", "regexp", "nu", true},
+		{"${attr.kernel}", "regexp", "^nu", false},
+		{"${attr.kernel}", "regexp", "${attr.pattern}", true},
+		{"${attr.kernel}", "regexp", "${attr.broken}", false},
+		{"1.10.0", "version", ">= 1.9, < 2", true},
+		{"1.3.0-beta1", "version", ">= 0.6.1", false},
+		{"1.3.0-beta1", "semver", ">= 0.6.1", true},
+		{"1.0.0-alpha", "semver", "< 1.0.0-alpha.beta", true},
+		{"1.0.0-alpha.1", "semver", "< 1.0.0-alpha.beta", true},
+		{"1.0.0-alpha.beta", "semver", "> 1.0.0-alpha.1", true},
+		{"1.0.0-beta.2", "semver", "< 1.0.0-beta.11", true},
+		{"1.0.0-rc.1", "semver", "> 1.0.0-beta, != 1.0.0, < 1.0.0", true},
+		{"1.0.0+build", "semver", "1.0.0", true},
+		{"junk", "version", ">= 0", false},
+		{"junk", "semver", ">= 0.0.0", false},
+		{"a, b ,c", "set_contains", "c , a", true},
+		{"a,b", "set_contains_all", "a,c", false},
+		{"a,b", "set_contains_any", "c, b", true},
+		{"ab,c", "set_contains_any", "a,b", false},
+	} {
+		constraint := volume.Constraint{Attribute: c.left, Operator: c.operator, Value: c.right}
+		compiled, err := volume.CompileConstraints([]volume.Constraint{constraint})
+		must.NoError(t, err)
+		_, unmet := compiled.Unmet(subject)
+		must.EqOp(t, c.met, !unmet, must.Sprint(constraint))
+	}
+}
+
+func TestEveryBadConstraintIsNamed(t *testing.T) {
+	_, err := volume.CompileConstraints([]volume.Constraint{
+		{Attribute: "${node.size}"},
+		{Attribute: "x", Value: "${meta.}"},
+		{Attribute: "x", Operator: "~"},
+		{Attribute: "x", Operator: "distinct_hosts"},
+		{Attribute: "x", Operator: volume.OpRegexp, Value: "("},
+		{Attribute: "x", Operator: volume.OpVersion, Value: "new"},
+		{Attribute: "x", Operator: volume.OpSemver, Value: "~> 1.2"},
+		{Value: "x"},
+		{Attribute: "${attr.x"},
+	})
+	must.Eq(t, []string{
+		"[0].Attribute", "[1].Value", "[2].Operator", "[3].Operator", "[4].Value", "[5].Value", "[6].Value", "[7].Attribute", "[8].Attribute",
+	}, fixture.BadFields(t, err))
+}
+
+func FuzzConstraint(f *testing.F) {
+	f.Add("${attr.kernel}", "regexp", "^l(in)*")
+	f.Add("1.2.3-rc.1+x", "semver", ">= 1.0.0-a, != 2")
+	f.Add("1.2.3", "version", "~> 1.2")
+	f.Add("${meta.rack}", "<", "${meta.next}")
+	f.Add("a,b", "set_contains", "a")
+	f.Fuzz(func(t *testing.T, left, operator, right string) {
+		constraint := volume.Constraint{Attribute: left, Operator: volume.Operator(operator), Value: right}
+		compiled, err := volume.CompileConstraints([]volume.Constraint{constraint})
+		if err != nil {
+			must.SliceNotEmpty(t, fixture.BadFields(t, err))
+		} else if named, unmet := compiled.Unmet(subject); unmet {
+			must.EqOp(t, constraint, named)
+		}
+	})
+}

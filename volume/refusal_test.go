@@ -1,0 +1,57 @@
+package volume_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/shoenig/test/must"
+
+	"github.com/berth/berth/internal/fixture"
+	"github.com/berth/berth/volume"
+)
+
+func ExampleRefusal() {
+	err := fmt.Errorf("placing: %w", &volume.Refusal{
+		Reason: volume.InUse, Request: "data", Volume: volume.Ref{Key: volume.Key{Namespace: "prod", ID: "db"}},
+		Node: "n1", Plugin: "ebs", Holders: []volume.AllocID{"a", "b"},
+	})
+	fmt.Println(err)
+	fmt.Println(errors.Is(err, volume.InUse), volume.ReasonOf(err))
+	// Output:
+	// placing: in-use: request data, volume prod/db, node n1, plugin ebs, held by a b
+	// true in-use
+}
+
+func ExampleSpec_Validate() {
+	fmt.Println(volume.Spec{Kind: volume.Host, ID: "data", MinBytes: -1}.Validate())
+	// Output: invalid: MinBytes is negative; Name is required
+}
+
+func TestEveryReasonSurvivesJSON(t *testing.T) {
+	for reason := volume.Invalid; reason <= volume.PolicyDenied; reason++ {
+		sent, received := &volume.Refusal{Reason: reason, Volume: volume.Ref{Node: "n", Name: "data"}, Detail: "why"}, new(volume.Refusal)
+		data, err := json.Marshal(sent)
+		must.NoError(t, err)
+		must.NoError(t, json.Unmarshal(data, received))
+		must.Eq(t, sent, received)
+	}
+}
+
+func TestAVolumeSurvivesJSON(t *testing.T) {
+	sent := volume.Volume{Spec: fixture.CSI("db", volume.MultiNodeSingleWriter), Status: volume.Status{State: volume.Ready, Origin: volume.Registered}}
+	data, err := json.Marshal(sent)
+	must.NoError(t, err)
+	must.StrContains(t, string(data), `{"Access":"multi-node-single-writer","Attachment":"file-system"}`)
+	var received volume.Volume
+	must.NoError(t, json.Unmarshal(data, &received))
+	must.Eq(t, sent, received)
+	must.ErrorContains(t, json.Unmarshal([]byte(`{"Spec": {"Kind": "nfs"}}`), &received), `"nfs" is not one of host, csi`)
+}
+
+func TestALongListOfBadFieldsIsCutShort(t *testing.T) {
+	spec := fixture.CSI("db", make([]volume.AccessMode, 25)...)
+	must.SliceLen(t, 25, fixture.BadFields(t, spec.Validate()))
+	must.StrHasSuffix(t, "; and 5 more", spec.Validate().Error())
+}

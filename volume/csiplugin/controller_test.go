@@ -1,0 +1,151 @@
+package csiplugin_test
+
+import (
+	"testing"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/shoenig/test/must"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/strictcsi"
+	"github.com/berth/berth/volume"
+)
+
+func TestCreate(t *testing.T) {
+	f, step := newFake(t), stepOf(claims.Create)
+	spec := &step.Volume.Spec
+	spec.Parameters, spec.SnapshotID = map[string]string{"type": "gp3"}, "snap-1"
+	spec.Capabilities = append(spec.Capabilities, volume.Capability{Access: volume.MultiNodeReaderOnly, Attachment: volume.BlockDevice})
+	f.reply("CreateVolume", &csi.CreateVolumeResponse{Volume: &csi.Volume{
+		VolumeId: "disk-2", CapacityBytes: 25, VolumeContext: volumeContext, AccessibleTopology: []*csi.Topology{{Segments: zoneA}},
+	}})
+	request, outcome := sent[*csi.CreateVolumeRequest](f, step)
+	must.Eq(t, claims.Outcome{ExternalID: "disk-2", Bytes: 25, Context: volumeContext, Topology: volume.Topology{zoneA}}, outcome)
+	must.Eq(t, "snap-1", request.GetVolumeContentSource().GetSnapshot().GetSnapshotId())
+	mustEqual(t, &csi.CreateVolumeRequest{
+		Name: f.VolumeName(step.Volume), CapacityRange: &csi.CapacityRange{RequiredBytes: 20, LimitBytes: 30},
+		Parameters: spec.Parameters, Secrets: secrets, VolumeContentSource: request.GetVolumeContentSource(),
+		VolumeCapabilities: []*csi.VolumeCapability{writer, {
+			AccessMode: &csi.VolumeCapability_AccessMode{Mode: csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY},
+			AccessType: &csi.VolumeCapability_Block{Block: &csi.VolumeCapability_BlockVolume{}},
+		}},
+	}, request)
+
+	spec.MinBytes, spec.MaxBytes, spec.SnapshotID, spec.CloneID = 0, 0, "", "disk-0"
+	request, _ = sent[*csi.CreateVolumeRequest](f, step)
+	must.Nil(t, request.GetCapacityRange())
+	must.Eq(t, "disk-0", request.GetVolumeContentSource().GetVolume().GetVolumeId())
+}
+
+var (
+	zoneA, zoneB, zoneC = volume.Segments{"zone": "a"}, volume.Segments{"zone": "b"}, volume.Segments{"zone": "c"}
+	rackInA             = volume.Segments{"zone": "a", "rack": "7"}
+)
+
+func TestCreateSendsTopology(t *testing.T) {
+	type places = volume.Topology
+	read := func(sent []*csi.Topology) (all places) {
+		for _, place := range sent {
+			all = append(all, place.GetSegments())
+		}
+		return all
+	}
+	f, step := newFake(t), stepOf(claims.Create)
+	for name, c := range map[string]struct{ required, preferred, wantRequired, wantPreferred places }{
+		"none":           {},
+		"in order":       {places{zoneA, zoneB}, places{zoneB, zoneA, zoneB}, places{zoneA, zoneB}, places{zoneB, zoneA}},
+		"only preferred": {nil, places{zoneC}, nil, places{zoneC}},
+		"outside":        {places{zoneA}, places{zoneC}, places{zoneA}, nil},
+		"other case":     {places{zoneA}, places{{"Zone": "a"}}, places{zoneA}, places{zoneA}},
+		"narrower":       {places{zoneB, zoneA}, places{rackInA}, places{zoneB, zoneA}, places{zoneA}},
+		"wider":          {places{zoneB, rackInA}, places{zoneA}, places{zoneB, rackInA}, places{rackInA}},
+		"everywhere":     {places{zoneA, {}}, places{{}}, nil, nil},
+	} {
+		step.Volume.Spec.Topology, step.Volume.Spec.Preferred = c.required, c.preferred
+		request, _ := sent[*csi.CreateVolumeRequest](f, step)
+		got := request.GetAccessibilityRequirements()
+		must.Eq(t, c.wantRequired, read(got.GetRequisite()), must.Sprint(name))
+		must.Eq(t, c.wantPreferred, read(got.GetPreferred()), must.Sprint(name))
+		must.Eq(t, len(c.wantRequired)+len(c.wantPreferred) == 0, got == nil, must.Sprint(name))
+	}
+
+	f.reply("GetPluginCapabilities", strictcsi.PluginCapabilities(online, hasController))
+	step.Volume.Spec.Topology = places{zoneA}
+	request, _ := sent[*csi.CreateVolumeRequest](f, step)
+	must.Nil(t, request.GetAccessibilityRequirements())
+}
+
+func TestAttachAndDetach(t *testing.T) {
+	f, step := newFake(t), stepOf(claims.Attach)
+	f.reply("ControllerPublishVolume", &csi.ControllerPublishVolumeResponse{PublishContext: publishContext})
+	want := &csi.ControllerPublishVolumeRequest{VolumeId: "disk-1", NodeId: "i-1", VolumeCapability: writer, Secrets: secrets, VolumeContext: volumeContext}
+	attach := func(readOnly bool) {
+		request, outcome := sent[*csi.ControllerPublishVolumeRequest](f, step)
+		want.Readonly = readOnly
+		mustEqual(t, want, request)
+		must.Eq(t, claims.Outcome{PublishContext: publishContext}, outcome)
+	}
+	attach(false)
+	step.ReadOnly = true
+	attach(true)
+	f.controllerLacks(csi.ControllerServiceCapability_RPC_PUBLISH_READONLY)
+	attach(false)
+
+	step = stepOf(claims.Detach)
+	for fenced, reason := range map[bool]csi.ControllerUnpublishVolumeRequest_Reason{
+		false: csi.ControllerUnpublishVolumeRequest_NODE_CLEANUP_SUCCEEDED, true: csi.ControllerUnpublishVolumeRequest_NODE_OUT_OF_SERVICE,
+	} {
+		step.Fenced = fenced
+		request, _ := sent[*csi.ControllerUnpublishVolumeRequest](f, step)
+		mustEqual(t, &csi.ControllerUnpublishVolumeRequest{VolumeId: "disk-1", NodeId: "i-1", Secrets: secrets, Reason: reason}, request)
+	}
+}
+
+func TestDelete(t *testing.T) {
+	request, _ := sent[*csi.DeleteVolumeRequest](newFake(t), stepOf(claims.Delete))
+	mustEqual(t, &csi.DeleteVolumeRequest{VolumeId: "disk-1", Secrets: secrets}, request)
+}
+
+func TestExpand(t *testing.T) {
+	f, step := newFake(t), stepOf(claims.Expand)
+	f.reply("ControllerExpandVolume", &csi.ControllerExpandVolumeResponse{CapacityBytes: 24, NodeExpansionRequired: true})
+	request, outcome := sent[*csi.ControllerExpandVolumeRequest](f, step)
+	must.Eq(t, claims.Outcome{Bytes: 24, ExpandOnNodes: true}, outcome)
+	mustEqual(t, &csi.ControllerExpandVolumeRequest{
+		VolumeId: "disk-1", CapacityRange: &csi.CapacityRange{RequiredBytes: 20, LimitBytes: 30}, Secrets: secrets, VolumeCapability: writer,
+	}, request)
+
+	step.Volume.Spec.Capabilities = append(step.Volume.Spec.Capabilities, volume.Capability{Access: volume.SingleNodeWriter, Attachment: volume.BlockDevice})
+	request, _ = sent[*csi.ControllerExpandVolumeRequest](f, step)
+	must.Nil(t, request.GetVolumeCapability())
+}
+
+func TestExpandOnNodesAlone(t *testing.T) {
+	f := newFake(t)
+	f.controllerLacks(csi.ControllerServiceCapability_RPC_EXPAND_VOLUME)
+	outcome, err := f.Perform(t.Context(), stepOf(claims.Expand))
+	must.NoError(t, err)
+	must.Eq(t, claims.Outcome{Bytes: 20, ExpandOnNodes: true}, outcome)
+	must.SliceEmpty(t, f.received("ControllerExpandVolume"))
+}
+
+func TestControllerIsCalledOnlyForWhatItOffers(t *testing.T) {
+	restore, clone := stepOf(claims.Create), stepOf(claims.Create)
+	restore.Volume.Spec.SnapshotID, clone.Volume.Spec.CloneID = "snap-1", "disk-0"
+	for capability, steps := range map[csi.ControllerServiceCapability_RPC_Type][]claims.Step{
+		csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME:     {stepOf(claims.Create), stepOf(claims.Delete)},
+		csi.ControllerServiceCapability_RPC_PUBLISH_UNPUBLISH_VOLUME: {stepOf(claims.Attach), stepOf(claims.Detach)},
+		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME:            {stepOf(claims.Expand)},
+		csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT:   {restore},
+		csi.ControllerServiceCapability_RPC_CLONE_VOLUME:             {clone},
+	} {
+		f, nodeOnly := newFake(t), newFake(t)
+		f.reply("GetPluginCapabilities", strictcsi.PluginCapabilities(offline, hasController))
+		f.controllerLacks(capability)
+		nodeOnly.reply("GetPluginCapabilities", &csi.GetPluginCapabilitiesResponse{})
+		for _, step := range steps {
+			f.refuses(step, volume.Unsupported)
+			nodeOnly.refuses(step, volume.Unsupported)
+		}
+	}
+}

@@ -70,6 +70,17 @@ func TestAnImportedMountIsUndoneAtItsOwnPaths(t *testing.T) {
 	must.SliceEmpty(t, s.View().ClaimsOnNode("n1"))
 }
 
+func TestAnImportDoesNotHideAStageThatWasDue(t *testing.T) {
+	s, request := withAttachments(t, volume.MultiNodeMultiWriter), fixture.UseCSI("db", volume.MultiNodeMultiWriter)
+	s.Do(statestore.Place{Alloc: fixture.Alloc("a", request), Node: "n1"}, statestore.Mount{Alloc: "a"})
+	s.Complete("attach db on n1", claims.Outcome{})
+	s.Edit("n1", func(n *fingerprint.Node) { n.CSINodes = nil })
+	s.Do(statestore.Import{Alloc: fixture.Alloc("b", request), Node: "n1", Mounts: map[string]claims.Mounted{"r0": {TargetPath: "/t"}}})
+	s.Do(statestore.Forget{Alloc: "a"}, statestore.Release{Alloc: "b"})
+	s.Complete("unpublish db on n1 for b", claims.Outcome{})
+	s.Steps("unstage db on n1")
+}
+
 func TestAStuckDetachIsShownToTheSuccessorAndCanBeRetried(t *testing.T) {
 	s := withAttachments(t, volume.SingleNodeWriter)
 	s.Do(statestore.PutNode{Node: fixture.Node("n2", "a")}, write("a", "n1"), statestore.Mount{Alloc: "a"})

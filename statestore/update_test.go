@@ -56,6 +56,7 @@ func TestWhatNeverChangesByUpdate(t *testing.T) {
 		"Context":    update(disk, func(s *volume.Spec) { s.Context = map[string]string{"k": "w"} }),
 		"Name":       update(dir, func(s *volume.Spec) { s.Name = "logs" }),
 		"Node":       update(dir, func(s *volume.Spec) { s.Node = "n2" }),
+		"Bytes":      update(dir, func(s *volume.Spec) { s.Bytes = 1 }),
 		"Path":       update(dir, func(s *volume.Spec) { s.Path = "/etc" }),
 	} {
 		must.Eq(t, []string{field}, fixture.BadFields(t, s.Refuses(volume.Invalid, command)))
@@ -87,8 +88,8 @@ func TestAnUpdatedHostVolumeMustStillFitItsNode(t *testing.T) {
 	}
 	s.Refuses(volume.WrongPool, update(spec, func(s *volume.Spec) { s.Pool = "fast" }))
 	s.Refuses(volume.ConstraintFailed, inZone("b"))
-	s.Do(inZone("a"), statestore.RemoveNode{Node: "n1"})
-	s.Refuses(volume.NodeUnknown, sized(spec, 5, 0))
+	s.Do(inZone("a"), statestore.Place{Alloc: fixture.Alloc("a", fixture.UseHost("data")), Node: "n1"}, statestore.RemoveNode{Node: "n1"})
+	s.Refuses(volume.NodeUnknown, inZone("b"))
 }
 
 func TestAHostVolumeGrowsWithinItsPluginsBytes(t *testing.T) {

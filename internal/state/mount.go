@@ -1,6 +1,8 @@
 package state
 
 import (
+	"cmp"
+
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/volume"
@@ -49,16 +51,19 @@ func (d *Draft) newAttachment(c *claimRow) attachmentRow {
 
 // adoptMount records that an imported claim's attachment is complete.
 func (d *Draft) adoptMount(c *claimRow, mount claims.Mounted) {
-	attachment := d.newAttachment(c)
+	a := d.newAttachment(c)
 	if existing := d.site(c.Volume.Key, c.Node).attachment; existing != nil {
-		if attachment = *existing; attachment.at == claims.Publish {
-			d.settleNodeExpansion(c.Volume.Key, c.Node)
-			return
-		}
+		a = *existing
 	}
-	attachment.stages, attachment.stageWasDue, attachment.stagingPath = c.Stages, c.Stages, mount.StagingPath
-	attachment.publishContext = check.CloneMap(mount.PublishContext)
-	d.advance(attachment, claims.Publish)
+	// Whatever either may have staged must be unstaged.
+	a.stages, a.stageWasDue, a.stagingPath = a.stages || c.Stages, a.stageWasDue || c.Stages, cmp.Or(a.stagingPath, mount.StagingPath)
+	if a.at == claims.Publish {
+		d.indexAttachment(&a, true)
+		d.settleNodeExpansion(a.volume, a.node)
+		return
+	}
+	a.publishContext = check.CloneMap(mount.PublishContext)
+	d.advance(a, claims.Publish)
 }
 
 // advance moves an attachment to a step, or past it if the step does not apply.

@@ -52,7 +52,8 @@ func (r *volumeRow) revised(spec volume.Spec) (volume.Spec, error) {
 	if created {
 		bad.Add("Context", check.If(len(spec.Context) > 0 && !maps.Equal(spec.Context, r.Status.Context), "came from the plugin, and "+problem))
 		bad.Add("Path", check.If(!r.Status.Adopted && spec.Path != "" && spec.Path != r.Status.Path, "came from the plugin, and "+problem))
-		spec.Context = nil
+		bad.Add("Bytes", check.If(spec.Bytes != 0 && spec.Bytes != r.Status.Bytes, "came from the plugin, and "+problem))
+		spec.Context, spec.Bytes = nil, 0
 	}
 	if !r.Status.Adopted {
 		spec.Path = ""
@@ -64,6 +65,13 @@ func (r *volumeRow) revised(spec volume.Spec) (volume.Spec, error) {
 // admitRevision checks a changed spec, and carries the changes over to the status.
 func (s *State) admitRevision(old, row *volumeRow) error {
 	was, spec, status := &old.Spec, &row.Spec, &row.Status
+	if spec.Bytes != was.Bytes {
+		status.Bytes = spec.Bytes
+	}
+	misfit := s.requireStillFits(old, row)
+	if volume.ReasonOf(misfit) == volume.NodeUnknown {
+		return misfit
+	}
 	if status.State == volume.Deleting && !onlySecretsDiffer(*was, *spec) {
 		return notReady(old)
 	}
@@ -71,9 +79,6 @@ func (s *State) admitRevision(old, row *volumeRow) error {
 		if err := s.requireUnclaimed(old.id(), "only growth, secrets and a registered volume's context can change while it has claims"); err != nil {
 			return err
 		}
-	}
-	if spec.Bytes != was.Bytes {
-		status.Bytes = spec.Bytes
 	}
 	if spec.MaxBytes > 0 && spec.MaxBytes < status.Bytes && (spec.MaxBytes != was.MaxBytes || spec.Bytes != was.Bytes) {
 		return refuse(volume.NoCapacity, old.id(), fmt.Sprintf("the maximum is below its real size of %d bytes", status.Bytes))
@@ -93,10 +98,7 @@ func (s *State) admitRevision(old, row *volumeRow) error {
 	if row.step.kind == claims.Expand && spec.MinBytes != was.MinBytes {
 		row.step = owed{} // a report of the old size completes nothing
 	}
-	if spec.Kind == volume.Host {
-		return s.requireStillFits(old, row)
-	}
-	return nil
+	return misfit
 }
 
 func onlySecretsDiffer(a, b volume.Spec) bool {
@@ -130,7 +132,7 @@ func (s *State) requireStillFits(old, row *volumeRow) error {
 	if !slices.Equal(spec.Constraints, old.Spec.Constraints) {
 		touched.Constraints = spec.Constraints
 	}
-	if touched.Equal(volume.Spec{}) {
+	if spec.Kind != volume.Host || touched.Equal(volume.Spec{}) {
 		return nil
 	}
 	if err := s.requireNode(spec.Node); err != nil {

@@ -1,12 +1,17 @@
 package storetest
 
 import (
+	"iter"
+	"slices"
 	"testing"
 
 	"github.com/shoenig/test/must"
 	"pgregory.net/rapid"
 
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
 )
 
 func TestInvariantsHoldAfterEveryCommand(t *testing.T) {
@@ -18,4 +23,162 @@ func TestInvariantsHoldAfterEveryCommand(t *testing.T) {
 			}
 		}
 	})
+}
+
+// busyCluster has one node. On the CSI volume db, the alloc old is stopping and being attached, and
+// new waits. The alloc app has the host volume h1, and is pinned to it. The CSI volume idle is unused.
+func busyCluster(t *testing.T, empty statestore.Backend) *statestore.Store {
+	writer := volume.Capability{Access: volume.SingleNodeWriter}
+	csi := func(id string) statestore.Command {
+		return statestore.RegisterVolume{Spec: volume.Spec{Kind: volume.CSI, ID: id, ExternalID: id, Plugin: "ebs", Capabilities: []volume.Capability{writer}}}
+	}
+	place := func(id volume.AllocID, kind volume.Kind, source string) statestore.Command {
+		request := volume.Request{Name: "r", Kind: kind, Source: source, Access: writer.Access, Sticky: kind == volume.Host}
+		return statestore.Place{Node: "n1", Alloc: claims.Alloc{ID: id, Job: "job", Requests: []volume.Request{request}}}
+	}
+	store := statestore.NewOn(empty)
+	_, err := store.Apply(
+		statestore.PutNode{Node: fingerprint.Node{
+			ID:             "n1",
+			HostVolumes:    map[string]fingerprint.HostVolume{"data": {ID: "h1"}, "stray": {ID: "h9"}},
+			HostPlugins:    map[volume.PluginID]fingerprint.HostPlugin{"mkdir": {Bytes: 2 * gib}},
+			CSINodes:       map[volume.PluginID]fingerprint.CSINode{"ebs": {Healthy: true, AttachLimit: 2}},
+			CSIControllers: map[volume.PluginID]fingerprint.CSIController{"ebs": {Healthy: true, Attaches: true}},
+		}},
+		statestore.CreateVolume{Spec: volume.Spec{Kind: volume.Host, ID: "h1", Name: "data", Node: "n1", Plugin: "mkdir", MinBytes: gib}},
+		csi("db"), csi("idle"),
+		place("old", volume.CSI, "db"), statestore.Mount{Alloc: "old"}, statestore.Stop{Alloc: "old"},
+		place("new", volume.CSI, "db"), place("app", volume.Host, "data"),
+	)
+	must.NoError(t, err)
+	must.NoError(t, CheckInvariants(store.View()))
+	return store
+}
+
+func TestEachInvariantCanFail(t *testing.T) {
+	const (
+		old, successor, app = 0, 1, 2 // claims
+		db, h1, idle        = 0, 1, 2 // volumes
+		create, attach      = 0, 1    // steps
+	)
+	twinOf := func(v statestore.VolumeInfo, namespace, id string) statestore.VolumeInfo {
+		v.Spec.Namespace, v.Spec.ID = namespace, id
+		return v
+	}
+	owe := func(f *facts, kind claims.StepKind, id string, node volume.NodeID) {
+		f.steps = append(f.steps, claims.Step{Token: claims.Token{Kind: kind, Volume: volume.Key{ID: id}.Normalized(), Serial: 99}, Node: node})
+	}
+	view := busyCluster(t, statestore.MemDB()).View()
+	for want, corrupt := range map[string]func(*facts){
+		"the claims that hold db conflict":    func(f *facts) { f.claims[successor].Phase = claims.Granted },
+		"the live claims on db conflict":      func(f *facts) { f.claims[old].Phase = claims.Granted },
+		"of new is left waiting":              func(f *facts) { f.claims = f.claims[successor:] },
+		"of app is left waiting":              func(f *facts) { f.claims[app].Phase = claims.Waiting },
+		"shares its serial":                   func(f *facts) { f.claims[app].Serial = f.claims[old].Serial },
+		"dates from a later index":            func(f *facts) { f.index = 0 },
+		"outlived the fence":                  func(f *facts) { f.nodes[0].Fenced = true },
+		"releasing with nothing to undo":      func(f *facts) { f.claims[app].Phase = claims.Releasing },
+		"app is kept with no claims":          func(f *facts) { f.claims = f.claims[:app] },
+		"old is on two nodes":                 func(f *facts) { f.claims[app].Alloc, f.claims[app].Node = "old", "n2" },
+		"of new is not on the volume":         func(f *facts) { f.claims[successor].Volume.Key.ID = "idle" },
+		"of app is not on the volume":         func(f *facts) { f.allocs[0].Namespace = "prod" },
+		"of old is not on the volume":         func(f *facts) { f.claims[old].ReadOnly = true },
+		"CanStart of new is true":             func(f *facts) { f.canStart["new"] = true },
+		"WaitsFor of new":                     func(f *facts) { f.waits["new"][0].Reason = 0 },
+		"has two pins":                        func(f *facts) { f.pins = append(f.pins, f.pins[0]) },
+		"is pinned to db":                     func(f *facts) { f.pins[0].Volume.Key.ID = "db" },
+		"the same key":                        func(f *facts) { f.volumes[idle].Spec.ID = "db" },
+		"the same external ID":                func(f *facts) { f.volumes[idle].Status.ExternalID = "db" },
+		"the same host volume ID":             func(f *facts) { f.volumes = append(f.volumes, twinOf(f.volumes[h1], "prod", "h1")) },
+		"the same name on one node":           func(f *facts) { f.volumes = append(f.volumes, twinOf(f.volumes[h1], "prod", "h2")) },
+		"h1 is ready, against":                func(f *facts) { f.nodes[0].Status = fingerprint.Down },
+		"idle is pending, against":            func(f *facts) { f.volumes[idle].Status.State = volume.Pending },
+		"failed with no message":              func(f *facts) { f.volumes[h1].Status.State = volume.Failed },
+		"h1 owes several steps":               func(f *facts) { owe(f, claims.Adopt, "h1", "n1") },
+		"idle is ready, and owes 1 create":    func(f *facts) { owe(f, claims.Create, "idle", "") },
+		"idle is deleting, and owes 0 delete": func(f *facts) { f.volumes[idle].Status.State = volume.Deleting },
+		"1 of 2 bytes, and owes 0 expand":     func(f *facts) { f.volumes[idle].Status.Bytes, f.volumes[idle].Spec.MinBytes = 1, 2 },
+		"is wanted, but no step is due":       func(f *facts) { f.steps = f.steps[:attach] },
+		"published, but a step is still due":  func(f *facts) { f.claims[old].Mount = claims.Published },
+		"of db on n1 owes several steps":      func(f *facts) { owe(f, claims.Detach, "db", "n1") },
+		"due with no mounted claim":           func(f *facts) { owe(f, claims.Attach, "idle", "n1") },
+		"due on a fenced node":                func(f *facts) { f.nodes[0].Fenced = true },
+		"due for no volume":                   func(f *facts) { owe(f, claims.Delete, "gone", "") },
+		"shares its token":                    func(f *facts) { f.steps[attach].Token.Serial = f.steps[create].Token.Serial },
+		"StepsOn n1":                          func(f *facts) { f.stepsOn["n1"] = nil },
+		"the plugin totals":                   func(f *facts) { delete(f.nodes[0].Fingerprint.CSIControllers, "ebs") },
+		"the use of ebs on n1":                func(f *facts) { f.claims[successor].Phase = claims.Stopping },
+		"the use of mkdir on n1":              func(f *facts) { f.volumes[h1].Status.Bytes = 2 * gib },
+		"waiting claims of db differ":         func(f *facts) { f.volumes[db].Writers++ },
+		"ClaimsOnVolume db":                   func(f *facts) { slices.Reverse(f.onVolume[f.volumes[db].Spec.Key()]) },
+		"ClaimsOnNode n1":                     func(f *facts) { f.onNode["n1"] = nil },
+		"the orphans are []":                  func(f *facts) { f.orphans = nil },
+	} {
+		t.Run(want, func(t *testing.T) {
+			f := gather(view)
+			corrupt(f)
+			must.ErrorContains(t, f.check(), want)
+		})
+	}
+}
+
+// lossyBackend loses the row under one key, behind the store's back.
+type lossyBackend struct {
+	statestore.Backend
+	lost *string
+	keys *[]string
+}
+
+func (l lossyBackend) With(changes []statestore.Change) (statestore.Backend, error) {
+	next, err := l.Backend.With(changes)
+	for _, change := range changes {
+		*l.keys = append(*l.keys, change.Key)
+	}
+	return lossyBackend{next, l.lost, l.keys}, err
+}
+
+func (l lossyBackend) Scan(from string) iter.Seq2[string, statestore.Row] {
+	return func(yield func(string, statestore.Row) bool) {
+		for key, row := range l.Backend.Scan(from) {
+			if key != *l.lost && !yield(key, row) {
+				return
+			}
+		}
+	}
+}
+
+func TestCheckInvariantsMissesNoLostRow(t *testing.T) {
+	var lost string
+	var keys []string
+	view := busyCluster(t, lossyBackend{statestore.MemDB(), &lost, &keys}).View()
+	must.SliceNotEmpty(t, keys)
+	for _, lost = range keys {
+		must.Error(t, CheckInvariants(view), must.Sprintf("without the row %q", lost))
+	}
+}
+
+func TestCheckInvariantsRefusesNil(t *testing.T) { must.Error(t, CheckInvariants(nil)) }
+
+// The kit's sharing table and the store's are written apart, so each checks the other.
+func TestTheSharingTablesAgree(t *testing.T) {
+	for kind, modes := range map[volume.Kind][]volume.AccessMode{volume.CSI: csiModes, volume.Host: hostModes} {
+		var all []claims.Claim
+		for _, mode := range modes {
+			for variant := range 8 {
+				c := claims.Claim{Kind: kind, Node: "n1", ReadOnly: mode.ReaderOnly() || variant&1 != 0}
+				c.Capability = volume.Capability{Access: mode, Attachment: volume.AttachmentMode(variant >> 1 & 1)}
+				if c.Sticky = variant&4 != 0 && kind == volume.Host; variant&4 != 0 && kind == volume.CSI {
+					c.Node = "n2"
+				}
+				all = append(all, c)
+			}
+		}
+		for _, first := range all {
+			var tally claims.Tally
+			tally.Add(&first)
+			for _, second := range all {
+				identical(t, "the verdicts", tally.Admits(&second), sound([]claims.Claim{first, second}))
+			}
+		}
+	}
 }

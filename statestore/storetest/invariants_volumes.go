@@ -68,7 +68,8 @@ func (a *audit) mountSteps() {
 			own := s.Alloc == c.Alloc && s.Request == c.Request
 			return s.Node == c.Node && s.Token.Kind != claims.ExpandNode && (s.Alloc == "" || own)
 		})
-		a.require(moving == (c.Mount != claims.Published), "claim %s of %s is %s, and whether a step is due for it is %t", c.Request, c.Alloc, c.Mount, moving)
+		a.require(moving || c.Mount == claims.Published, "the mount of claim %s of %s is %s, but no step is due", c.Request, c.Alloc, c.Mount)
+		a.require(!moving || c.Mount != claims.Published, "claim %s of %s is published, but a step is still due", c.Request, c.Alloc)
 	}
 	for key := range a.volume {
 		attachmentSteps := a.dueOf(key, claims.Attach, claims.Stage, claims.Unstage, claims.Detach)

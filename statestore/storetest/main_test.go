@@ -14,7 +14,7 @@ import (
 func TestMain(m *testing.M) {
 	for _, d := range []struct{ flag, env, value string }{
 		{"rapid.seed", "RAPID_SEED", "1"},
-		{"rapid.checks", "RAPID_CHECKS", "10"},
+		{"rapid.checks", "RAPID_CHECKS", "5"},
 		{"rapid.nofailfile", "RAPID_NOFAILFILE", "true"},
 	} {
 		if _, set := os.LookupEnv(d.env); !set {

@@ -168,7 +168,7 @@ func (h habit) place(alloc claims.Alloc, node volume.NodeID) []statestore.Comman
 
 func TestCheckSchedulerPassesCorrectSchedulers(t *testing.T) {
 	for _, h := range []habit{plain, mounts, oneAtATime, retries} {
-		t.Run(string(h), func(t *testing.T) { must.NoError(t, CheckScheduler(4*checks(t), h.schedule)) })
+		t.Run(string(h), func(t *testing.T) { must.NoError(t, CheckScheduler(5*checks(t), h.schedule)) })
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // BenchmarkDrain times a backlog of due steps, with instant calls and a real commit for each.
-// To run it with 100,000 as well, leave out -short.
+// With -short it leaves out the largest size.
 func BenchmarkDrain(b *testing.B) {
 	shapes := []struct {
 		name string
@@ -34,7 +34,10 @@ func BenchmarkDrain(b *testing.B) {
 			if i%side == 0 {
 				commands = append(commands, registerCSI(name("v", i/side), "nfs"))
 			}
-			return append(append(commands, node(name("n", i%side))), mount(name("alloc", i), name("v", i/side), name("n", i%side))...)
+			if i < side {
+				commands = append(commands, node(name("n", i)))
+			}
+			return append(commands, mount(name("alloc", i), name("v", i/side), name("n", i%side))...)
 		}},
 	}
 	for _, shape := range shapes {

@@ -49,7 +49,9 @@ func TestHungNodeDelaysNoOther(t *testing.T) {
 
 func TestHungVolumeDelaysNoOther(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		r.start(hangWhere(func(step claims.Step) bool { return step.Token.Volume.ID == "stuck" && step.Token.Kind == claims.Publish }))
+		r.start(hangWhere(func(step claims.Step) bool {
+			return step.Token.Volume.ID == "stuck" && step.Token.Kind == claims.Publish
+		}))
 		r.apply(registerCSI("stuck", "a"), registerCSI("fine", "a"))
 		for i := range 200 {
 			r.apply(mount(name("stuck", i), "stuck", name("n", i%4))...)

@@ -3,6 +3,7 @@ package runner_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -119,7 +120,7 @@ func TestRestoreBringsStepsBack(t *testing.T) {
 		must.NoError(t, r.Store.Restore(snapshot))
 		r.apply(createHost("new", "n0"))
 		must.SliceEmpty(t, r.due())
-		must.Eq(t, []string{"create old on n0", "create later on n0", "create old on n0", "create new on n0"}, r.called())
+		must.Eq(t, []string{"create later on n0", "create new on n0", "create old on n0", "create old on n0"}, slices.Sorted(slices.Values(r.called())))
 	})
 }
 

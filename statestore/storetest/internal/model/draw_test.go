@@ -143,6 +143,8 @@ func twistSpec(t *rapid.T, spec volume.Spec) volume.Spec {
 		func() { spec.Plugin = pick(t, []volume.PluginID{"", "nfs", "lvm"}) },
 		func() { spec.Node = pick(t, nodeIDs) },
 		func() { spec.Node, spec.Path, spec.Bytes, spec.ExternalID = "", "", 0, "" },
+		func() { spec.Kind = 0 },
+		func() { spec.Topology = volume.Topology{{"zone": "a", "Zone": "a"}} },
 		func() { spec.SnapshotID = "snap2" },
 		func() { spec.Context = map[string]string{"tier": "gold"} },
 		func() { spec.MinBytes, spec.MaxBytes = int64(below(t, 3))<<30, int64(below(t, 3))<<30 },

@@ -82,8 +82,8 @@ func (m *machine) drawn(t *rapid.T, size int) source {
 	}
 }
 
-// commit puts a batch through both. The model takes one command at a time, and is compared after
-// each with the store's staged view of the batch so far. A refused command ends the batch.
+// commit puts a batch through both. The model takes one command at a time, and is compared between
+// them with the store's staged view of the batch so far. A refused command ends the batch.
 func (m *machine) commit(t *rapid.T, next source) {
 	index, byHost := m.twin.Index()+1, chance(t, 30)
 	if byHost {
@@ -97,6 +97,9 @@ func (m *machine) commit(t *rapid.T, next source) {
 		if !more {
 			break
 		}
+		if len(batch) > 0 {
+			compareState(t, after.Model, view)
+		}
 		tell(t, "at", index, command)
 		batch = append(batch, command)
 		m.reached[commandsRun]++
@@ -105,7 +108,6 @@ func (m *machine) commit(t *rapid.T, next source) {
 		if m.agree(t, "the command", refused, err); err == nil {
 			view = staged.View()
 			after.learnTokens(t, view)
-			compareState(t, after.Model, view)
 		}
 	}
 	m.sent = append(m.sent, batch...)

@@ -29,8 +29,8 @@ type Claim struct {
 	Plugin         volume.PluginID `json:",omitzero"`
 	ExternalNodeID string          `json:",omitzero"`
 
-	// Path is where the alloc finds the volume: a host volume's path as its node reports it, or
-	// where a CSI volume was published.
+	// Path is where the alloc finds the volume: a host volume's path on its node, or where a CSI
+	// volume was published.
 	Path string `json:",omitzero"`
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shoenig/test/must"
 
+	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/fixture"
 	"github.com/berth/berth/statestore"
@@ -125,4 +126,14 @@ func TestOrphansAreListedAndCanBeTakenBack(t *testing.T) {
 	s.Do(statestore.RegisterVolume{Spec: volume.Spec{Kind: volume.Host, ID: "data", Name: "data", Node: "n1", Path: orphans[0].Path}})
 	must.SliceEmpty(t, slices.Collect(s.View().Orphans()))
 	must.EqOp(t, volume.Ready, s.Volume("data").Status.State)
+}
+
+func TestAVolumeMovedBackIsNotGivenTheCopyLeftBehind(t *testing.T) {
+	s := withDisk(t)
+	s.CreateHost(fixture.Host("data", "n1", 0))
+	s.Do(statestore.MoveVolume{Volume: fixture.Key("data"), Node: "n2", Path: "/copy"}, statestore.MoveVolume{Volume: fixture.Key("data"), Node: "n1", Path: "/newer"})
+	must.EqOp(t, volume.Pending, s.Volume("data").Status.State)
+	s.Complete("adopt data on n1", claims.Outcome{})
+	s.Do(statestore.Place{Alloc: fixture.Alloc("a", fixture.UseHost("data")), Node: "n1"})
+	must.EqOp(t, "/newer", s.View().ClaimsOfAlloc("a")[0].Path)
 }

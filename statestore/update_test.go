@@ -145,12 +145,12 @@ func TestEachNodeExpandsOnceTheVolumeIsMountedThere(t *testing.T) {
 	s.Do(sized(spec, 20, 0))
 	s.Complete("expand db", claims.Outcome{Bytes: 20, ExpandOnNodes: true})
 	must.True(t, s.View().CanStart("a"))
-	first := s.Steps("expand-node db on n1 for a")[0]
-	must.EqOp(t, "/target/a", first.TargetPath)
+	must.EqOp(t, "/target/a", s.Steps("expand-node db on n1 for a")[0].TargetPath)
 
 	s.Do(sized(spec, 30, 0))
-	s.Do(statestore.CompleteStep{Token: s.Steps("expand-node db on n1 for a", "expand db")[1].Token})
-	s.Refuses(volume.Stale, statestore.CompleteStep{Token: first.Token})
+	due := s.Steps("expand db", "expand-node db on n1 for a")
+	s.Do(statestore.CompleteStep{Token: due[0].Token})
+	s.Refuses(volume.Stale, statestore.CompleteStep{Token: due[1].Token})
 	must.EqOp(t, 30, s.Complete("expand-node db on n1 for a", claims.Outcome{}).Volume.Status.Bytes)
 
 	mount("b", "n2")
@@ -206,4 +206,19 @@ func TestCreatingACSIVolumeThatFails(t *testing.T) {
 	s.Refuses(volume.Unsupported, statestore.CreateVolume{Spec: spec})
 	s.Do(statestore.RemoveNode{Node: "n1"})
 	s.Refuses(volume.ControllerUnavailable, statestore.CreateVolume{Spec: spec})
+}
+
+func TestACreateThatMayBeUnderWayKeepsItsArguments(t *testing.T) {
+	s, spec := withCreatedDisk(t, fingerprint.CSIController{}, volume.SingleNodeWriter)
+	spec.ID = "new"
+	s.Do(statestore.CreateVolume{Spec: spec})
+	s.Refuses(volume.VolumeNotReady, sized(spec, 20, 0))
+
+	inFlight := s.Steps("create new")[0].Token
+	s.Do(update(spec, func(s *volume.Spec) { s.Secrets = volume.NewSecrets(map[string]string{"key": "right"}) }))
+	s.Refuses(volume.Stale, statestore.FailStep{Token: inFlight, Failure: claims.Failure{Message: "wrong key", Final: true}})
+
+	s.Fail("create new", "too small", true)
+	s.Do(sized(spec, 20, 0))
+	must.EqOp(t, 20, s.Steps("create new")[0].Volume.Spec.MinBytes)
 }

@@ -30,9 +30,10 @@ func (c RegisterVolume) code(w *wire.Coder) Command {
 	return c
 }
 
-// UpdateVolume replaces a volume's spec, and retries its failed steps. The spec may leave out the
-// node, path, size and external ID. While the volume has claims, only growth, secrets and a
-// registered volume's context can change.
+// UpdateVolume replaces a volume's spec, and retries its failed steps; if the spec differs, every due
+// step gets a new token. The spec may leave out the node, path, size and external ID. While the
+// volume has claims, only growth, secrets and a registered volume's context can change. While a CSI
+// volume is pending, only its secrets can.
 type UpdateVolume struct{ Spec volume.Spec }
 
 func (c UpdateVolume) apply(d *state.Draft) error { return d.UpdateVolume(c.Spec) }

@@ -73,7 +73,8 @@ func (w *world) hostPlugin(a *words) (string, error) {
 
 func (w *world) report(a *words) (string, error) {
 	node, name := w.fingerprintOf(a.node()), a.next("a name")
-	node.HostVolumes[name] = fingerprint.HostVolume{Path: "/volumes/" + name, ID: a.value("id"), ReadOnly: a.flag("read-only")}
+	id := a.value("id")
+	node.HostVolumes[name] = fingerprint.HostVolume{Path: "/volumes/" + cmp.Or(id, name), ID: id, ReadOnly: a.flag("read-only")}
 	return w.apply(statestore.PutNode{Node: *node})
 }
 

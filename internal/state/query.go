@@ -133,7 +133,9 @@ func (s *State) copies(rows []*claimRow) []claims.Claim {
 func (s *State) hostPath(c *claimRow) string {
 	name, recorded := c.Volume.Name, ""
 	if row := s.volume(c.Volume.Key); row != nil {
-		name, recorded = row.Spec.Name, row.Status.Path
+		if name, recorded = row.Spec.Name, row.Status.Path; row.Status.Adopted {
+			return recorded // the node's report may still be of a copy that was left behind
+		}
 	}
 	if report, ok := s.node(c.Node).reports().HostVolumes[name]; ok && report.ID == c.Volume.Key.ID {
 		return report.Path

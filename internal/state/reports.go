@@ -157,20 +157,29 @@ func (d *Draft) RetryStep(token claims.Token) error {
 	return err
 }
 
+// retried renews a step that has failed.
 func (d *Draft) retried(step owed) owed {
 	if step.failure == (claims.Failure{}) {
+		return step
+	}
+	return d.renewed(step)
+}
+
+// renewed returns a step, if there is one, with a new token and no failure.
+func (d *Draft) renewed(step owed) owed {
+	if step.kind == 0 {
 		return step
 	}
 	return d.owe(step.kind)
 }
 
-// retryMounts retries the failed steps of a volume's attachments and claims.
-func (d *Draft) retryMounts(key volume.Key) {
+// renewMountSteps renews the steps of a volume's attachments and claims.
+func (d *Draft) renewMountSteps(key volume.Key, renew func(owed) owed) {
 	for _, at := range d.entry(volume.Ref{Key: key}).sites.All() {
 		if a := at.attachment; a != nil {
-			d.replaceStep(debtor{attachment: a}, d.retried(a.step))
+			d.replaceStep(debtor{attachment: a}, renew(a.step))
 			for _, c := range at.claims.All() {
-				d.replaceStep(debtor{claim: c}, d.retried(c.step))
+				d.replaceStep(debtor{claim: c}, renew(c.step))
 			}
 		}
 	}

@@ -24,15 +24,17 @@ func (d *Draft) UpdateVolume(spec volume.Spec) error {
 	if row.Spec, err = old.revised(spec.Normalized()); err != nil {
 		return err
 	}
-	if !row.Spec.Equal(old.Spec) {
+	renew, changed := d.retried, !row.Spec.Equal(old.Spec)
+	if changed {
 		if err := d.admitRevision(old, &row); err != nil {
 			return err
 		}
+		renew = d.renewed // a call made with the old spec says nothing of the new
 	}
-	if row.step = d.retried(row.step); row.step != old.step || !row.Spec.Equal(old.Spec) {
+	if row.step = renew(row.step); changed || row.step != old.step {
 		d.putVolume(old, &row)
 	}
-	d.retryMounts(old.id())
+	d.renewMountSteps(old.id(), renew)
 	d.grantFreed()
 	return nil
 }
@@ -75,6 +77,10 @@ func (s *State) admitRevision(old, row *volumeRow) error {
 	if status.State == volume.Deleting && !onlySecretsDiffer(*was, *spec) {
 		return notReady(old)
 	}
+	if spec.Kind == volume.CSI && status.State == volume.Pending && !onlySecretsDiffer(*was, *spec) {
+		// The plugin may have made it already. It would refuse other arguments, and the storage would be lost track of.
+		return refuse(volume.VolumeNotReady, old.id(), "only its secrets can change until its create step is done or has failed for good")
+	}
 	if status.State != volume.Failed && !old.allowsWhileClaimed(*spec) {
 		if err := s.requireUnclaimed(old.id(), "only growth, secrets and a registered volume's context can change while it has claims"); err != nil {
 			return err
@@ -94,9 +100,6 @@ func (s *State) admitRevision(old, row *volumeRow) error {
 			return err
 		}
 		status.Topology = spec.Topology
-	}
-	if row.step.kind == claims.Expand && spec.MinBytes != was.MinBytes {
-		row.step = owed{} // a report of the old size completes nothing
 	}
 	return misfit
 }

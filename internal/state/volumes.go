@@ -116,7 +116,10 @@ func (s *State) stateOf(row *volumeRow) volume.State {
 	ready := row.provisioned
 	if row.Spec.Kind == volume.Host {
 		node := s.node(row.Spec.Node)
-		ready = node.up() && node.print.HostVolumes[row.Spec.Name].ID == row.Spec.ID
+		report := node.reports().HostVolumes[row.Spec.Name]
+		// Until it is adopted, a report of another path is of a copy that was left behind.
+		leftover := row.Status.Adopted && !row.provisioned && report.Path != row.Status.Path
+		ready = node.up() && report.ID == row.Spec.ID && !leftover
 	}
 	switch {
 	case row.Status.State == volume.Deleting:

@@ -21,7 +21,10 @@ type Step struct {
 	// Failure is the last failure reported, if any.
 	Failure Failure `json:",omitzero"`
 
-	// For the steps of an attachment: attach to detach, and expand-node.
+	// The rest is for the steps of an attachment: attach to detach, and expand-node.
+
+	// ExternalNodeID is empty if the node has not reported one. Never detach with that: to a CSI
+	// plugin it means every node.
 	ExternalNodeID string            `json:",omitzero"`
 	Capability     volume.Capability `json:",omitzero"` // the same for all of an attachment's steps
 	// ReadOnly is the claim's for publish. For attach it means that no writer can ever join.

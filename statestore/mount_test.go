@@ -88,6 +88,8 @@ func TestAStuckDetachIsShownToTheSuccessorAndCanBeRetried(t *testing.T) {
 	s.Fail("detach db on n1", "denied", true)
 	must.EqOp(t, "request r0 on db is waiting: in-use, held by a, until its detach step is done, which failed: denied", s.View().WaitsFor("b")[0].String())
 	must.SliceEmpty(t, slices.Collect(s.View().StepsOn("n2")))
+	s.Fail("detach db on n1", "an earlier attempt timed out", false)
+	must.EqOp(t, claims.Failure{Message: "denied", Final: true}, s.Steps("detach db on n1")[0].Failure)
 
 	failed := slices.Collect(s.View().StepsOn("n1"))[0]
 	must.True(t, failed.Fenced)
@@ -112,4 +114,18 @@ func TestARebootIsNoticedThoughTheNodeWasRemovedMeanwhile(t *testing.T) {
 	s.Do(statestore.RemoveNode{Node: "n1"}, statestore.PutNode{Node: rebooted})
 	s.Steps("publish db on n1 for a")
 	must.False(t, s.View().CanStart("a"))
+}
+
+func TestAnImportsStepsGetTheIDsThatArriveLater(t *testing.T) {
+	s, spec := withCreatedDisk(t, fingerprint.CSIController{Attaches: true}, volume.SingleNodeWriter)
+	spec.ID = "new"
+	s.Do(statestore.CreateVolume{Spec: spec}, statestore.PutNode{Node: fingerprint.Node{ID: "n3"}},
+		statestore.Import{Alloc: fixture.Alloc("a", fixture.UseCSI("new", volume.SingleNodeWriter)), Node: "n3"}, statestore.Mount{Alloc: "a"})
+	due := s.Steps("create new", "attach new on n3")
+	s.Do(statestore.FailStep{Token: due[1].Token, Failure: claims.Failure{Message: "no external ID", Final: true}},
+		statestore.CompleteStep{Token: due[0].Token, Outcome: claims.Outcome{ExternalID: "vol-2"}}, statestore.PutNode{Node: fixture.Node("n3", "a")})
+	attach := s.Steps("attach new on n3")[0]
+	must.EqOp(t, claims.Failure{}, attach.Failure)
+	must.EqOp(t, "vol-2", attach.Volume.Status.ExternalID)
+	must.EqOp(t, "i-n3", attach.ExternalNodeID)
 }

@@ -22,7 +22,8 @@ func (c CompleteStep) code(w *wire.Coder) Command {
 }
 
 // FailStep reports that a step failed. The step keeps its token and stays due, but for a CSI
-// volume's create that failed for good. The message is kept up to 4 KiB.
+// volume's create that failed for good. The message is kept up to 4 KiB. A failure that is not final
+// never replaces one that is.
 type FailStep struct {
 	Token   claims.Token
 	Failure claims.Failure

@@ -20,10 +20,12 @@ func (d *Draft) PutNode(node *fingerprint.Node) error {
 		}
 		row.status, row.seat = fingerprint.Ready, d.seats.FirstFree()
 	}
-	copied := node.Normalized()
+	copied, mayHaveRebooted := node.Normalized(), !row.known() || row.print.BootID != node.BootID
 	row.id, row.print = node.ID, &copied
 	d.changeNode(&row)
-	d.remountAfterReboot(&row)
+	if mayHaveRebooted {
+		d.remountAfterReboot(&row)
+	}
 	d.grantFreed()
 	return nil
 }

@@ -103,6 +103,7 @@ func (d *Draft) completeVolumeStep(old *volumeRow, outcome *claims.Outcome) erro
 	status.Bytes = cmp.Or(outcome.Bytes, status.Bytes)
 	row.provisioned, row.step = true, owed{}
 	d.putVolume(old, &row)
+	d.renewMountSteps(row.id(), d.renewed) // those of an imported claim lacked the external ID
 	return nil
 }
 
@@ -126,10 +127,10 @@ func (d *Draft) completeExpansion(old *volumeRow, outcome *claims.Outcome) {
 	}
 }
 
-// FailStep keeps a failure with its step.
+// FailStep keeps a failure with its step. An earlier attempt's late report leaves a final one in place.
 func (d *Draft) FailStep(token claims.Token, failure claims.Failure) error {
 	b, err := d.requireDue(token)
-	if err == nil {
+	if err == nil && (failure.Final || !b.step().failure.Final) {
 		step := b.step()
 		step.failure = claims.Failure{Message: printable(failure.Message), Final: failure.Final}
 		d.replaceStep(b, step)

@@ -64,6 +64,9 @@ func (s *State) stepOf(b debtor) claims.Step {
 		return step
 	}
 	step.Node, step.ExternalNodeID, step.Capability, step.ReadOnly = a.node, a.externalNodeID, a.capability, a.readOnly
+	if step.ExternalNodeID == "" { // imported before the node reported the plugin
+		step.ExternalNodeID = s.node(a.node).reports().CSINodes[b.volume.Spec.Plugin].ExternalNodeID
+	}
 	step.Stages, step.Fenced, step.StagingPath, step.PublishContext = a.stages, a.fenced, a.stagingPath, check.CloneMap(a.publishContext)
 	if due.kind == claims.ExpandNode {
 		at := s.site(a.volume, a.node)

@@ -3,7 +3,8 @@
 // be read beside the rules.
 //
 // It takes the product's data types and commands and calls none of their rules: defaults,
-// validation, sharing, topology and constraints are all written again here. Keep it so.
+// validation, sharing, topology and constraints are all written again here. Keep it so. Its test takes
+// -model.commands=N for a longer run, and -model.seed=S for a different one.
 package model
 
 import (
@@ -89,10 +90,10 @@ func (m *Model) run(command statestore.Command) Reasons {
 	switch c := command.(type) {
 	case statestore.PutNode:
 		return m.putNode(c.Node)
-	case statestore.SetNodeStatus:
-		return m.setNodeStatus(c.Node, c.Status)
 	case statestore.RemoveNode:
 		return m.removeNode(c.Node)
+	case statestore.SetNodeStatus:
+		return m.setNodeStatus(c.Node, c.Status)
 	case statestore.FenceNode:
 		return m.fence(c.Node, c.Epoch)
 	case statestore.UnfenceNode:

@@ -24,7 +24,7 @@ type attachment struct {
 	capability       volume.Capability
 	readOnly         bool
 
-	boot           string
+	boot           string // its node's boot ID when last seen
 	publishContext map[string]string
 	stagingPath    string
 	fenced         bool

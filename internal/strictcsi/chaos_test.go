@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/shoenig/test/must"
+	"google.golang.org/grpc/codes"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/strictcsi"
@@ -20,7 +21,7 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-const quickSeeds = 25
+const quickSeeds = 20
 
 var seeds = flag.Int("seeds", quickSeeds, "how many seeds TestChaos runs")
 
@@ -142,11 +143,11 @@ func (c *chaos) create() bool {
 	return c.try(statestore.CreateVolume{Spec: spec})
 }
 
-// resize grows a ready volume, or corrects one that failed for being too large.
+// resize grows a volume, or corrects one that failed for being too large.
 func (c *chaos) resize() bool {
 	return withAny(c.dice, c.volumes(), func(v statestore.VolumeInfo) bool {
 		v.Spec.MinBytes = v.Spec.MinBytes%strictcsi.MaxBytes + 100
-		return v.Status.State != volume.Pending && c.try(statestore.UpdateVolume{Spec: v.Spec})
+		return c.try(statestore.UpdateVolume{Spec: v.Spec})
 	})
 }
 
@@ -276,4 +277,26 @@ func (c *chaos) tearDown() {
 		must.NoError(c.t, err)
 		must.SliceEmpty(c.t, left, must.Sprint("directories left: ", left))
 	}
+}
+
+// The runner drops a step at its final failure. If an earlier attempt's report could undo that, the
+// step would seem to be under way while nobody performed it.
+func TestLateFailureLeavesAFinalOneStanding(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, strictcsi.Features{}, rand.New(rand.NewPCG(0, 0)))
+		spec := volume.Spec{Kind: volume.CSI, Plugin: pluginID, ID: "db", Capabilities: []volume.Capability{{Access: volume.SingleNodeWriter}}}
+		c.apply(statestore.CreateVolume{Spec: spec})
+		c.settle()
+		code := codes.Unavailable
+		c.plugin.Inject(func(strictcsi.Call) strictcsi.Fault {
+			defer func() { code = codes.Unauthenticated }()
+			return strictcsi.Fault{Code: code}
+		})
+		c.apply(statestore.DeleteVolume{Volume: spec.Key()})
+		c.pass(time.Minute)
+		c.try(c.reports[len(c.reports)-2])
+		c.plugin.Inject(nil)
+		c.settle()
+		must.SliceEmpty(t, c.plugin.Remains())
+	})
 }

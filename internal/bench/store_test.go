@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -179,9 +180,13 @@ func restore(b *testing.B, f *fleet) {
 	var snapshot bytes.Buffer
 	expect(b, nil, f.store.View().Save(&snapshot))
 	b.SetBytes(int64(snapshot.Len()))
+	var store *statestore.Store
+	before := heapMiB()
 	for b.Loop() {
-		store := statestore.New()
+		store = statestore.New()
 		expect(b, nil, store.Restore(bytes.NewReader(snapshot.Bytes())))
-		expect(b, len(f.nodes), store.View().Plugin("ebs").Nodes)
 	}
+	b.ReportMetric(heapMiB()-before, "MiB")
+	expect(b, len(f.nodes), store.View().Plugin("ebs").Nodes)
+	runtime.KeepAlive(&snapshot)
 }

@@ -21,7 +21,7 @@ func (s *State) Audit() error {
 		}
 		rows = append(rows, Change{key, row})
 	}
-	fresh, err := load(s, rows)
+	fresh, err := load(s, rows, false)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (s *State) dump() map[string]bool {
 	for seat, node := range s.seats.All() {
 		add(fmt.Sprintf("seat %d: %s %p %d", seat, node.id, node.print, s.seatFor(node.id)))
 	}
-	add(fmt.Sprintf("seats: %d, ready: %s", s.seatOf.Len(), cells(&s.ready)))
+	add(fmt.Sprintf("seats: %d, ready: %s, hosted: %s", s.seatOf.Len(), cells(&s.ready), cells(&s.hosted)))
 	for id, p := range s.plugins.All() {
 		p.dump(id, add)
 	}

@@ -126,8 +126,10 @@ func (f *Fit) Candidates() iter.Seq[Candidate] {
 }
 
 func (f *Fit) candidate(seat int) Candidate {
-	id := f.state.seats.Find(seat).id
-	c := Candidate{id, fingerprint.Unlimited, f.state.nodes.Find(id).volumes.Len()}
+	c := Candidate{Node: f.state.seats.Find(seat).id, FreeBytes: fingerprint.Unlimited}
+	if volumes := f.state.hosted.Find(seat); volumes != nil {
+		c.Volumes = int(*volumes)
+	}
 	if free := f.room.Find(seat); free != nil {
 		c.FreeBytes = *free
 	}

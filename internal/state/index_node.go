@@ -117,11 +117,17 @@ func (d *Draft) indexReportedNames(old, row *nodeRow, entry *nodeEntry, seat int
 		}
 	}
 	if old.known() != row.known() {
+		d.indexHosted(entry, seat)
 		for name := range entry.volumes.All() {
 			d.indexNameAt(row.id, entry, name, seat)
 		}
 	}
 	return changed
+}
+
+// indexHosted records how many volumes a node has that is known, or has just ceased to be.
+func (d *Draft) indexHosted(node *nodeEntry, seat int) {
+	d.hosted = d.hosted.Put(seat, int32(node.volumes.Len()), node.facts().known() && node.volumes.Len() > 0)
 }
 
 // indexRoom records a host plugin's free bytes on a node that is known, or has just ceased to be.

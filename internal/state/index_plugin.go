@@ -149,3 +149,17 @@ func (p *pluginEntry) indexSegments(segments volume.Segments, seat int, member b
 		p.segments = p.segments.Put(at, seats, seats.Len() > 0)
 	}
 }
+
+// rarest returns the seats that have the rarest of the segments, or nil if there are none.
+func (p *pluginEntry) rarest(segments volume.Segments) (rarest *persist.Vector[struct{}]) {
+	for key, value := range segments {
+		seats := p.segments.Find(segment{check.Fold(key), value})
+		if seats == nil {
+			return nil
+		}
+		if rarest == nil || seats.Len() < rarest.Len() {
+			rarest = seats
+		}
+	}
+	return rarest
+}

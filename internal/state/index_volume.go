@@ -134,9 +134,10 @@ func (d *Draft) indexFootprint(key volume.Key, f footprint, present bool) {
 	if plugin != "" && f.bytes > 0 {
 		sum := node.bytes.Get(plugin).plus(f.bytes, int64(sign))
 		node.bytes = node.bytes.Put(plugin, sum, sum != byteSum{})
-		if row := node.facts(); row.known() {
-			d.indexRoom(plugin, &node, row.seat)
-		}
+	}
+	if row := node.facts(); row.known() {
+		d.indexHosted(&node, row.seat)
+		d.indexRoom(plugin, &node, row.seat)
 	}
 	d.putNodeEntry(f.node, node)
 }

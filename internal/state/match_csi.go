@@ -1,10 +1,6 @@
 package state
 
-import (
-	"github.com/berth/berth/internal/check"
-	"github.com/berth/berth/internal/persist"
-	"github.com/berth/berth/volume"
-)
+import "github.com/berth/berth/volume"
 
 // passed marks a class that has been judged and not refused.
 const passed volume.Reason = 255
@@ -52,18 +48,7 @@ func (n *need) narrowByTopology() {
 			n.candidates = append(n.candidates[:0], &n.plugin.cells)
 			return
 		}
-		var rarest *persist.Vector[struct{}]
-		for key, value := range entry {
-			seats := n.plugin.segments.Find(segment{check.Fold(key), value})
-			if seats == nil {
-				rarest = nil
-				break
-			}
-			if rarest == nil || seats.Len() < rarest.Len() {
-				rarest = seats
-			}
-		}
-		if rarest != nil {
+		if rarest := n.plugin.rarest(entry); rarest != nil {
 			n.candidates = append(n.candidates, rarest)
 		}
 	}

@@ -39,7 +39,7 @@ func Restore(in io.Reader, empty Rows) (*State, error) {
 	if counters == nil {
 		return nil, wire.Snapshot.Refuse("is corrupt: it is empty")
 	}
-	s, err := load(counters, changes)
+	s, err := load(counters, changes, true)
 	if err != nil {
 		return nil, wire.Snapshot.Refuse(fmt.Sprintf("is corrupt: %v", err))
 	}

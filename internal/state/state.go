@@ -26,6 +26,7 @@ type State struct {
 	seatOf persist.Table[volume.NodeID, int32]
 	seats  persist.Vector[seated]
 	ready  persist.Vector[struct{}]
+	hosted persist.Vector[int32] // how many dynamic host volumes, where there are any
 
 	plugins persist.Tree[volume.PluginID, pluginEntry]
 	room    persist.Tree[volume.PluginID, persist.Vector[int64]] // free bytes of each host plugin

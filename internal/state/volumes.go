@@ -70,14 +70,16 @@ func (s *State) requireNode(id volume.NodeID) error {
 // addVolume takes over a spec that is normalized and has been admitted.
 func (d *Draft) addVolume(spec volume.Spec, origin volume.Origin) {
 	registered := origin == volume.Registered
-	d.putVolume(nil, &volumeRow{
+	row := &volumeRow{
 		Volume: volume.Volume{Spec: spec, Status: volume.Status{
 			Origin: origin, Incarnation: d.nextSerial(),
 			Bytes: spec.Bytes, Path: spec.Path, Adopted: registered && spec.Kind == volume.Host,
 			ExternalID: spec.ExternalID, Context: spec.Context, Topology: spec.Topology,
 		}},
 		provisioned: registered && spec.Kind == volume.CSI,
-	})
+	}
+	d.shareTopology(row)
+	d.putVolume(nil, row)
 }
 
 // putVolume works out the state and step of a changed row, and writes it.

@@ -8,6 +8,7 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"maps"
 	"slices"
 )
@@ -23,6 +24,21 @@ type Coder struct {
 	buffer  []byte
 	reading bool
 	err     error
+	recent  *recentText // may be nil
+}
+
+// recentText lets a long stream's repeats of a name share one string.
+type recentText [1 << 12]string
+
+func (r *recentText) text(data []byte) string {
+	if r == nil {
+		return string(data)
+	}
+	slot := &r[crc32.ChecksumIEEE(data)%uint32(len(r))]
+	if *slot != string(data) {
+		*slot = string(data)
+	}
+	return *slot
 }
 
 // Reading reports the direction.
@@ -88,7 +104,7 @@ func (c *Coder) length(n int) int {
 func String[T ~string](c *Coder, v *T) {
 	n := c.length(len(*v))
 	if c.reading {
-		*v, c.buffer = T(c.buffer[:n]), c.buffer[n:]
+		*v, c.buffer = T(c.recent.text(c.buffer[:n])), c.buffer[n:]
 	} else {
 		c.buffer = append(c.buffer, *v...)
 	}

@@ -128,7 +128,7 @@ func (w *Writer) Close() error {
 
 // ReadStream calls code for each record that a Writer wrote. It reads no byte past the stream's end.
 func (f Format) ReadStream(in io.Reader, code func(*Coder)) error {
-	sum := crc32.NewIEEE()
+	sum, recent := crc32.NewIEEE(), new(recentText)
 	var buffer bytes.Buffer
 	read := func(from io.Reader, n int64) ([]byte, error) {
 		buffer.Reset() // grown by what is there, not by what is claimed
@@ -160,7 +160,7 @@ func (f Format) ReadStream(in io.Reader, code func(*Coder)) error {
 		if length == 0 {
 			break
 		}
-		c := Coder{buffer: frame[:length], reading: true}
+		c := Coder{buffer: frame[:length], reading: true, recent: recent}
 		for len(c.buffer) > 0 {
 			code(&c)
 		}

@@ -1,0 +1,84 @@
+// Package api is what servers and their clients agree on: the bodies, the errors and a client.
+// docs/cluster.md lists the routes.
+package api
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/placement"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// The files in a server's data directory by which clients find it.
+const (
+	TokenFile   = "token"
+	AddressFile = "address"
+)
+
+// AllNamespaces, as the namespace of a listing, selects every one.
+const AllNamespaces = "*"
+
+// Page is part of a listing.
+type Page struct {
+	Volumes []statestore.VolumeInfo
+	// Next is the next page's "after" parameter, and empty on the last.
+	Next string `json:",omitzero"`
+}
+
+// Volume is one volume, with who holds it and what it is owed.
+type Volume struct {
+	statestore.VolumeInfo
+	Claims []Claim
+	Steps  []Step
+}
+
+// Claim is a claim, with what keeps its alloc from starting.
+type Claim struct {
+	claims.Claim
+	Replica  claims.Replica
+	WaitsFor []claims.Wait `json:",omitzero"`
+}
+
+// Step is a plugin call that is due.
+type Step struct {
+	Kind    claims.StepKind
+	Node    volume.NodeID  `json:",omitzero"`
+	Failure claims.Failure `json:",omitzero"`
+}
+
+// Group asks for a number of like replicas.
+type Group struct {
+	Namespace string `json:",omitzero"`
+	Job       string
+	Group     string
+	// Replicas is 1 if it is left out.
+	Replicas *int `json:",omitzero"`
+	Requests []volume.Request
+}
+
+// Placed is the answer to a [Group].
+type Placed struct {
+	// Claims are all the group's, those that are on their way out included.
+	Claims   []Claim
+	Warnings []placement.Finding `json:",omitzero"`
+}
+
+// Status is one server's own account of itself.
+type Status struct {
+	ID     volume.NodeID
+	Leader volume.NodeID
+	// Index is the last batch that this server has applied.
+	Index uint64
+	// FirstLog is the oldest entry left in its log. A follower that needs an older one gets a snapshot.
+	FirstLog uint64
+}
+
+// NewID returns a fresh ID for a host volume or an alloc.
+func NewID() string {
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // never fails
+	return hex.EncodeToString(id[:])
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth/berth/examples/cluster/internal/server"
+	"github.com/berth/berth/volume"
+)
+
+func (a *app) devCommand() *cobra.Command {
+	c := &cobra.Command{Use: "dev", Short: "Start a single server and node, with no set-up"}
+	return a.serving(c, func(config *server.Config) error {
+		config.ID, config.ElectionTimeout = "dev", 50*time.Millisecond
+		config.Peers = []server.Peer{{ID: config.ID, Address: "127.0.0.1:0"}}
+		return nil
+	})
+}
+
+func (a *app) serverCommand() *cobra.Command {
+	c := &cobra.Command{Use: "server -id ID -peers ID=HOST:PORT,...", Short: "Start one of several servers, which is also a node"}
+	id := c.Flags().String("id", "", "this server's ID among the peers")
+	peers := c.Flags().StringSlice("peers", nil, "every server's `ID=HOST:PORT`, the same on all; the first makes the token")
+	bind := c.Flags().String("bind", "", "where the peer port listens (default its address among the peers)")
+	timeout := c.Flags().Duration("election-timeout", time.Second, "how long a leader may be silent")
+	return a.serving(c, func(config *server.Config) error {
+		config.ID, config.Bind, config.ElectionTimeout = volume.NodeID(*id), *bind, *timeout
+		for _, text := range *peers {
+			peer, err := server.ParsePeer(text)
+			if err != nil {
+				return err
+			}
+			config.Peers = append(config.Peers, peer)
+		}
+		return nil
+	})
+}
+
+// serving makes c run a server, with the flags that dev and server share.
+func (a *app) serving(c *cobra.Command, complete func(*server.Config) error) *cobra.Command {
+	config := server.Config{Log: slog.New(slog.NewTextHandler(a.err.w, nil))}
+	flags := c.Flags()
+	flags.StringVar(&config.HTTP, "http", "127.0.0.1:7646", "the loopback address of the API")
+	flags.StringVar(&config.Pool, "pool", "", "the node's pool")
+	flags.StringVar(&config.PluginDir, "plugin-dir", "", "the directory of host volume plugins")
+	flags.StringVar(&config.VolumesDir, "volumes-dir", "", "where host volumes are made (default in the data directory)")
+	flags.Uint64Var(&config.SnapshotEvery, "snapshot-every", 8192, "log entries between snapshots")
+	flags.BoolVar(&config.Verbose, "verbose", false, "log Raft's elections and snapshots")
+	sockets := flags.StringToString("csi", nil, "a CSI plugin's `ID=SOCKET`; may be repeated")
+	c.Args, c.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
+	c.RunE = func(c *cobra.Command, _ []string) (err error) {
+		config.TokenFile, config.CSI = a.tokenFile, map[volume.PluginID]string{}
+		for plugin, socket := range *sockets {
+			config.CSI[volume.PluginID(plugin)] = socket
+		}
+		if config.DataDir, err = a.dir(); err != nil {
+			return err
+		}
+		if err := complete(&config); err != nil {
+			return err
+		}
+		return server.Run(c.Context(), config)
+	}
+	return c
+}

@@ -1,0 +1,100 @@
+// Package node is the side of a server that touches storage. It reports what its plugins have, and
+// makes the calls that the leader asks for. It reaches the store over HTTP, as a node of its own would.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/examples/cluster/internal/keylock"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/volume"
+	"github.com/berth/berth/volume/csiplugin"
+	"github.com/berth/berth/volume/hostplugin"
+)
+
+// Config describes a node.
+type Config struct {
+	ID   volume.NodeID
+	Pool string
+	// DataDir is an absolute path.
+	DataDir string
+	// VolumesDir defaults to a directory in DataDir.
+	VolumesDir string
+	// PluginDir holds host volume plugins. Without it there is only mkdir.
+	PluginDir string
+	// CSI gives each CSI plugin's socket.
+	CSI map[volume.PluginID]string
+}
+
+// Validate reports what the store would refuse in the node's report.
+func (c Config) Validate() error {
+	report := fingerprint.Node{ID: c.ID, Pool: c.Pool, CSIControllers: map[volume.PluginID]fingerprint.CSIController{}}
+	for plugin := range c.CSI {
+		report.CSIControllers[plugin] = fingerprint.CSIController{}
+	}
+	return report.Validate()
+}
+
+// Cluster is what a node knows of its servers.
+type Cluster struct {
+	ID string
+	// Server is any one of them.
+	Server *api.Client
+	// Stored returns a recent copy of the node's report as the store has it.
+	Stored func() fingerprint.Node
+}
+
+// Node is a running node.
+type Node struct {
+	config  Config
+	cluster Cluster
+	log     *slog.Logger
+	host    *hostplugin.Node
+	csi     map[volume.PluginID]*csiplugin.Client
+	volumes keylock.Locks[volume.Key]
+	// machine is the report, but for its host volumes and plugins.
+	machine atomic.Pointer[fingerprint.Node]
+}
+
+// Open restores the node's host volumes.
+func Open(ctx context.Context, config Config, cluster Cluster, log *slog.Logger) (_ *Node, err error) {
+	n := &Node{config: config, cluster: cluster, log: log, csi: map[volume.PluginID]*csiplugin.Client{}}
+	n.host, err = hostplugin.Open(ctx, hostplugin.Config{
+		NodeID:     config.ID,
+		Pool:       config.Pool,
+		StateDir:   filepath.Join(config.DataDir, "node"),
+		VolumesDir: cmp.Or(config.VolumesDir, filepath.Join(config.DataDir, "volumes")),
+		PluginDir:  config.PluginDir,
+		Announce:   n.announce,
+	})
+	if err != nil {
+		return nil, err
+	}
+	for plugin, socket := range config.CSI {
+		client, err := csiplugin.New(csiplugin.Config{
+			Plugin: plugin, Endpoint: socket, Cluster: cluster.ID, MountDir: filepath.Join(config.DataDir, "mounts"),
+		})
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("the CSI plugin %s: %w", plugin, err), n.Close())
+		}
+		n.csi[plugin] = client
+	}
+	_ = n.probe(ctx) // so that no report lacks the CSI plugins; Run logs their problems
+	return n, nil
+}
+
+// Close leaves the volumes and mounts as they are.
+func (n *Node) Close() error {
+	errs := []error{n.host.Close()}
+	for _, client := range n.csi {
+		errs = append(errs, client.Close())
+	}
+	return errors.Join(errs...)
+}

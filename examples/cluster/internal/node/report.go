@@ -1,0 +1,110 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/http"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+	"github.com/berth/berth/volume/hostplugin"
+)
+
+const (
+	reportEvery   = time.Second
+	refreshRounds = 30 // between runs of the host plugins' fingerprints
+)
+
+// Run keeps the store's copy of the node's report true until the context ends.
+//
+// It compares rather than remembers. A report whose fate was in doubt can be committed after a newer
+// one, and the next round then puts that right.
+func (n *Node) Run(ctx context.Context) {
+	ticker := time.NewTicker(reportEvery)
+	defer ticker.Stop()
+	var logged []string
+	for round, ready := 1, false; ctx.Err() == nil; round++ {
+		problems := n.probe(ctx)
+		if round%refreshRounds == 0 {
+			problems = append(problems, n.host.Refresh(ctx))
+		}
+		var err error
+		if report, stored := n.report(n.host.Report()), n.cluster.Stored(); !ready || !same(report, stored) {
+			err = n.host.Announce(ctx)
+		}
+		if !ready && err == nil {
+			ready = true
+			n.log.Info("ready", "node", n.config.ID)
+		}
+		for _, problem := range n.host.Problems() {
+			problems = append(problems, problem)
+		}
+		if ctx.Err() == nil {
+			logged = n.logNew(append(problems, err), logged)
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// logNew logs the problems that were not there in the round before, and returns the text of all.
+func (n *Node) logNew(problems []error, before []string) (now []string) {
+	for _, problem := range problems {
+		if problem == nil {
+			continue
+		}
+		if now = append(now, problem.Error()); !slices.Contains(before, problem.Error()) {
+			n.log.Warn("node problem", "error", problem)
+		}
+	}
+	return now
+}
+
+// probe describes the machine and its CSI plugins. A plugin that fails is reported as unhealthy.
+func (n *Node) probe(ctx context.Context) (problems []error) {
+	hostname, _ := os.Hostname()
+	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // only Linux has one
+	machine := &fingerprint.Node{
+		ID: n.config.ID, Name: hostname, Pool: n.config.Pool, BootID: strings.TrimSpace(string(bootID)),
+		Attributes: map[string]string{"kernel.name": runtime.GOOS, "cpu.arch": runtime.GOARCH},
+	}
+	for _, plugin := range slices.Sorted(maps.Keys(n.csi)) {
+		problems = append(problems, n.csi[plugin].FingerprintNode(ctx, machine), n.csi[plugin].FingerprintController(ctx, machine))
+	}
+	n.machine.Store(machine)
+	return slices.DeleteFunc(problems, func(err error) bool { return errors.Is(err, volume.Unsupported) })
+}
+
+func (n *Node) report(host hostplugin.Report) fingerprint.Node {
+	report := *n.machine.Load()
+	report.HostVolumes, report.HostPlugins = host.HostVolumes, host.HostPlugins
+	return report.Normalized()
+}
+
+// announce is called by package hostplugin, which keeps the reports in order.
+func (n *Node) announce(ctx context.Context, host hostplugin.Report) error {
+	body, err := json.Marshal(n.report(host))
+	if err == nil {
+		_, err = api.Call[statestore.Result](ctx, n.cluster.Server, http.MethodPost, "/leader/report", body)
+	}
+	return err
+}
+
+// same relies on equal batches having equal encodings.
+func same(a, b fingerprint.Node) bool {
+	x, errX := statestore.EncodeCommands(statestore.PutNode{Node: a})
+	y, errY := statestore.EncodeCommands(statestore.PutNode{Node: b})
+	return errX == nil && errY == nil && bytes.Equal(x, y)
+}

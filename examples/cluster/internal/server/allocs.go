@@ -1,0 +1,109 @@
+package server
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// selector picks allocs: those of a namespace, narrowed by job and by ID.
+type selector struct {
+	namespace, job string
+	ids            []volume.AllocID
+}
+
+func readSelector(r *request) (sel selector, err error) {
+	err = r.parameters(setters{
+		"namespace": text(&sel.namespace), "job": text(&sel.job),
+		"id": func(id string) error { sel.ids = append(sel.ids, volume.AllocID(id)); return nil },
+	})
+	return sel, err
+}
+
+// allocs returns the selected allocs, by replica.
+func (sel selector) allocs(view *statestore.View) []claims.Alloc {
+	var found []claims.Alloc
+	for alloc := range view.Allocs() {
+		if (sel.namespace == api.AllNamespaces || alloc.Namespace == cmp.Or(sel.namespace, volume.DefaultNamespace)) &&
+			(sel.job == "" || alloc.Job == sel.job) && (sel.ids == nil || slices.Contains(sel.ids, alloc.ID)) {
+			found = append(found, alloc)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b claims.Alloc) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Job, b.Job), cmp.Compare(a.Group, b.Group), a.Index-b.Index)
+	})
+	return found
+}
+
+func (s *server) listAllocs(r *request) ([]api.Claim, error) {
+	sel, err := readSelector(r)
+	if err != nil {
+		return nil, err
+	}
+	view := s.fsm.store.View()
+	return describeAllocs(view, sel.allocs(view)), nil
+}
+
+func describeAllocs(view *statestore.View, allocs []claims.Alloc) []api.Claim {
+	var all []claims.Claim
+	for _, alloc := range allocs {
+		all = append(all, view.ClaimsOfAlloc(alloc.ID)...)
+	}
+	return describeClaims(view, all)
+}
+
+func describeClaims(view *statestore.View, list []claims.Claim) []api.Claim {
+	described := make([]api.Claim, len(list))
+	for i, claim := range list {
+		alloc, _ := view.Alloc(claim.Alloc)
+		described[i] = api.Claim{Claim: claim, Replica: alloc.Replica(), WaitsFor: view.WaitsFor(claim.Alloc)}
+	}
+	return described
+}
+
+// stopAllocs says that allocs have been told to stop. They hold their volumes until they are released.
+func (s *server) stopAllocs(r *request) ([]volume.AllocID, error) {
+	return s.commitForEach(r, func(id volume.AllocID) statestore.Command { return statestore.Stop{Alloc: id} })
+}
+
+// releaseAllocs says that allocs have exited. In an orchestrator that runs them, their node would.
+func (s *server) releaseAllocs(r *request) ([]volume.AllocID, error) {
+	return s.commitForEach(r, func(id volume.AllocID) statestore.Command { return statestore.Release{Alloc: id} })
+}
+
+func (s *server) commitForEach(r *request, command func(volume.AllocID) statestore.Command) ([]volume.AllocID, error) {
+	sel, err := readSelector(r)
+	if err != nil {
+		return nil, err
+	}
+	if sel.job == "" && sel.ids == nil {
+		return nil, invalid("job", "or an alloc's id is required")
+	}
+	var ids []volume.AllocID
+	var batch []statestore.Command
+	for _, alloc := range sel.allocs(s.fsm.store.View()) {
+		ids, batch = append(ids, alloc.ID), append(batch, command(alloc.ID))
+	}
+	for _, id := range sel.ids {
+		if !slices.Contains(ids, id) {
+			return nil, &volume.Refusal{Reason: volume.NotFound, Detail: "the namespace has no such alloc: " + string(id)}
+		}
+	}
+	if ids == nil {
+		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: "the namespace has no alloc of the job " + sel.job}
+	}
+	_, err = s.commit(r.Context(), batch...)
+	return ids, err
+}
+
+func (s *server) unpinJob(r *request) (statestore.Result, error) {
+	var unpin statestore.UnpinJob
+	if err := r.parameters(setters{"namespace": text(&unpin.Namespace), "job": text(&unpin.Job)}); err != nil {
+		return statestore.Result{}, err
+	}
+	return s.commit(r.Context(), unpin)
+}

@@ -1,0 +1,89 @@
+package server
+
+import (
+	"bytes"
+	"encoding"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"github.com/berth/berth/volume"
+)
+
+// request is an HTTP request whose body has been read, so that it can be forwarded more than once.
+type request struct {
+	*http.Request
+	body []byte
+}
+
+func invalid(field, problem string) error {
+	return volume.FieldErrors{{Path: field, Problem: problem}}.Err()
+}
+
+// decode reads a JSON body. A key that is not known is an error.
+func (r *request) decode(into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(r.body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return invalid("body", "is not the JSON expected: "+err.Error())
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return invalid("body", "goes on after its JSON")
+	}
+	return nil
+}
+
+// setters takes the values of a query's parameters, by name.
+type setters map[string]func(string) error
+
+// parameters reads the query. One that is not known is an error, since a misspelt namespace or
+// filter would otherwise select the wrong volumes.
+func (r *request) parameters(known setters) error {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return invalid("query", "is malformed: "+err.Error())
+	}
+	delete(query, forwarded)
+	var bad volume.FieldErrors
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if set, ok := known[name]; !ok {
+			bad.Add(name, "is not a parameter of this call")
+		} else {
+			for _, value := range query[name] {
+				bad.Nest(name, set(value))
+			}
+		}
+	}
+	return bad.Err()
+}
+
+func text[T ~string](into *T) func(string) error {
+	return func(value string) error { *into = T(value); return nil }
+}
+
+func word(into encoding.TextUnmarshaler) func(string) error {
+	return func(value string) error { return into.UnmarshalText([]byte(value)) }
+}
+
+func boolean(into *bool) func(string) error {
+	return func(value string) (err error) {
+		if *into, err = strconv.ParseBool(value); err != nil {
+			return errors.New("must be true or false")
+		}
+		return nil
+	}
+}
+
+func number(into *uint64) func(string) error {
+	return func(value string) (err error) {
+		if *into, err = strconv.ParseUint(value, 10, 64); err != nil {
+			return errors.New("must be a whole number")
+		}
+		return nil
+	}
+}

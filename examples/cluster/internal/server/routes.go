@@ -1,0 +1,59 @@
+package server
+
+import (
+	"net/http"
+
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/examples/cluster/internal/node"
+	"github.com/berth/berth/volume/specfile"
+)
+
+// The largest bodies that are read. A node's report lists all its volumes.
+const (
+	maxBody   = specfile.MaxSize
+	maxReport = 32 << 20
+)
+
+// publicRoutes is the API. All but the status are answered by the leader, whoever is asked.
+func (s *server) publicRoutes() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.Handle("GET /v1/status", serve(maxBody, s.status))
+
+	mux.Handle("GET /v1/volumes", serve(maxBody, onLeader(s, s.listVolumes)))
+	mux.Handle("GET /v1/volumes/search", serve(maxBody, onLeader(s, s.searchVolumes)))
+	mux.Handle("POST /v1/volumes/create", serve(maxBody, onLeader(s, s.createVolume)))
+	mux.Handle("POST /v1/volumes/register", serve(maxBody, onLeader(s, s.registerVolume)))
+	mux.Handle("GET /v1/volume/{id...}", serve(maxBody, onLeader(s, s.getVolume)))
+	mux.Handle("DELETE /v1/volume/{id...}", serve(maxBody, onLeader(s, s.deleteVolume)))
+
+	mux.Handle("GET /v1/allocs", serve(maxBody, onLeader(s, s.listAllocs)))
+	mux.Handle("POST /v1/allocs", serve(maxBody, onLeader(s, s.placeGroup)))
+	mux.Handle("POST /v1/allocs/stop", serve(maxBody, onLeader(s, s.stopAllocs)))
+	mux.Handle("POST /v1/allocs/release", serve(maxBody, onLeader(s, s.releaseAllocs)))
+	mux.Handle("DELETE /v1/pins", serve(maxBody, onLeader(s, s.unpinJob)))
+
+	mux.Handle("GET /v1/nodes", serve(maxBody, onLeader(s, s.listNodes)))
+	mux.Handle("POST /v1/node/{id}/fence", serve(maxBody, onLeader(s, s.fenceNode)))
+	mux.Handle("POST /v1/node/{id}/unfence", serve(maxBody, onLeader(s, s.unfenceNode)))
+	return mux
+}
+
+// peerRoutes adds what servers and nodes say to each other. Secrets cross these, so they are served
+// only under TLS.
+func (s *server) peerRoutes() *http.ServeMux {
+	mux := s.publicRoutes()
+	mux.Handle("POST /leader/report", serve(maxReport, onLeader(s, s.putNode)))
+	mux.Handle("POST /leader/step", serve(maxBody, onLeader(s, s.dueStep)))
+	mux.Handle("GET /node/ping", serve(maxBody, onNode(s, (*node.Node).Ping)))
+	mux.Handle("POST /node/perform", serve(maxBody, onNode(s, (*node.Node).Perform)))
+	mux.Handle("POST /node/validate", serve(maxReport, onNode(s, (*node.Node).ValidateVolume)))
+	return mux
+}
+
+func (s *server) status(r *request) (api.Status, error) {
+	if err := r.parameters(nil); err != nil {
+		return api.Status{}, err
+	}
+	first, err := s.entries.FirstIndex()
+	return api.Status{ID: s.ID, Leader: s.leader(), Index: s.fsm.store.View().Index(), FirstLog: first}, err
+}

@@ -1,0 +1,156 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/feasibility"
+	"github.com/berth/berth/placement"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+const maxReplicas = 1000
+
+// group is a request for replicas that has passed validation.
+type group struct {
+	claims.Group
+	first    claims.Replica // replica 0
+	override bool
+}
+
+// placeGroup brings a group to the replicas asked for, all or nothing. Other groups are planned at
+// the same time with no lock: the store checks each plan again, and the loser of a race plans again.
+func (s *server) placeGroup(r *request) (api.Placed, error) {
+	g, err := readGroup(r)
+	if err != nil {
+		return api.Placed{}, err
+	}
+	// Two plans for one group need not conflict over any volume, and would then both be placed.
+	unlock, err := s.groups.Lock(r.Context(), g.first)
+	if err != nil {
+		return api.Placed{}, err
+	}
+	defer unlock()
+	for {
+		view := s.fsm.store.View()
+		batch, placed, err := g.plan(view)
+		if err != nil {
+			return api.Placed{}, err
+		}
+		warnings, err := g.judgeTemplates(r.Context(), placed)
+		if err != nil {
+			return api.Placed{}, err
+		}
+		// A refusal means that the store has moved, for the view allowed the plan.
+		if _, err = s.commit(r.Context(), batch...); volume.ReasonOf(err) == 0 || volume.ReasonOf(err) == volume.Invalid {
+			view = s.fsm.store.View()
+			return api.Placed{Claims: describeAllocs(view, g.allocs(view)), Warnings: warnings}, err
+		}
+	}
+}
+
+func readGroup(r *request) (group, error) {
+	var g group
+	var asked api.Group
+	var namespace string
+	if err := cmp.Or(r.parameters(setters{"namespace": text(&namespace), "policy-override": boolean(&g.override)}), r.decode(&asked)); err != nil {
+		return g, err
+	}
+	g.first = claims.Replica{Namespace: cmp.Or(asked.Namespace, namespace), Job: asked.Job, Group: cmp.Or(asked.Group, "main")}.Normalized()
+	g.Group = claims.Group{Replicas: 1, Requests: asked.Requests}
+	if asked.Replicas != nil {
+		g.Replicas = *asked.Replicas
+	}
+	var bad volume.FieldErrors
+	bad.Nest("", g.Validate())
+	bad.Nest("", g.first.Validate())
+	bad.Nest("", requireOneNamespace(g.first.Namespace))
+	if g.Replicas > maxReplicas {
+		bad.Add("Replicas", fmt.Sprintf("is over %d", maxReplicas))
+	}
+	if len(g.Requests) == 0 {
+		bad.Add("Requests", "is required: claims are all that this orchestrator keeps of an alloc")
+	}
+	return g, bad.Err()
+}
+
+func (g group) allocs(view *statestore.View) []claims.Alloc {
+	ofJob := selector{namespace: g.first.Namespace, job: g.first.Job}.allocs(view)
+	return slices.DeleteFunc(ofJob, func(a claims.Alloc) bool { return a.Group != g.first.Group })
+}
+
+func (g group) replica(id volume.AllocID, index int) claims.Alloc {
+	return claims.Alloc{ID: id, Namespace: g.first.Namespace, Job: g.first.Job, Group: g.first.Group, Index: index, Requests: g.Requests}
+}
+
+// plan keeps the replicas that are as asked, stops the rest, and places those that are missing. A
+// successor is admitted at once, and waits until its predecessor has been released.
+func (g group) plan(view *statestore.View) (batch []statestore.Command, placed []claims.Alloc, err error) {
+	plan := feasibility.NewPlan(view)
+	kept, load := map[int]bool{}, map[volume.NodeID]int{}
+	for _, old := range g.allocs(view) {
+		switch claim := view.ClaimsOfAlloc(old.ID)[0]; {
+		case !claim.Phase.Live():
+		case old.Index < g.Replicas && !kept[old.Index] && old.Equal(g.replica(old.ID, old.Index)):
+			kept[old.Index] = true
+			load[claim.Node]++
+		default:
+			if err := plan.Stop(old.ID); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	var mounts []statestore.Command
+	for index := range g.Replicas {
+		if kept[index] {
+			continue
+		}
+		alloc := g.replica(volume.AllocID(api.NewID()), index)
+		match := plan.Match(alloc)
+		nodes := slices.Collect(match.Nodes())
+		if len(nodes) == 0 {
+			return nil, nil, fmt.Errorf("nothing was placed, because %s fits on no node: %w", alloc.Replica(), match.Explain())
+		}
+		node := slices.MinFunc(nodes, func(a, b volume.NodeID) int { return load[a] - load[b] })
+		if err := plan.Place(alloc, node); err != nil {
+			return nil, nil, err
+		}
+		load[node]++
+		placed, mounts = append(placed, alloc), append(mounts, statestore.Mount{Alloc: alloc.ID})
+	}
+	return append(plan.Commands(), mounts...), placed, nil
+}
+
+// judgeTemplates keeps a template from being a way around the policy.
+func (g group) judgeTemplates(ctx context.Context, placed []claims.Alloc) (warnings []placement.Finding, err error) {
+	for _, request := range g.Requests {
+		if request.Template == nil || len(placed) == 0 {
+			continue
+		}
+		spec := request.TemplateSpec(g.first.Namespace, placed[0].ID, placed[0].Index)
+		findings, err := policy(ctx, placement.Review{Action: placement.Create, Spec: spec})
+		if err == nil {
+			findings, err = enforce(spec.Key(), findings, g.override)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the template of %s: %w", request.Name, err)
+		}
+		warnings = append(warnings, findings...)
+	}
+	return warnings, nil
+}
+
+func enforce(key volume.Key, findings []placement.Finding, override bool) ([]placement.Finding, error) {
+	stopping := slices.DeleteFunc(slices.Clone(findings), func(f placement.Finding) bool {
+		return f.Level == placement.Advisory || f.Level == placement.SoftMandatory && override
+	})
+	if len(stopping) > 0 {
+		return nil, &placement.PolicyError{Volume: key, Findings: stopping}
+	}
+	return findings, nil
+}

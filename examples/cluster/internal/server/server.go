@@ -1,0 +1,158 @@
+// Package server embeds berth in hashicorp/raft. Read fsm.go first, then log.go and leader.go.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/examples/cluster/internal/keylock"
+	"github.com/berth/berth/examples/cluster/internal/node"
+	"github.com/berth/berth/examples/cluster/internal/trust"
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+type server struct {
+	Config
+	token   trust.Token
+	fsm     fsm
+	entries *raftboltdb.BoltStore
+	raft    *raft.Raft
+	clients map[volume.NodeID]*api.Client // for each peer, this one included
+	node    atomic.Pointer[node.Node]     // nil until it has restored its volumes
+	groups  keylock.Locks[claims.Replica] // by a group's replica 0
+}
+
+// Run runs a server and its node until the context ends.
+func Run(ctx context.Context, config Config) (err error) {
+	if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
+		return err
+	}
+	if err := config.validate(); err != nil {
+		return err
+	}
+	config.Peers = slices.Clone(config.Peers)
+	s := &server{Config: config, fsm: fsm{store: statestore.New()}}
+	if err := trust.MakeDir(s.DataDir); err != nil {
+		return err
+	}
+	if s.entries, err = openLog(s.DataDir); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.entries.Close()) }()
+	if s.token, err = s.loadToken(); err != nil {
+		return err
+	}
+	if err := s.checkMembers(); err != nil {
+		return err
+	}
+
+	plain, err := net.Listen("tcp", s.HTTP)
+	if err != nil {
+		return fmt.Errorf("-http: %w", err)
+	}
+	defer func() { _ = plain.Close() }()
+	secure, err := net.Listen("tcp", cmp.Or(s.Bind, s.Peers[s.peer(s.ID)].Address))
+	if err != nil {
+		return fmt.Errorf("the peer port: %w", err)
+	}
+	defer func() { _ = secure.Close() }()
+	if err := s.introduce(secure.Addr()); err != nil {
+		return err
+	}
+	port, err := newPeerPort(secure, s.token)
+	if err != nil {
+		return err
+	}
+	if s.raft, err = s.startRaft(port.raft); err != nil {
+		return err
+	}
+	go port.serve()
+	return errors.Join(s.serve(ctx, plain, port.http), s.stopRaft())
+}
+
+// introduce makes a client for each peer, and leaves this server's address for the command line.
+func (s *server) introduce(bound net.Addr) (err error) {
+	self := &s.Peers[s.peer(s.ID)]
+	if _, port, _ := net.SplitHostPort(self.Address); port == "0" {
+		self.Address = bound.String()
+	}
+	s.clients = map[volume.NodeID]*api.Client{}
+	for _, peer := range s.Peers {
+		if s.clients[peer.ID], err = api.NewClient("https://"+peer.Address, s.token); err != nil {
+			return err
+		}
+	}
+	return trust.WriteFile(filepath.Join(s.DataDir, api.AddressFile), "https://"+self.Address+"\n")
+}
+
+// serve runs the parts until the context ends or one of them fails.
+func (s *server) serve(ctx context.Context, plain, secure net.Listener) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	parts := []func() error{
+		func() error { return s.serveHTTP(ctx, plain, s.publicRoutes()) },
+		func() error { return s.serveHTTP(ctx, secure, s.peerRoutes()) },
+		func() error { s.followLeadership(ctx); return nil },
+		func() error { return s.runNode(ctx) },
+	}
+	s.Log.Info("listening", "id", s.ID, "http", "http://"+plain.Addr().String(), "peer", secure.Addr().String(), "data", s.DataDir)
+	errs := make([]error, len(parts))
+	var running sync.WaitGroup
+	for i, part := range parts {
+		running.Go(func() { errs[i] = part(); stop() })
+	}
+	running.Wait()
+	return errors.Join(errs...)
+}
+
+func (s *server) serveHTTP(ctx context.Context, listener net.Listener, routes http.Handler) error {
+	web := &http.Server{
+		Handler:        s.requireToken(routes),
+		BaseContext:    func(net.Listener) context.Context { return ctx },
+		ReadTimeout:    30 * time.Second,
+		IdleTimeout:    2 * time.Minute,
+		MaxHeaderBytes: 32 << 10,
+		ErrorLog:       slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+	}
+	context.AfterFunc(ctx, func() { _ = web.Close() })
+	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *server) runNode(ctx context.Context) error {
+	for s.fsm.clusterID.Load() == 0 {
+		if !pause(ctx, 20*time.Millisecond) {
+			return nil
+		}
+	}
+	n, err := node.Open(ctx, s.Config.Config, node.Cluster{
+		ID:     fmt.Sprintf("%016x", s.fsm.clusterID.Load()),
+		Server: s.clients[s.ID],
+		Stored: func() fingerprint.Node { return s.fsm.store.View().Node(s.ID).Fingerprint },
+	}, s.Log)
+	if err != nil {
+		return err
+	}
+	s.node.Store(n)
+	n.Run(ctx)
+	return n.Close()
+}

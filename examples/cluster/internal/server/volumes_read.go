@@ -1,0 +1,101 @@
+package server
+
+import (
+	"encoding/base64"
+	"errors"
+	"strings"
+
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+const maxPage = 1000
+
+func filterParameters(filter *statestore.Filter) setters {
+	return setters{
+		"type": word(&filter.Kind), "state": word(&filter.State), "prefix": text(&filter.Prefix),
+		"node": text(&filter.Node), "pool": text(&filter.Pool), "plugin": text(&filter.Plugin),
+		"namespace": func(name string) error {
+			filter.Namespace, filter.AllNamespaces = name, name == api.AllNamespaces
+			return nil
+		},
+	}
+}
+
+func (s *server) listVolumes(r *request) (api.Page, error) {
+	var filter statestore.Filter
+	var after volume.Key
+	var limit uint64
+	known := filterParameters(&filter)
+	known["limit"] = number(&limit)
+	known["after"] = func(cursor string) (err error) { after, err = keyOfCursor(cursor); return err }
+	if err := r.parameters(known); err != nil {
+		return api.Page{}, err
+	}
+	page := s.fsm.store.View().List(filter, after, int(min(limit, maxPage)))
+	reply := api.Page{Volumes: []statestore.VolumeInfo{}, Next: cursorOf(page.Next)}
+	for _, info := range page.Volumes {
+		reply.Volumes = append(reply.Volumes, withoutSecrets(info))
+	}
+	return reply, nil
+}
+
+func cursorOf(key volume.Key) string {
+	if key == (volume.Key{}) {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString([]byte(key.Namespace + "\x00" + key.ID))
+}
+
+func keyOfCursor(cursor string) (volume.Key, error) {
+	data, err := base64.RawURLEncoding.DecodeString(cursor)
+	namespace, id, found := strings.Cut(string(data), "\x00")
+	if cursor != "" && (err != nil || !found) {
+		return volume.Key{}, errors.New("must be the Next of an earlier page")
+	}
+	return volume.Key{Namespace: namespace, ID: id}, nil
+}
+
+func (s *server) searchVolumes(r *request) (api.Volume, error) {
+	var filter statestore.Filter
+	if err := r.parameters(filterParameters(&filter)); err != nil {
+		return api.Volume{}, err
+	}
+	view := s.fsm.store.View()
+	info, err := view.Search(filter)
+	if err != nil {
+		return api.Volume{}, err
+	}
+	return describeVolume(view, info), nil
+}
+
+func (s *server) getVolume(r *request) (api.Volume, error) {
+	key := volume.Key{ID: r.PathValue("id")}
+	if err := r.parameters(setters{"namespace": text(&key.Namespace)}); err != nil {
+		return api.Volume{}, err
+	}
+	view := s.fsm.store.View()
+	info, found := view.Volume(key)
+	if !found {
+		return api.Volume{}, &volume.Refusal{Reason: volume.NotFound, Volume: volume.Ref{Key: key.Normalized()}}
+	}
+	return describeVolume(view, info), nil
+}
+
+func describeVolume(view *statestore.View, info statestore.VolumeInfo) api.Volume {
+	key := info.Spec.Key()
+	reply := api.Volume{VolumeInfo: withoutSecrets(info), Claims: describeClaims(view, view.ClaimsOnVolume(key)), Steps: []api.Step{}}
+	for step := range view.Steps() {
+		if step.Token.Volume == key {
+			reply.Steps = append(reply.Steps, api.Step{Kind: step.Token.Kind, Node: step.Node, Failure: step.Failure})
+		}
+	}
+	return reply
+}
+
+// withoutSecrets drops what JSON would write as "[redacted]", which no client could read back.
+func withoutSecrets(info statestore.VolumeInfo) statestore.VolumeInfo {
+	info.Spec.Secrets, info.Spec.MountFlags = volume.Secrets{}, volume.MountFlags{}
+	return info
+}

@@ -3,6 +3,7 @@ package storetest
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -76,6 +77,32 @@ func TestFeasibleIfAndOnlyIfCommittable(t *testing.T) {
 	})
 }
 
+// A scan works on pages of nodes, and on classes of like ones, which four nodes do not fill.
+func TestFeasibleIfAndOnlyIfCommittableOnAWideFleet(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		store := statestore.New()
+		applyEach(store, Commands().Draw(t, "history"))
+		kinds := rapid.SliceOfN(Node(), 1, 8).Draw(t, "kinds of node")
+		var joining, leaving []statestore.Command
+		for i := range 60 + below(t, 240) {
+			node := pick(t, kinds)
+			node.ID = volume.NodeID(fmt.Sprint("w", i))
+			if joining = append(joining, statestore.PutNode{Node: node}); chance(t, 15) {
+				leaving = append(leaving, oneOf[statestore.Command](t, statestore.RemoveNode{Node: node.ID}, statestore.FenceNode{Node: node.ID}))
+			}
+		}
+		_, err := store.Apply(slices.Concat(joining, leaving)...)
+		must.NoError(t, err)
+		for range 3 {
+			d := newDraft(t, store.View(), feasibility.NewPlan(store.View()).Seed(anyUint64.Draw(t, "seed")), nil)
+			if feasible := d.agrees(t, store, d.alloc, d.match); len(feasible) > 0 {
+				_, err := store.Apply(statestore.Place{Alloc: d.alloc, Node: pick(t, feasible)})
+				must.NoError(t, err)
+			}
+		}
+	})
+}
+
 // record checks that the plan took a command if and only if the store would.
 func (d *draft) record(t *rapid.T, store *statestore.Store, command statestore.Command, planned error) {
 	_, err := d.stage(store, command)
@@ -99,7 +126,13 @@ func (d *draft) agrees(t *rapid.T, store *statestore.Store, alloc claims.Alloc, 
 		request string
 	}
 	known, causes, refusals := 0, map[cause]int{}, map[volume.NodeID]*volume.Refusal{}
-	for _, node := range nodesAndAStranger {
+	nodes := slices.Clone(nodesAndAStranger)
+	for node := range store.View().Nodes() {
+		if !slices.Contains(nodesAndAStranger, node.ID) {
+			nodes = append(nodes, node.ID)
+		}
+	}
+	for _, node := range nodes {
 		staged, err := d.stage(store, statestore.Place{Alloc: alloc, Node: node})
 		refusal, waits := refusalIn(err), false
 		if refusals[node] = refusal; err == nil {

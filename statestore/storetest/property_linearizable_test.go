@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/anishathalye/porcupine"
+	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
 
 	"github.com/berth/berth/statestore"
@@ -26,9 +27,12 @@ func sequentialStore(t *testing.T, initial []byte) porcupine.Model {
 			if input == nil {
 				return output == state, state
 			}
-			store := statestore.New()
-			must.NoError(t, store.Restore(strings.NewReader(state.(string))))
-			return verdict(store.Apply(input.(statestore.Command))) == output, string(save(t, store.View()))
+			// This runs on porcupine's goroutine, which a fatal failure would leave it waiting for.
+			store, next := statestore.New(), new(strings.Builder)
+			test.NoError(t, store.Restore(strings.NewReader(state.(string))))
+			agrees := verdict(store.Apply(input.(statestore.Command))) == output
+			test.NoError(t, store.View().Save(next))
+			return agrees, next.String()
 		},
 	}
 }

@@ -90,10 +90,10 @@ func (m *Model) run(command statestore.Command) Reasons {
 	switch c := command.(type) {
 	case statestore.PutNode:
 		return m.putNode(c.Node)
-	case statestore.RemoveNode:
-		return m.removeNode(c.Node)
 	case statestore.SetNodeStatus:
 		return m.setNodeStatus(c.Node, c.Status)
+	case statestore.RemoveNode:
+		return m.removeNode(c.Node)
 	case statestore.FenceNode:
 		return m.fence(c.Node, c.Epoch)
 	case statestore.UnfenceNode:
@@ -131,7 +131,7 @@ func (m *Model) run(command statestore.Command) Reasons {
 	case statestore.UnpinJob:
 		return m.unpinJob(namespace(c.Namespace), c.Job)
 	case statestore.CompleteStep:
-		return m.complete(c.Token, c.Outcome)
+		return m.complete(c)
 	case statestore.FailStep:
 		return m.fail(c.Token, c.Failure)
 	case statestore.RetryStep:

@@ -129,8 +129,10 @@ func (m *Model) unstaged(at site) {
 	m.detached(at)
 }
 
+// detached ends an attachment. One that opens in its place owes its steps afresh.
 func (m *Model) detached(at site) {
 	delete(m.attachments, at)
+	m.renew(func(c call) bool { return site{c.volume, c.node} == at })
 	m.claims = where(m.claims, func(c *claims.Claim) bool { return siteOf(c) != at || c.Mount != claims.Undoing })
 }
 

@@ -86,7 +86,7 @@ func (m *Model) release(c *claims.Claim) {
 func (m *Model) forget(c *claims.Claim) {
 	m.drop(c)
 	if len(m.mountedAt(siteOf(c))) == 0 {
-		delete(m.attachments, siteOf(c))
+		m.detached(siteOf(c))
 	}
 }
 

@@ -66,11 +66,13 @@ func (m *Model) Claims() []claims.Claim {
 	return list
 }
 
-// hostPath is the path that the claim's node reports now, or else the one on record.
+// hostPath is the path on record for an adopted volume, and otherwise the one its node reports, if any.
 func (m *Model) hostPath(c *claims.Claim) string {
 	name, recorded := c.Volume.Name, ""
 	if v := m.volumes[c.Volume.Key]; v != nil {
-		name, recorded = v.spec.Name, v.status.Path
+		if name, recorded = v.spec.Name, v.status.Path; v.status.Adopted {
+			return recorded
+		}
 	}
 	if reported, ok := m.node(c.Node).report.HostVolumes[name]; ok && reported.ID == c.Volume.Key.ID {
 		return reported.Path
@@ -189,7 +191,8 @@ func (m *Model) Steps() []claims.Step {
 			Volume: m.describe(v), Node: cmp.Or(c.node, v.spec.Node), Failure: o.failure,
 		}
 		if a := m.attachments[site{c.volume, c.node}]; a != nil {
-			step.ExternalNodeID, step.Capability, step.ReadOnly = a.externalNodeID, a.capability, a.readOnly
+			step.Capability, step.ReadOnly = a.capability, a.readOnly
+			step.ExternalNodeID = cmp.Or(a.externalNodeID, m.node(c.node).report.CSINodes[v.spec.Plugin].ExternalNodeID)
 			step.Stages, step.Fenced, step.PublishContext, step.StagingPath = a.stages, a.fenced, a.publishContext, a.stagingPath
 		}
 		var claim *claims.Claim

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -117,7 +118,7 @@ func (m *Model) retry(token claims.Token) Reasons {
 
 func (m *Model) fail(token claims.Token, failure claims.Failure) Reasons {
 	c, refused := m.callFor(token)
-	if refused != none {
+	if refused != none || m.due[c].failure.Final && !failure.Final {
 		return refused
 	}
 	failure.Message = cmp.Or(failure.Message, OwnWords)
@@ -134,7 +135,8 @@ func (m *Model) fail(token claims.Token, failure claims.Failure) Reasons {
 // OwnWords stands for the message of a failure that the store itself declares.
 const OwnWords = "(the store's own words)"
 
-func (m *Model) complete(token claims.Token, outcome claims.Outcome) Reasons {
+func (m *Model) complete(report statestore.CompleteStep) Reasons {
+	token, outcome := report.Token, report.Outcome
 	c, refused := m.callFor(token)
 	if refused |= when(badOutcome(outcome), volume.Invalid); refused != none {
 		return refused
@@ -150,6 +152,7 @@ func (m *Model) complete(token claims.Token, outcome claims.Outcome) Reasons {
 			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
 		}
 		v.made(outcome)
+		m.renew(func(other call) bool { return other.volume == c.volume }) // an imported claim's lacked the external ID
 	case claims.Delete:
 		delete(m.volumes, c.volume)
 	case claims.Expand:

@@ -65,8 +65,9 @@ func (m *Model) mayRevise(v *record, spec volume.Spec) Reasons {
 	old, size := v.spec, v.sizeAfter(spec)
 	sameButSecrets := spec
 	sameButSecrets.Secrets = old.Secrets
+	beingMade := spec.Kind == volume.CSI && m.state(v) == volume.Pending
 	resized := spec.MaxBytes != old.MaxBytes || spec.Bytes != old.Bytes
-	refused := when(v.deleting && !sameButSecrets.Equal(old), volume.VolumeNotReady) |
+	refused := when((v.deleting || beingMade) && !sameButSecrets.Equal(old), volume.VolumeNotReady) |
 		when(resized && spec.MaxBytes > 0 && spec.MaxBytes < size, volume.NoCapacity)
 	if m.state(v) != volume.Failed && !m.allowedWhileClaimed(v, spec) {
 		refused |= m.idle(keyOf(spec))
@@ -106,15 +107,13 @@ func (m *Model) stillHosts(v *record, spec volume.Spec) Reasons {
 	return refused
 }
 
-// revise stores a spec, and carries over to the status what no plugin has said.
+// revise stores a spec, and carries over to the status what no plugin has said. A call made with
+// the old spec says nothing of the new.
 func (m *Model) revise(v *record, spec volume.Spec) {
-	key, registered := keyOf(spec), v.status.Origin == volume.Registered
-	if spec.MinBytes != v.spec.MinBytes {
-		delete(m.due, call{kind: claims.Expand, volume: key})
-	}
+	registered := v.status.Origin == volume.Registered
+	m.renew(func(c call) bool { return c.volume == keyOf(spec) })
 	if spec.Path != v.spec.Path {
 		v.status.Path, v.owes = spec.Path, claims.Adopt
-		delete(m.due, call{kind: claims.Adopt, volume: key})
 	}
 	if registered {
 		v.status.Context = spec.Context

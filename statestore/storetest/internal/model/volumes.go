@@ -24,11 +24,13 @@ type record struct {
 func (m *Model) state(v *record) volume.State {
 	n := m.node(v.spec.Node)
 	host := v.spec.Kind == volume.Host
+	reported := n.report.HostVolumes[v.spec.Name]
+	leftBehind := v.owes == claims.Adopt && reported.Path != v.status.Path
 	opening := m.due[call{kind: v.owes, volume: keyOf(v.spec)}]
 	switch {
 	case v.deleting:
 		return volume.Deleting
-	case host && n.up() && n.report.HostVolumes[v.spec.Name].ID == v.spec.ID, !host && v.owes == 0:
+	case host && n.up() && reported.ID == v.spec.ID && !leftBehind, !host && v.owes == 0:
 		return volume.Ready
 	case v.gaveUp != "", opening != nil && opening.failure.Final:
 		return volume.Failed

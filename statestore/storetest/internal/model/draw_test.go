@@ -7,13 +7,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/statestore/storetest"
 	"github.com/berth/berth/volume"
 )
 
 // This file adds to the kit's generators what they leave out: histories that dwell on one part of
-// the rules, late repeats, frequent reboots, and input that is wrong in one field.
+// the rules, queues for slots, late repeats, frequent reboots, and input that is wrong in one field.
 
 var anyUint64 = rapid.Uint64()
 
@@ -34,8 +35,29 @@ func drawBias(t *rapid.T) bias {
 		append(bias{"CreateVolume", "RegisterVolume", "UpdateVolume", "PutNode"}, calm...),
 		append(bias{"Release", "Stop", "Forget", "FenceNode", "PutNode", "RegisterVolume"}, calm...),
 		append(bias{"CompleteStep", "UpdateVolume", "CreateVolume", "RegisterVolume"}, calm...),
+		append(bias{"Release", "Forget", "FenceNode", "Import", "Mount", "PutNode", "UpdateVolume", "CreateVolume"}, calm...),
 		{"Place", "Import", "Mount"},
 	})
+}
+
+// drawCluster now and then gives one node with more volumes than slots, so that claims queue for them.
+func drawCluster(t *rapid.T) []statestore.Command {
+	if !chance(t, 20) {
+		return storetest.Cluster().Draw(t, "cluster")
+	}
+	batch := []statestore.Command{statestore.PutNode{Node: fingerprint.Node{
+		ID:             nodeIDs[0],
+		HostPlugins:    map[volume.PluginID]fingerprint.HostPlugin{hostPlugins[0]: {Bytes: 3 << 30}},
+		CSINodes:       map[volume.PluginID]fingerprint.CSINode{csiPlugins[0]: {Healthy: true, AttachLimit: 2, Stages: true}},
+		CSIControllers: map[volume.PluginID]fingerprint.CSIController{csiPlugins[0]: {Healthy: true, Attaches: true}},
+	}}}
+	for _, id := range []string{"v1", "v2", "v3", "v4", "v5", "v6"} {
+		mode := pick(t, []volume.AccessMode{volume.SingleNodeWriter, volume.MultiNodeMultiWriter})
+		batch = append(batch, statestore.RegisterVolume{Spec: volume.Spec{
+			Kind: volume.CSI, ID: id, Plugin: csiPlugins[0], ExternalID: id, Capabilities: []volume.Capability{{Access: mode}},
+		}})
+	}
+	return batch
 }
 
 func (m *machine) drawCommand(t *rapid.T, view *statestore.View) statestore.Command {
@@ -124,6 +146,7 @@ func twistAlloc(t *rapid.T, alloc claims.Alloc) claims.Alloc {
 	r := &alloc.Requests[below(t, len(alloc.Requests))]
 	pick(t, []func(){
 		func() { slices.Reverse(alloc.Requests) },
+		func() { alloc.Requests = []volume.Request{onDemand(t, "r1"), onDemand(t, "r2"), onDemand(t, "r3")} },
 		func() { r.ReadOnly = !r.ReadOnly },
 		func() { r.Sticky = !r.Sticky },
 		func() { r.PerAlloc = !r.PerAlloc },
@@ -135,6 +158,14 @@ func twistAlloc(t *rapid.T, alloc claims.Alloc) claims.Alloc {
 		func() { alloc.Namespace = "prod" },
 	})()
 	return alloc
+}
+
+// onDemand draws a request that vies with its like for a host plugin's names and bytes.
+func onDemand(t *rapid.T, name string) volume.Request {
+	return volume.Request{
+		Name: name, Kind: volume.Host, Source: pick(t, []string{"wal", "tmp", "spool", "data"}), Sticky: chance(t, 30),
+		Template: &volume.Template{Plugin: hostPlugins[0], MinBytes: int64(below(t, 4)) << 30},
+	}
 }
 
 func twistSpec(t *rapid.T, spec volume.Spec) volume.Spec {

@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/berth/berth/statestore"
-	"github.com/berth/berth/statestore/storetest"
 	"github.com/berth/berth/statestore/storetest/internal/model"
 	"github.com/berth/berth/volume"
 )
@@ -40,7 +39,7 @@ type backup struct {
 
 func runHistory(t *rapid.T, reached counts) {
 	m := &machine{store: statestore.New(), twin: twin{Model: model.New()}, bias: drawBias(t), reached: reached}
-	m.commit(t, given(storetest.Cluster().Draw(t, "cluster")))
+	m.commit(t, given(drawCluster(t)))
 	t.Repeat(map[string]func(*rapid.T){"act": m.act, "": m.compareAll})
 }
 

@@ -49,6 +49,9 @@ func ErrorOf(err error) *Error {
 	}
 	errors.As(err, &e.Failure)
 	e.Message = err.Error()
+	if inBatch := new(statestore.CommandError); errors.As(err, &inBatch) {
+		e.Message = inBatch.Refusal.Error() // the caller never saw the batch
+	}
 	return e
 }
 

@@ -68,6 +68,9 @@ func (c *Config) validate() error {
 	if host, _, err := net.SplitHostPort(c.HTTP); err != nil || !trust.Loopback(host) {
 		return fmt.Errorf("-http %q is not a loopback HOST:PORT: it has no TLS, so other machines must use the peer port", c.HTTP)
 	}
+	if c.SnapshotEvery == 0 {
+		return errors.New("-snapshot-every must be at least 1")
+	}
 	return c.Validate()
 }
 

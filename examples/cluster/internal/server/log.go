@@ -25,6 +25,9 @@ func (s *server) commit(ctx context.Context, commands ...statestore.Command) (st
 
 // apply returns once a majority has the entry and this server has applied it.
 func (s *server) apply(ctx context.Context, entry []byte) (statestore.Result, error) {
+	if err := context.Cause(ctx); err != nil {
+		return statestore.Result{}, api.Errorf(api.NotDone, "nothing was written: %v", err)
+	}
 	future := s.raft.Apply(entry, enqueueTimeout)
 	switch err := await(ctx, future); {
 	case err == nil:

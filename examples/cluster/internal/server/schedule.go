@@ -2,14 +2,13 @@ package server
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/examples/cluster/internal/api"
 	"github.com/berth/berth/feasibility"
-	"github.com/berth/berth/placement"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
@@ -36,18 +35,18 @@ func (s *server) placeGroup(r *request) (api.Placed, error) {
 		return api.Placed{}, err
 	}
 	defer unlock()
+	if err := s.catchUp(r.Context()); err != nil { // the lock's last holder may have left a write in doubt
+		return api.Placed{}, err
+	}
 	for {
 		view := s.fsm.store.View()
-		batch, placed, err := g.plan(view)
+		batch, err := g.plan(view)
 		if err != nil {
 			return api.Placed{}, err
 		}
-		warnings, err := g.judgeTemplates(r.Context(), placed)
-		if err != nil {
-			return api.Placed{}, err
-		}
-		// A refusal means that the store has moved, for the view allowed the plan.
-		if _, err = s.commit(r.Context(), batch...); volume.ReasonOf(err) == 0 || volume.ReasonOf(err) == volume.Invalid {
+		warnings, err := s.commitJudged(r.Context(), batch, g.override)
+		// The view allowed the plan, so a command of it is refused only if the store has moved.
+		if lost := new(statestore.CommandError); !errors.As(err, &lost) || s.fsm.store.View().Index() == view.Index() {
 			view = s.fsm.store.View()
 			return api.Placed{Claims: describeAllocs(view, g.allocs(view)), Warnings: warnings}, err
 		}
@@ -90,7 +89,7 @@ func (g group) replica(id volume.AllocID, index int) claims.Alloc {
 
 // plan keeps the replicas that are as asked, stops the rest, and places those that are missing. A
 // successor is admitted at once, and waits until its predecessor has been released.
-func (g group) plan(view *statestore.View) (batch []statestore.Command, placed []claims.Alloc, err error) {
+func (g group) plan(view *statestore.View) ([]statestore.Command, error) {
 	plan := feasibility.NewPlan(view)
 	kept, load := map[int]bool{}, map[volume.NodeID]int{}
 	for _, old := range g.allocs(view) {
@@ -101,7 +100,7 @@ func (g group) plan(view *statestore.View) (batch []statestore.Command, placed [
 			load[claim.Node]++
 		default:
 			if err := plan.Stop(old.ID); err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 		}
 	}
@@ -114,43 +113,14 @@ func (g group) plan(view *statestore.View) (batch []statestore.Command, placed [
 		match := plan.Match(alloc)
 		nodes := slices.Collect(match.Nodes())
 		if len(nodes) == 0 {
-			return nil, nil, fmt.Errorf("nothing was placed, because %s fits on no node: %w", alloc.Replica(), match.Explain())
+			return nil, fmt.Errorf("nothing was placed, because %s fits on no node: %w", alloc.Replica(), match.Explain())
 		}
 		node := slices.MinFunc(nodes, func(a, b volume.NodeID) int { return load[a] - load[b] })
 		if err := plan.Place(alloc, node); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		load[node]++
-		placed, mounts = append(placed, alloc), append(mounts, statestore.Mount{Alloc: alloc.ID})
+		mounts = append(mounts, statestore.Mount{Alloc: alloc.ID})
 	}
-	return append(plan.Commands(), mounts...), placed, nil
-}
-
-// judgeTemplates keeps a template from being a way around the policy.
-func (g group) judgeTemplates(ctx context.Context, placed []claims.Alloc) (warnings []placement.Finding, err error) {
-	for _, request := range g.Requests {
-		if request.Template == nil || len(placed) == 0 {
-			continue
-		}
-		spec := request.TemplateSpec(g.first.Namespace, placed[0].ID, placed[0].Index)
-		findings, err := policy(ctx, placement.Review{Action: placement.Create, Spec: spec})
-		if err == nil {
-			findings, err = enforce(spec.Key(), findings, g.override)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the template of %s: %w", request.Name, err)
-		}
-		warnings = append(warnings, findings...)
-	}
-	return warnings, nil
-}
-
-func enforce(key volume.Key, findings []placement.Finding, override bool) ([]placement.Finding, error) {
-	stopping := slices.DeleteFunc(slices.Clone(findings), func(f placement.Finding) bool {
-		return f.Level == placement.Advisory || f.Level == placement.SoftMandatory && override
-	})
-	if len(stopping) > 0 {
-		return nil, &placement.PolicyError{Volume: key, Findings: stopping}
-	}
-	return findings, nil
+	return append(plan.Commands(), mounts...), nil
 }

@@ -59,8 +59,9 @@ func (a *app) allocCommand() *cobra.Command {
 func (a *app) selecting(verb, short string, run func(*cobra.Command, url.Values) error) *cobra.Command {
 	c := &cobra.Command{Use: verb + " [-job JOB] [ID...]", Short: short, ValidArgsFunction: a.completeAlloc}
 	job := c.Flags().String("job", "", "the allocs of this job")
+	stopped := c.Flags().Bool("stopped", false, "only those that have been stopped")
 	c.RunE = func(c *cobra.Command, ids []string) error {
-		selected := query{"namespace": a.namespace, "job": *job}.values()
+		selected := query{"namespace": a.namespace, "job": *job, "stopped": strconv.FormatBool(*stopped)}.values()
 		selected["id"] = ids
 		return run(c, selected)
 	}

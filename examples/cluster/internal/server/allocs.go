@@ -10,26 +10,33 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// selector picks allocs: those of a namespace, narrowed by job and by ID.
+// selector picks allocs: those of a namespace, narrowed by each other field that is set.
 type selector struct {
 	namespace, job string
 	ids            []volume.AllocID
+	stopped        bool
 }
 
 func readSelector(r *request) (sel selector, err error) {
 	err = r.parameters(setters{
-		"namespace": text(&sel.namespace), "job": text(&sel.job),
+		"namespace": text(&sel.namespace), "job": text(&sel.job), "stopped": boolean(&sel.stopped),
 		"id": func(id string) error { sel.ids = append(sel.ids, volume.AllocID(id)); return nil },
 	})
 	return sel, err
+}
+
+func (sel selector) picks(view *statestore.View, alloc claims.Alloc) bool {
+	return (sel.namespace == api.AllNamespaces || alloc.Namespace == cmp.Or(sel.namespace, volume.DefaultNamespace)) &&
+		(sel.job == "" || alloc.Job == sel.job) &&
+		(sel.ids == nil || slices.Contains(sel.ids, alloc.ID)) &&
+		(!sel.stopped || !view.ClaimsOfAlloc(alloc.ID)[0].Phase.Live())
 }
 
 // allocs returns the selected allocs, by replica.
 func (sel selector) allocs(view *statestore.View) []claims.Alloc {
 	var found []claims.Alloc
 	for alloc := range view.Allocs() {
-		if (sel.namespace == api.AllNamespaces || alloc.Namespace == cmp.Or(sel.namespace, volume.DefaultNamespace)) &&
-			(sel.job == "" || alloc.Job == sel.job) && (sel.ids == nil || slices.Contains(sel.ids, alloc.ID)) {
+		if sel.picks(view, alloc) {
 			found = append(found, alloc)
 		}
 	}
@@ -94,7 +101,7 @@ func (s *server) commitForEach(r *request, command func(volume.AllocID) statesto
 		}
 	}
 	if ids == nil {
-		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: "the namespace has no alloc of the job " + sel.job}
+		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: "the namespace has no such alloc of the job " + sel.job}
 	}
 	_, err = s.commit(r.Context(), batch...)
 	return ids, err

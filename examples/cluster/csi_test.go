@@ -1,0 +1,99 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/shoenig/test/must"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/berth/berth/examples/cluster/internal/api"
+)
+
+const csiCapability = `capability { access_mode = "single-node-writer", attachment_mode = "file-system" }`
+
+// csiAnswers is a CSI plugin: what it says to each call. It knows no volume to validate.
+var csiAnswers = map[string]struct {
+	reply proto.Message
+	json  string
+}{
+	"Probe":                     {&csi.ProbeResponse{}, `{}`},
+	"GetPluginInfo":             {&csi.GetPluginInfoResponse{}, `{"name": "test", "vendorVersion": "1"}`},
+	"GetPluginCapabilities":     {&csi.GetPluginCapabilitiesResponse{}, `{"capabilities": [{"service": {"type": "CONTROLLER_SERVICE"}}]}`},
+	"ControllerGetCapabilities": {&csi.ControllerGetCapabilitiesResponse{}, `{"capabilities": [{"rpc": {"type": "CREATE_DELETE_VOLUME"}}]}`},
+	"NodeGetCapabilities":       {&csi.NodeGetCapabilitiesResponse{}, `{}`},
+	"NodeGetInfo":               {&csi.NodeGetInfoResponse{}, `{"nodeId": "i-1"}`},
+	"CreateVolume":              {&csi.CreateVolumeResponse{}, `{"volume": {"volumeId": "disk-7"}}`},
+	"NodePublishVolume":         {&csi.NodePublishVolumeResponse{}, `{}`},
+	"NodeUnpublishVolume":       {&csi.NodeUnpublishVolumeResponse{}, `{}`},
+	"DeleteVolume":              {&csi.DeleteVolumeResponse{}, `{}`},
+}
+
+// serveCSI returns the plugin's socket, and the last request of each call as JSON.
+func serveCSI(t *testing.T) (string, *sync.Map) {
+	dir, err := os.MkdirTemp("", "csi") //nolint:usetesting // the path of a socket must be short
+	must.NoError(t, err)
+	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
+	must.NoError(t, err)
+	var requests sync.Map
+	server := grpc.NewServer(grpc.UnaryInterceptor(func(_ context.Context, request any, info *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
+		requests.Store(path.Base(info.FullMethod), protojson.Format(request.(proto.Message)))
+		answer, ok := csiAnswers[path.Base(info.FullMethod)]
+		if !ok {
+			return nil, status.Error(codes.NotFound, "no such disk")
+		}
+		reply := proto.Clone(answer.reply)
+		return reply, protojson.Unmarshal([]byte(answer.json), reply)
+	}))
+	csi.RegisterIdentityServer(server, csi.UnimplementedIdentityServer{})
+	csi.RegisterControllerServer(server, csi.UnimplementedControllerServer{})
+	csi.RegisterNodeServer(server, csi.UnimplementedNodeServer{})
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { server.Stop(); _ = os.RemoveAll(dir) })
+	return listener.Addr().String(), &requests
+}
+
+func TestSecretsReachTheCSIPluginAndNobodyElse(t *testing.T) {
+	socket, requests := serveCSI(t)
+	dev := startDev(t, "-csi", "store="+socket)
+	const spec = `type = "csi", plugin_id = "store", secrets { key = "hush1" }
+		mount_options { mount_flags = ["pass=hush2"] }
+		` + csiCapability
+	write(t, "v.hcl", spec, `id = "db[0]"`)
+	write(t, "other.hcl", spec, `id = "other", external_id = "disk-8"`)
+	write(t, "g.json", `{"Job": "db", "Requests": [{"Name": "v", "Kind": "csi", "Source": "db", "PerAlloc": true,
+		"Access": "single-node-writer", "Template": {"Plugin": "store", "Secrets": {"key": "hush3"}}}]}`)
+
+	printed := succeeds(t, "volume create v.hcl", "disk-7") + fails(t, "volume register other.hcl", "not-found") + succeeds(t, "run g.json -json")
+	waitFor(t, "the mount", func() bool { return strings.Contains(succeeds(t, "alloc status -json"), `"published"`) })
+	printed += succeeds(t, "volume status db", filepath.Join(dev.dir, "mounts"))
+	for _, target := range []string{"/v1/volumes?type=csi", "/v1/volume/db[0]", "/v1/volumes/search?prefix=d", "/v1/allocs"} {
+		_, body := dev.curl(dev.read(api.TokenFile), "GET", target, "")
+		printed += contains(t, body, "db[0]")
+	}
+	succeeds(t, "alloc release -job db")
+	waitFor(t, "the unmount", func() bool { return len(decoded[[]api.Claim](t, "alloc status -json")) == 0 })
+	succeeds(t, "volume delete db[0]", "is deleted")
+
+	must.StrNotContains(t, printed+dev.output(), "hush")
+	for call, text := range map[string]string{
+		"CreateVolume": "hush1", "ValidateVolumeCapabilities": "hush1", "NodePublishVolume": "hush2", "NodeUnpublishVolume": "disk-7", "DeleteVolume": "hush1",
+	} {
+		request, made := requests.Load(call)
+		must.True(t, made, must.Sprint(call))
+		must.StrContains(t, request.(string), text)
+	}
+}

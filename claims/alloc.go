@@ -15,6 +15,7 @@ import (
 
 // Alloc is one replica of a workload, with the volumes that it needs.
 type Alloc struct {
+	// ID must never be used again: a late release of the first would end the claims of the second.
 	ID        volume.AllocID
 	Namespace string
 	// Job, Group and Index say which replica this is. Sticky requests need a Job.

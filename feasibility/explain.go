@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/volume"
 )
 
@@ -81,7 +82,7 @@ func (c Cause) String() string {
 	}
 	text := fmt.Sprintf("%d %s (%s", c.Nodes, phrase(r), strings.Join(notes, ", "))
 	if r.Detail != "" {
-		text += ": " + r.Detail
+		text += ": " + check.Printable(r.Detail)
 	}
 	return text + ")"
 }

@@ -68,7 +68,7 @@ func TestExplainGivesTheCauseOrTheWayOut(t *testing.T) {
 		"for capacity (request r0, as on n1: it needs 41 bytes, and the node has 40 free)": {templated("logs", volume.Template{MinBytes: 41})},
 		"for capacity (request r1":                                                         {templated("logs", volume.Template{MinBytes: 30}), templated("tmp", volume.Template{MinBytes: 11})},
 		`the node is in pool "default", not "fast"`:                                        {templated("logs", volume.Template{Pool: "fast"})},
-		"the node fails ${meta.zone} = b":                                                  {templated("logs", volume.Template{Constraints: []volume.Constraint{{Attribute: "${meta.zone}", Value: "b"}}})},
+		"the node fails ${meta.zone} = b [2J":                                              {templated("logs", volume.Template{Constraints: []volume.Constraint{{Attribute: "${meta.zone}", Value: "b\x1b[2J"}}})},
 	} {
 		must.ErrorContains(t, feasibility.NewPlan(s.View()).Match(fixture.Alloc("a", requests...)).Explain(), want)
 	}

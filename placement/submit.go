@@ -52,23 +52,38 @@ func (p Placer) Submit(ctx context.Context, submissions ...Submission) ([]Receip
 	if bad.Add("submissions", check.Count(len(submissions), check.MaxBatch)); len(bad) > 0 {
 		return nil, bad.Err()
 	}
+	refusals := map[string]int{}
 	for {
 		view := p.Store.View()
 		receipts, commands, err := p.decide(ctx, (*state.State)(view), submissions)
 		if err != nil {
 			return nil, err
 		}
-		switch _, err = p.Commit(ctx, commands...); {
-		case err == nil:
+		result, err := p.Commit(ctx, commands...)
+		if err == nil {
 			return receipts, nil
-		case !lostRace(err):
+		}
+		if refusals[err.Error()]++; !lostRace(err) || refusals[err.Error()] == maxSameRefusals {
 			return nil, err
 		}
-		// The view allowed it, so the store has moved, though this replica may not have yet.
-		if _, err := p.Store.WaitNext(ctx, view); err != nil {
+		if err := p.catchUp(ctx, view, result.Index); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// maxSameRefusals ends the attempts at what this store allows and the host's commit never does.
+const maxSameRefusals = 10
+
+// catchUp waits for this replica to have the commits that got in the way.
+func (p Placer) catchUp(ctx context.Context, seen *statestore.View, refusedAt uint64) error {
+	for view := seen; view == seen || view.Index() < refusedAt && view.Restores() == seen.Restores(); {
+		var err error
+		if view, err = p.Store.WaitNext(ctx, view); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func lostRace(err error) bool {

@@ -7,9 +7,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/shoenig/test/must"
 
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/fixture"
 	"github.com/berth/berth/placement"
 	"github.com/berth/berth/statestore"
@@ -154,4 +156,39 @@ func TestSubmitStopsAtAnErrorThatIsNoLostRace(t *testing.T) {
 	_, err = placerOn(s).Submit(t.Context(), placement.Submission{})
 	must.Eq(t, []string{"Action"}, fixture.BadFields(t, err))
 	must.EqOp(t, before, s.View())
+}
+
+func TestSubmitGivesUpOnARefusalThatKeepsComing(t *testing.T) {
+	s := fixture.NewStore(t, fixture.Node("n1", "a"))
+	placer := placerOn(s)
+	placer.Commit = func(_ context.Context, batch ...statestore.Command) (statestore.Result, error) {
+		return s.ApplyAt(s.View().Index()+1, append(batch, statestore.DeleteVolume{Volume: fixture.Key("absent")})...)
+	}
+	_, err := placer.Submit(t.Context(), create("data", "data", 0))
+	must.ErrorIs(t, err, volume.NotFound)
+	must.EqOp(t, 11, s.View().Index())
+}
+
+func TestAFollowerCatchesUpBeforeItChoosesAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		nodes := []fingerprint.Node{fixture.Node("n1", "a"), fixture.Node("n2", "a")}
+		leader, follower, commits := fixture.NewStore(t, nodes...), fixture.NewStore(t, nodes...), 0
+		rival := statestore.CreateVolume{Spec: fixture.Host("data", "n1", 0)}
+		leader.Do()
+		leader.Do(rival)
+		placer := placerOn(follower)
+		placer.Commit = func(ctx context.Context, batch ...statestore.Command) (statestore.Result, error) {
+			commits++
+			return leader.Commit(ctx, batch...)
+		}
+		w := fixture.Start(t, func(ctx context.Context) ([]placement.Receipt, error) {
+			return placer.Submit(ctx, create("mine", "data", 0))
+		})
+		follower.Do()
+		w.StillWaits()
+		follower.Do(rival)
+		must.NoError(t, w.Returned())
+		must.EqOp(t, 2, commits)
+		must.EqOp(t, "n2", leader.Volume("mine").Spec.Node)
+	})
 }

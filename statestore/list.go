@@ -72,6 +72,9 @@ func (v *View) Volumes(filter Filter) iter.Seq[VolumeInfo] {
 // Search finds the one volume that a person means by filter.Prefix. An exact ID wins over longer
 // ones. It returns [volume.NotFound] for no match, and an [*AmbiguousError] for several.
 func (v *View) Search(filter Filter) (VolumeInfo, error) {
+	if filter.Prefix == "" {
+		return VolumeInfo{}, volume.FieldErrors{{Path: "Prefix", Problem: "is required"}}.Err()
+	}
 	keys := v.state().List(state.Filter(filter), true, volume.Key{}, DefaultPageSize)
 	if len(keys) == 0 {
 		keys = v.state().List(state.Filter(filter), false, volume.Key{}, DefaultPageSize)

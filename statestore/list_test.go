@@ -100,7 +100,9 @@ func TestSearch(t *testing.T) {
 		must.NoError(t, err)
 		must.EqOp(t, want, found.Spec.Key().String())
 	}
-	_, err := view.Search(statestore.Filter{Prefix: "w"})
+	_, err := view.Search(statestore.Filter{Namespace: "prod2"})
+	must.ErrorIs(t, err, volume.Invalid)
+	_, err = view.Search(statestore.Filter{Prefix: "w"})
 	must.ErrorIs(t, err, volume.NotFound)
 	_, err = view.Search(statestore.Filter{Prefix: "db", AllNamespaces: true})
 	must.EqError(t, err, `"db" matches several volumes: [db prod/db]`)

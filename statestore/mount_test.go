@@ -58,7 +58,8 @@ func TestAnImportedMountIsUndoneAtItsOwnPaths(t *testing.T) {
 		return statestore.Import{Alloc: fixture.Alloc(id, fixture.UseCSI("db", volume.MultiNodeMultiWriter)), Node: "n1", Mounts: map[string]claims.Mounted{"r0": mount}}
 	}
 	s.Refuses(volume.Invalid, imported("a", ""))
-	must.Eq(t, []volume.AllocID{"a", "b"}, s.Do(imported("a", "/old/staging"), imported("b", "/old/staging"), imported("a", "/old/staging")).Startable)
+	must.SliceEmpty(t, s.Do(imported("a", "/old/staging"), imported("b", "/old/staging"), imported("a", "/old/staging")).Startable)
+	must.True(t, s.View().CanStart("b"))
 	s.Steps()
 	for _, id := range []string{"a", "b"} {
 		s.Do(statestore.Release{Alloc: volume.AllocID(id)})
@@ -128,4 +129,16 @@ func TestAnImportsStepsGetTheIDsThatArriveLater(t *testing.T) {
 	must.EqOp(t, claims.Failure{}, attach.Failure)
 	must.EqOp(t, "vol-2", attach.Volume.Status.ExternalID)
 	must.EqOp(t, "i-n3", attach.ExternalNodeID)
+}
+
+func TestAnImportIsARepeatOnlyIfTheStoreSaysTheSame(t *testing.T) {
+	s := withDisk(t)
+	s.Do(write("a", "n1"))
+	mounted := statestore.Import{Alloc: write("a", "n1").Alloc, Node: "n1", Mounts: map[string]claims.Mounted{"r0": {TargetPath: "/t"}}}
+	s.Refuses(volume.AllocExists, mounted)
+	s.Do(statestore.Forget{Alloc: "a"}, mounted, statestore.Stop{Alloc: "a"}, write("b", "n2"))
+
+	waiting := statestore.Import{Alloc: write("b", "n2").Alloc, Node: "n2"}
+	s.Refuses(volume.AllocExists, waiting)
+	s.Refuses(volume.InUse, statestore.Forget{Alloc: "b"}, waiting)
 }

@@ -38,7 +38,8 @@ type Result struct {
 	Index uint64
 	// Skipped says that the batch's index had been applied already, so nothing was done.
 	Skipped bool `json:",omitzero"`
-	// Startable lists, by ID, the allocs that can start now and could not before.
+	// Startable lists, by ID, the allocs that this batch has made able to start, but for those that it
+	// imported. After a lost reply or a restart, ask [View.CanStart] instead.
 	Startable []volume.AllocID `json:",omitzero"`
 }
 
@@ -52,7 +53,12 @@ type CommandError struct {
 func (e *CommandError) Error() string { return fmt.Sprintf("command %d: %v", e.Position, e.Refusal) }
 
 // Unwrap returns the refusal.
-func (e *CommandError) Unwrap() error { return e.Refusal }
+func (e *CommandError) Unwrap() error {
+	if e.Refusal == nil {
+		return nil
+	}
+	return e.Refusal
+}
 
 // CommitFunc commits a batch, directly or through the host's log, and returns what the store did.
 // [Store.Commit] is one.
@@ -76,8 +82,12 @@ func (s *Store) Commit(ctx context.Context, commands ...Command) (Result, error)
 }
 
 // ApplyAt is [Store.Apply] at an index of the host's log. An index at or below the store's is
-// skipped, so a log can be replayed. A refused batch changes nothing but the index.
+// skipped, so a log can be replayed. A refused batch changes nothing but the index. Indexes start
+// at 1. Do not also call Apply, which would take the index of the log's next entry.
 func (s *Store) ApplyAt(index uint64, commands ...Command) (result Result, err error) {
+	if index == 0 {
+		return Result{Index: s.View().Index()}, &volume.Refusal{Reason: volume.Invalid, Detail: "indexes start at 1"}
+	}
 	s.head().Update(func(current *state.State, journal *state.Journal) (next *state.State) {
 		if index <= current.Index() {
 			result = Result{Index: current.Index(), Skipped: true}

@@ -37,6 +37,7 @@ func TestARefusalSaysWhichCommandAndSurvivesJSON(t *testing.T) {
 
 	data, _ := json.Marshal(err)
 	received := new(statestore.CommandError)
+	must.Zero(t, volume.ReasonOf(received))
 	must.NoError(t, json.Unmarshal(data, received))
 	must.ErrorIs(t, received, volume.InUse)
 	must.EqError(t, received, err.Error())
@@ -66,6 +67,8 @@ func TestAHandoverRecordsWhenEachPhaseBegan(t *testing.T) {
 
 func TestApplyAtFollowsTheHostsLog(t *testing.T) {
 	s := withDisk(t)
+	_, err := s.ApplyAt(0, write("a", "n1"))
+	must.ErrorIs(t, err, volume.Invalid)
 	result, err := s.ApplyAt(10, write("a", "n1"))
 	must.NoError(t, err)
 	must.EqOp(t, 10, result.Index)
@@ -182,4 +185,17 @@ func TestALateFenceMissesANodeThatCameBack(t *testing.T) {
 
 	s.Do(statestore.UnfenceNode{Node: "n2"})
 	s.Refuses(volume.Stale, statestore.FenceNode{Node: "n2"})
+}
+
+func TestAnAllocPlacedAnewInOneBatchIsStartable(t *testing.T) {
+	s := withDisk(t)
+	s.Do(write("a", "n1"))
+	must.Eq(t, []volume.AllocID{"a"}, s.Do(statestore.FenceNode{Node: "n1"}, write("a", "n2")).Startable)
+}
+
+func TestAClaimKeepsThePathOfAStaticVolumeThatIsNoLongerReported(t *testing.T) {
+	s := withDisk(t)
+	s.Report("n1", "data", false)
+	s.Do(statestore.Place{Alloc: fixture.Alloc("a", fixture.UseHost("data")), Node: "n1"}, statestore.RemoveNode{Node: "n1"})
+	must.EqOp(t, "/volumes/data", s.View().ClaimsOfAlloc("a")[0].Path)
 }

@@ -99,7 +99,8 @@ func TestAHostVolumeGrowsWithinItsPluginsBytes(t *testing.T) {
 	s.Refuses(volume.NoCapacity, sized(spec, 101, 0))
 	s.Do(sized(spec, 100, 0))
 	must.EqOp(t, statestore.Room{Used: 100}, s.View().Bytes("n1", "mkdir"))
-	s.Refuses(volume.InUse, sized(spec, 50, 0))
+	s.Refuses(volume.VolumeNotReady, sized(spec, 50, 0))
+	s.Refuses(volume.VolumeNotReady, statestore.Release{Alloc: "a"}, sized(spec, 50, 0))
 
 	s.Fail("expand data on n1", "the pool is full", true)
 	must.EqOp(t, volume.Ready, s.Volume("data").Status.State)

@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -32,6 +33,7 @@ func (s *Store) waitUntil(ctx context.Context, done func(*View) bool) (*View, er
 
 // WaitReady returns a volume once it is ready. If the volume is absent it returns [volume.NotFound].
 // If it has failed or is being deleted it returns [volume.VolumeNotReady], with the plugin's message.
+// If the context ends first, its error carries the message of any attempt that is being retried.
 func (s *Store) WaitReady(ctx context.Context, key volume.Key) (VolumeInfo, error) {
 	key = key.Normalized()
 	last, err := s.head().Wait(ctx, func(now *state.State) []state.Topic {
@@ -41,6 +43,9 @@ func (s *Store) WaitReady(ctx context.Context, key volume.Key) (VolumeInfo, erro
 		return nil
 	})
 	if err != nil {
+		if info, _ := s.View().Volume(key); info.Status.Message != "" {
+			err = fmt.Errorf("%w, and the last attempt failed: %s", err, info.Status.Message)
+		}
 		return VolumeInfo{}, err
 	}
 	info, _ := (*View)(last).Volume(key)
@@ -57,7 +62,7 @@ func (s *Store) WaitCanStart(ctx context.Context, id volume.AllocID) (*View, err
 		return nil
 	})
 	if err == nil && !last.CanStart(id) {
-		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: "alloc " + string(id) + " has no live claims"}
+		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: fmt.Sprintf("alloc %.512s has no live claims", id)}
 	}
 	return (*View)(last), err
 }

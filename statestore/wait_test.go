@@ -28,6 +28,11 @@ func TestWaitReady(t *testing.T) {
 		w := fixture.Start(t, ready)
 		s.Fail("create data on n1", "busy", false)
 		w.StillWaits()
+		limited, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, err = ready(limited)
+		must.ErrorIs(t, err, context.DeadlineExceeded)
+		must.ErrorContains(t, err, "the last attempt failed: busy")
 		s.Fail("create data on n1", "no such pool", true)
 		must.EqError(t, w.Returned(), "volume-not-ready: volume data: it is failed: no such pool")
 

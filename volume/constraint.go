@@ -56,6 +56,9 @@ type Constraints struct{ list []compiled }
 
 // CompileConstraints parses targets, patterns and versions once. It reports every bad constraint.
 func CompileConstraints(list []Constraint) (Constraints, error) {
+	if problem := check.Count(len(list), check.MaxConstraints); problem != "" {
+		return Constraints{}, FieldErrors{{Problem: problem}}.Err()
+	}
 	var all Constraints
 	err := validateEach(list, func(c Constraint) error {
 		one, err := compile(c)

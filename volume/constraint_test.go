@@ -1,6 +1,7 @@
 package volume_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -88,10 +89,16 @@ func TestEveryBadConstraintIsNamed(t *testing.T) {
 		{Attribute: "x", Operator: volume.OpSemver, Value: "~> 1.2"},
 		{Value: "x"},
 		{Attribute: "${attr.x"},
+		{Attribute: "x", Operator: volume.OpRegexp, Value: "(abc){1000}"},
+		{Attribute: "x", Operator: volume.OpRegexp, Value: strings.Repeat("a", 2049)},
+		{Attribute: "x", Operator: volume.OpRegexp, Value: "^[0-9a-f]{8}(-[0-9a-f]{4}){3}.{0,1000}$"},
 	})
 	must.Eq(t, []string{
 		"[0].Attribute", "[1].Value", "[2].Operator", "[3].Operator", "[4].Value", "[5].Value", "[6].Value", "[7].Attribute", "[8].Attribute",
+		"[9].Value", "[10].Value",
 	}, fixture.BadFields(t, err))
+	_, err = volume.CompileConstraints(make([]volume.Constraint, 129))
+	must.EqError(t, err, "invalid: has 129 entries, over the limit of 128")
 }
 
 func FuzzConstraint(f *testing.F) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -52,13 +52,7 @@ func (o Operator) builder() builder {
 			return func(left string) bool { return o.accepts(bound.compareFrom(left)) }, nil
 		}
 	case OpRegexp:
-		return func(right string) (test, error) {
-			pattern, err := regexp.Compile(right)
-			if err != nil {
-				return nil, fmt.Errorf("is a bad pattern: %.200s", err)
-			}
-			return pattern.MatchString, nil
-		}
+		return regexpTest
 	case OpVersion:
 		return versionTest
 	case OpSemver:
@@ -124,21 +118,18 @@ func (o ordered) compareFrom(left string) int {
 
 func setTest(right string, oneIsEnough bool) test {
 	wanted := strings.Split(right, ",")
+	for i, want := range wanted {
+		wanted[i] = strings.TrimSpace(want)
+	}
+	slices.Sort(wanted)
+	wanted = slices.Compact(wanted)
 	return func(left string) bool {
-		for _, want := range wanted {
-			if listHas(left, strings.TrimSpace(want)) == oneIsEnough {
-				return oneIsEnough
+		found := make([]bool, len(wanted))
+		for item := range strings.SplitSeq(left, ",") {
+			if i, ok := slices.BinarySearch(wanted, strings.TrimSpace(item)); ok {
+				found[i] = true
 			}
 		}
-		return !oneIsEnough
+		return oneIsEnough && slices.Contains(found, true) || !slices.Contains(found, false)
 	}
-}
-
-func listHas(list, want string) bool {
-	for item := range strings.SplitSeq(list, ",") {
-		if strings.TrimSpace(item) == want {
-			return true
-		}
-	}
-	return false
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/berth/berth/internal/check"
 )
 
 // Refusal is the error for anything that the rules forbid. Fields that do not apply are zero.
@@ -50,7 +52,7 @@ func (r *Refusal) Error() string {
 			text += ": " + part
 		}
 	}
-	return text
+	return check.Printable(text)
 }
 
 // ReasonOf returns the reason in err, or zero if err is not a refusal.

@@ -55,3 +55,7 @@ func TestALongListOfBadFieldsIsCutShort(t *testing.T) {
 	must.SliceLen(t, 25, fixture.BadFields(t, spec.Validate()))
 	must.StrHasSuffix(t, "; and 5 more", spec.Validate().Error())
 }
+
+func TestARefusalCannotDriveATerminal(t *testing.T) {
+	must.EqError(t, &volume.Refusal{Reason: volume.Invalid, Detail: "a\x1b[2J\nb"}, "invalid: a [2J b")
+}

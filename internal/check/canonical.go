@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Fold gives the form in which topology keys are compared.
@@ -23,4 +24,15 @@ func CloneSlice[S ~[]E, E any](s S) S {
 		return nil
 	}
 	return slices.Clone(s)
+}
+
+// Printable puts a space for each control character, so that text cannot drive a terminal or forge
+// a line of a log.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
 }

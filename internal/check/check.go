@@ -11,14 +11,16 @@ import (
 
 // The limits, which docs/embedding.md states.
 const (
-	MaxID       = 512
-	MaxHostID   = 200
-	MaxText     = 64 << 10
-	MaxEntries  = 4096
-	MaxReports  = 1 << 16
-	MaxRequests = 128
-	MaxBatch    = 100_000
-	MaxNodes    = 1 << 20
+	MaxID          = 512
+	MaxHostID      = 200
+	MaxText        = 64 << 10
+	MaxEntries     = 4096
+	MaxReports     = 1 << 16
+	MaxRequests    = 128
+	MaxConstraints = 128
+	MaxPattern     = 2048
+	MaxBatch       = 100_000
+	MaxNodes       = 1 << 20
 )
 
 // ID checks a required identifier.

@@ -20,12 +20,15 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 	}
 	row := &allocRow{alloc: alloc.Normalized(), node: node}
 	switch placed, unstaged := d.allocs.Get(alloc.ID), d.requireStagingPaths(row, mounts); {
-	case placed != nil && placed.node == node && placed.repeatedBy(&row.alloc):
+	case placed != nil && placed.node == node && placed.repeatedBy(&row.alloc) && placed.runsWith(mounts):
 		return nil
 	case unstaged != nil:
 		return unstaged
 	case placed != nil:
-		return &volume.Refusal{Reason: volume.AllocExists, Node: placed.node, Holders: []volume.AllocID{alloc.ID}}
+		return &volume.Refusal{
+			Reason: volume.AllocExists, Node: placed.node, Holders: []volume.AllocID{alloc.ID},
+			Detail: "the store's claims do not say the same: to replace them, forget and import the alloc in one batch",
+		}
 	case d.node(node).fenced:
 		return &volume.Refusal{Reason: volume.NodeNotReady, Node: node, Detail: d.node(node).describe()}
 	}
@@ -44,6 +47,9 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 	// A volume that is now on the node takes no slot, so a claim that waited for one may go ahead.
 	d.freedNodes = append(d.freedNodes, node)
 	d.putNewAlloc(row)
+	if d.journal != nil && len(row.claims) > 0 {
+		d.journal.imported = append(d.journal.imported, row.claims[0].Serial)
+	}
 	for _, c := range row.claims {
 		if c.mounted() {
 			d.adoptMount(c, mounts[c.Request])
@@ -51,6 +57,14 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 	}
 	d.grantFreed()
 	return nil
+}
+
+// runsWith reports whether the claims say what an import with these mounts would.
+func (r *allocRow) runsWith(mounts map[string]claims.Mounted) bool {
+	return !slices.ContainsFunc(r.claims, func(c *claimRow) bool {
+		mount, mounted := mounts[c.Request]
+		return c.Phase != claims.Granted || mounted && c.Path != mount.TargetPath
+	})
 }
 
 func (d *Draft) importClaim(row *allocRow, request *volume.Request, ref volume.Ref, mounts map[string]claims.Mounted) *volume.Refusal {

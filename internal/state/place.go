@@ -61,6 +61,8 @@ func (d *Draft) newClaim(row *allocRow, request *volume.Request, ref volume.Ref)
 		c.Plugin = d.volume(ref.Key).Spec.Plugin
 		report := d.node(row.node).print.CSINodes[c.Plugin]
 		c.ExternalNodeID, c.Stages, c.Attaches = report.ExternalNodeID, report.Stages, d.plugin(c.Plugin).totals.Attaches()
+	} else if ref.Static() {
+		c.Path = d.node(row.node).print.HostVolumes[ref.Name].Path
 	}
 	return c
 }

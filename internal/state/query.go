@@ -131,7 +131,7 @@ func (s *State) copies(rows []*claimRow) []claims.Claim {
 }
 
 func (s *State) hostPath(c *claimRow) string {
-	name, recorded := c.Volume.Name, ""
+	name, recorded := c.Volume.Name, c.Path
 	if row := s.volume(c.Volume.Key); row != nil {
 		if name, recorded = row.Spec.Name, row.Status.Path; row.Status.Adopted {
 			return recorded // the node's report may still be of a copy that was left behind

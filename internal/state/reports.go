@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/check"
@@ -140,12 +139,7 @@ func (d *Draft) FailStep(token claims.Token, failure claims.Failure) error {
 
 // printable makes a plugin's message safe to keep and to show.
 func printable(message string) string {
-	message = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, message[:min(len(message), maxMessage)])
+	message = check.Printable(message[:min(len(message), maxMessage)])
 	return cmp.Or(strings.Clone(strings.TrimSpace(message)), "no message was given")
 }
 

@@ -82,13 +82,15 @@ type Draft struct {
 type Journal struct {
 	Changes []Change
 	Topics  []Topic
+	// imported has the serial of each imported alloc's first claim, in ascending order.
+	imported []uint64
 }
 
 // Reset empties the journal.
 func (j *Journal) Reset() {
 	clear(j.Changes)
 	clear(j.Topics)
-	j.Changes, j.Topics = j.Changes[:0], j.Topics[:0]
+	j.Changes, j.Topics, j.imported = j.Changes[:0], j.Topics[:0], nil
 }
 
 // Draft forks s in constant time, for a commit at the given index. The journal may be nil.
@@ -111,11 +113,17 @@ func (d *Draft) Seal() (*State, error) {
 	return &d.State, nil
 }
 
-// NewlyStartable lists the allocs that can start in the draft and could not before.
+// NewlyStartable lists the allocs that can start in the draft, and whose present claims did not let
+// them before. An imported alloc runs already.
 func (d *Draft) NewlyStartable(before *State) []volume.AllocID {
 	var ids []volume.AllocID
 	for _, topic := range d.journal.Topics {
-		if id := volume.AllocID(topic.name); topic.kind == aboutAlloc && d.CanStart(id) && !before.CanStart(id) {
+		id := volume.AllocID(topic.name)
+		if topic.kind != aboutAlloc || !d.CanStart(id) {
+			continue
+		}
+		first := d.allocs.Get(id).claims[0].Serial
+		if _, imported := slices.BinarySearch(d.journal.imported, first); !imported && (first > before.serial || !before.CanStart(id)) {
 			ids = append(ids, id)
 		}
 	}

@@ -86,6 +86,10 @@ func (s *State) admitRevision(old, row *volumeRow) error {
 			return err
 		}
 	}
+	if spec.MinBytes < was.MinBytes && old.step.kind == claims.Expand && old.step.failure == (claims.Failure{}) {
+		// If it were taken back, the bytes that it may have added would go uncounted.
+		return refuse(volume.VolumeNotReady, old.id(), "its growth may be under way, and can be lowered only once it has failed")
+	}
 	if spec.MaxBytes > 0 && spec.MaxBytes < status.Bytes && (spec.MaxBytes != was.MaxBytes || spec.Bytes != was.Bytes) {
 		return refuse(volume.NoCapacity, old.id(), fmt.Sprintf("the maximum is below its real size of %d bytes", status.Bytes))
 	}
@@ -112,9 +116,7 @@ func onlySecretsDiffer(a, b volume.Spec) bool {
 func (r *volumeRow) allowsWhileClaimed(spec volume.Spec) bool {
 	old := &r.Spec
 	grows := spec.MinBytes >= old.MinBytes && (spec.MaxBytes == 0 || spec.MaxBytes >= old.MaxBytes)
-	// A growth that may be under way cannot be taken back: its bytes would go uncounted.
-	underWay := r.step.kind == claims.Expand && r.step.failure == claims.Failure{}
-	corrects := r.wantsToGrow() && !underWay && spec.MinBytes >= r.Status.Bytes
+	corrects := r.wantsToGrow() && spec.MinBytes >= r.Status.Bytes
 	if grows || corrects {
 		spec.MinBytes, spec.MaxBytes = old.MinBytes, old.MaxBytes
 	}

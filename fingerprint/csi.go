@@ -1,6 +1,10 @@
 package fingerprint
 
-import "github.com/berth/berth/volume"
+import (
+	"maps"
+
+	"github.com/berth/berth/volume"
+)
 
 // CSINode is the node service of a CSI plugin, on one node.
 type CSINode struct {
@@ -16,6 +20,12 @@ type CSINode struct {
 	SingleNodeMultiWriter bool `json:",omitzero"`
 	// HasController says that the plugin has a controller service, here or elsewhere.
 	HasController bool `json:",omitzero"`
+}
+
+func (n CSINode) equal(o CSINode) bool {
+	return n.Healthy == o.Healthy && n.ExternalNodeID == o.ExternalNodeID && n.AttachLimit == o.AttachLimit &&
+		n.Stages == o.Stages && n.Expands == o.Expands && n.SingleNodeMultiWriter == o.SingleNodeMultiWriter &&
+		n.HasController == o.HasController && maps.Equal(n.Topology, o.Topology)
 }
 
 // Free returns the slots left once used are taken, which is negative if the node is over its limit.

@@ -5,6 +5,7 @@ package fingerprint
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -49,6 +50,15 @@ func (n *Node) Normalized() Node {
 		c.CSINodes[id] = report
 	}
 	return c
+}
+
+// Equal reports whether both say the same. Empty and nil collections are alike.
+func (n *Node) Equal(o *Node) bool {
+	return n.ID == o.ID && n.Name == o.Name && cmp.Or(n.Pool, DefaultPool) == cmp.Or(o.Pool, DefaultPool) &&
+		n.Datacenter == o.Datacenter && n.Class == o.Class && n.BootID == o.BootID &&
+		maps.EqualFunc(n.CSINodes, o.CSINodes, CSINode.equal) && maps.Equal(n.CSIControllers, o.CSIControllers) &&
+		maps.Equal(n.HostVolumes, o.HostVolumes) && maps.Equal(n.HostPlugins, o.HostPlugins) &&
+		maps.Equal(n.Meta, o.Meta) && maps.Equal(n.Attributes, o.Attributes)
 }
 
 // Lookup implements [volume.Subject]. Each host plugin's version also appears as the attribute

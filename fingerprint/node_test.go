@@ -2,6 +2,7 @@ package fingerprint_test
 
 import (
 	"encoding/json"
+	"reflect"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -54,4 +55,26 @@ func TestStatusAsText(t *testing.T) {
 	data, err := json.Marshal([]fingerprint.Status{fingerprint.Ready, fingerprint.Draining, fingerprint.Down})
 	must.NoError(t, err)
 	must.EqOp(t, `["ready","draining","down"]`, string(data))
+}
+
+func TestEqualSeesEveryField(t *testing.T) {
+	report := fingerprint.CSINode{
+		Healthy: true, ExternalNodeID: "i", AttachLimit: 1, Topology: volume.Segments{"k": "v"},
+		Stages: true, Expands: true, SingleNodeMultiWriter: true, HasController: true,
+	}
+	whole := fixture.Node("n1", "a")
+	whole.Name, whole.Pool, whole.Datacenter, whole.Class, whole.BootID, whole.Attributes = "n", "p", "d", "c", "b", whole.Meta
+	whole.HostVolumes["data"], whole.CSIControllers["ebs"], whole.CSINodes["ebs"] = fingerprint.HostVolume{}, fingerprint.CSIController{}, report
+	for i := range reflect.TypeOf(whole).NumField() {
+		other := whole.Normalized()
+		must.True(t, whole.Equal(&other))
+		reflect.ValueOf(&other).Elem().Field(i).SetZero()
+		must.False(t, whole.Equal(&other), must.Sprint(reflect.TypeOf(whole).Field(i).Name))
+	}
+	for i := range reflect.TypeOf(report).NumField() {
+		other, changed := whole.Normalized(), report
+		reflect.ValueOf(&changed).Elem().Field(i).SetZero()
+		other.CSINodes["ebs"] = changed
+		must.False(t, whole.Equal(&other), must.Sprint(reflect.TypeOf(report).Field(i).Name))
+	}
 }

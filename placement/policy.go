@@ -73,8 +73,17 @@ func (e *PolicyError) Unwrap() error {
 	return &volume.Refusal{Reason: volume.PolicyDenied, Volume: volume.Ref{Key: e.Volume}, Detail: strings.Join(lines, "; ")}
 }
 
-// enforce returns the findings as warnings, unless any stops the submission.
-func enforce(key volume.Key, findings []Finding, override bool) ([]Finding, error) {
+// Enforce asks the policy, and returns its findings as warnings, or a [*PolicyError] if any stops
+// the volume. A nil policy passes everything. [Placer.Submit] calls it; call it yourself for the
+// volume of a template, which a placement makes with no submission.
+func (p Policy) Enforce(ctx context.Context, review Review, override bool) ([]Finding, error) {
+	if p == nil {
+		return nil, nil
+	}
+	findings, err := p(ctx, review)
+	if err != nil {
+		return nil, fmt.Errorf("policy: %w", err)
+	}
 	var stopping []Finding
 	for _, finding := range findings {
 		if finding.Level != Advisory && (finding.Level != SoftMandatory || !override) {
@@ -82,7 +91,7 @@ func enforce(key volume.Key, findings []Finding, override bool) ([]Finding, erro
 		}
 	}
 	if len(stopping) > 0 {
-		return nil, &PolicyError{key, stopping}
+		return nil, &PolicyError{review.Spec.Key(), stopping}
 	}
 	return findings, nil
 }

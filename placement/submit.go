@@ -124,18 +124,11 @@ func (p Placer) decideOne(ctx context.Context, draft *state.Draft, s Submission)
 	}
 	stored, _ := draft.Volume(key)
 	receipt := Receipt{Action: review.Action, Volume: key, Node: stored.Spec.Node}
-	if p.Policy == nil {
-		return receipt, command, nil
-	}
 	review.Spec = stored.Spec
 	if node := draft.Fingerprint(receipt.Node); node.ID != "" {
 		review.Node = &node
 	}
-	findings, err := p.Policy(ctx, review)
-	if err != nil {
-		return Receipt{}, nil, fmt.Errorf("policy: %w", err)
-	}
-	receipt.Warnings, err = enforce(key, findings, s.Override)
+	receipt.Warnings, err = p.Policy.Enforce(ctx, review, s.Override)
 	return receipt, command, err
 }
 

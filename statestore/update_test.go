@@ -1,6 +1,7 @@
 package statestore_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -150,6 +151,8 @@ func TestEachNodeExpandsOnceTheVolumeIsMountedThere(t *testing.T) {
 
 	s.Do(sized(spec, 30, 0))
 	due := s.Steps("expand db", "expand-node db on n1 for a")
+	must.Eq(t, due, slices.Collect(s.View().StepsOnVolume(volume.Key{ID: "db"})))
+	must.SliceEmpty(t, slices.Collect(s.View().StepsOnVolume(volume.Key{ID: "d"})))
 	s.Do(statestore.CompleteStep{Token: due[0].Token})
 	s.Refuses(volume.Stale, statestore.CompleteStep{Token: due[1].Token})
 	must.EqOp(t, 30, s.Complete("expand-node db on n1 for a", claims.Outcome{}).Volume.Status.Bytes)
@@ -157,7 +160,7 @@ func TestEachNodeExpandsOnceTheVolumeIsMountedThere(t *testing.T) {
 	mount("b", "n2")
 	s.Steps("expand-node db on n2 for b")
 	s.Do(statestore.Release{Alloc: "b"})
-	s.Steps("unpublish db on n2 for b")
+	must.Eq(t, s.Steps("unpublish db on n2 for b"), slices.Collect(s.View().StepsOnVolume(spec.Key())))
 }
 
 func TestSubmittingAFailedVolumeAgainRetriesIt(t *testing.T) {

@@ -144,6 +144,11 @@ func (v *View) StepsAfter(serial uint64) iter.Seq[claims.Step] { return v.state(
 // StepsOn yields the due steps that concern a node, attach and detach included, oldest first.
 func (v *View) StepsOn(node volume.NodeID) iter.Seq[claims.Step] { return v.state().StepsOn(node) }
 
+// StepsOnVolume yields a volume's due steps, on any node, oldest first.
+func (v *View) StepsOnVolume(key volume.Key) iter.Seq[claims.Step] {
+	return v.state().StepsOnVolume(key)
+}
+
 // Step returns the step with this token, if it is due.
 func (v *View) Step(token claims.Token) (claims.Step, bool) { return v.state().Step(token) }
 

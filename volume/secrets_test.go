@@ -44,4 +44,7 @@ func TestJSONReadsSecretsButCannotEraseThem(t *testing.T) {
 	redacted, err := json.Marshal(spec)
 	must.NoError(t, err)
 	must.ErrorContains(t, json.Unmarshal(redacted, &spec), "redacted ones cannot be read back")
+	bare, err := json.Marshal(spec.WithoutSecrets())
+	must.NoError(t, err)
+	must.NoError(t, json.Unmarshal(bare, &spec))
 }

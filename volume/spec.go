@@ -58,6 +58,12 @@ func (s Spec) Clone() Spec {
 	return s
 }
 
+// WithoutSecrets returns s less its secrets and mount flags, for a reply that a client is to decode.
+func (s Spec) WithoutSecrets() Spec {
+	s.Secrets, s.MountFlags = Secrets{}, MountFlags{}
+	return s
+}
+
 // Normalized returns a deep copy with the defaults filled in.
 func (s Spec) Normalized() Spec {
 	s = s.Clone()

@@ -10,10 +10,13 @@ import (
 
 // PutNode replaces a node's fingerprint.
 func (d *Draft) PutNode(node *fingerprint.Node) error {
+	row := *d.node(node.ID)
+	if row.known() && row.print.Equal(node) {
+		return nil
+	}
 	if err := node.Validate(); err != nil {
 		return err
 	}
-	row := *d.node(node.ID)
 	if !row.known() {
 		if d.seats.Len() >= check.MaxNodes {
 			return invalid("ID", fmt.Sprintf("would be past the limit of %d nodes", check.MaxNodes))

@@ -2,6 +2,7 @@ package state
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/check"
@@ -94,6 +95,26 @@ func (s *State) StepsOn(node volume.NodeID) iter.Seq[claims.Step] {
 	return func(yield func(claims.Step) bool) {
 		for serial := range s.nodes.Get(node).due.All() {
 			if !yield(s.stepOf(s.debtorOf(s.due.Get(serial)))) {
+				return
+			}
+		}
+	}
+}
+
+// StepsOnVolume yields a volume's due steps, oldest first.
+func (s *State) StepsOnVolume(key volume.Key) iter.Seq[claims.Step] {
+	entry := s.entry(volume.Ref{Key: key.Normalized()})
+	serials := []uint64{entry.row.listedStep().serial}
+	for _, at := range entry.sites.All() {
+		serials = append(serials, at.attachment.listedStep().serial)
+		for _, c := range at.claims.All() {
+			serials = append(serials, c.listedStep().serial)
+		}
+	}
+	slices.Sort(serials)
+	return func(yield func(claims.Step) bool) {
+		for _, serial := range serials {
+			if serial != 0 && !yield(s.stepOf(s.debtorOf(s.due.Get(serial)))) {
 				return
 			}
 		}

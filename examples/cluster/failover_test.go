@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -53,6 +54,7 @@ func TestThreeServersSurviveKills(t *testing.T) {
 	for range leaderKills {
 		w.killLeader()
 	}
+	w.freezeLeader()
 	w.leaveAFollowerBehind()
 	w.progress()
 	w.restartAll(syscall.SIGKILL)
@@ -78,6 +80,28 @@ func (w *workload) killLeader() {
 	w.leader()
 	leader.start()
 	leader.waitForLog("msg=ready")
+}
+
+// freezeLeader deposes a leader without its knowledge. A follower must not go on waiting for it, and
+// once it wakes it must not answer from what it had.
+func (w *workload) freezeLeader() {
+	leader := w.leader()
+	frozen, follower := w.servers[leader].cmd.Process, w.clients[(leader+1)%3]
+	must.NoError(w.t, frozen.Signal(syscall.SIGSTOP))
+	if _, err := api.Get[api.Page](w.t.Context(), follower, "/v1/volumes?limit=1"); err != nil {
+		must.StrNotContains(w.t, err.Error(), "deadline")
+	}
+	waitFor(w.t, "a write under the next leader", func() bool {
+		_, err := api.Call[placement.Receipt](w.t.Context(), follower, "POST", "/v1/volumes/create", []byte(hostSpec("news")))
+		return err == nil
+	})
+	w.exists.Store("news", true)
+	must.NoError(w.t, frozen.Signal(syscall.SIGCONT))
+	waitFor(w.t, "the deposed leader's answer", func() bool {
+		_, err := api.Get[api.Volume](w.t.Context(), w.clients[leader], "/v1/volume/news")
+		must.False(w.t, errors.Is(err, volume.NotFound))
+		return err == nil
+	})
 }
 
 // leaveAFollowerBehind keeps one down until no other server has the entries that it needs.

@@ -18,7 +18,7 @@ const (
 	AddressFile = "address"
 )
 
-// AllNamespaces, as the namespace of a listing, selects every one.
+// AllNamespaces is the namespace by which a listing selects every one.
 const AllNamespaces = "*"
 
 // Page is part of a listing.

@@ -25,7 +25,7 @@ func (a *app) statusCommand() *cobra.Command {
 	plugin := c.Flags().String("plugin", "", "only those of this plugin")
 	c.RunE = func(c *cobra.Command, args []string) error {
 		q := query{"namespace": a.namespace, "type": *kind, "state": *state, "node": *node, "pool": *pool, "plugin": *plugin}
-		if len(args) == 0 {
+		if len(args) == 0 || args[0] == "" {
 			return a.printVolumes(c.Context(), q)
 		}
 		q["prefix"] = args[0]

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,7 +38,7 @@ func (n *Node) Run(ctx context.Context) {
 			problems = append(problems, n.host.Refresh(ctx))
 		}
 		var err error
-		if report, stored := n.report(n.host.Report()), n.cluster.Stored(); !ready || !same(report, stored) {
+		if report, stored := n.report(n.host.Report()), n.cluster.Stored(); !ready || !report.Equal(&stored) {
 			err = n.host.Announce(ctx)
 		}
 		if !ready && err == nil {
@@ -100,11 +99,4 @@ func (n *Node) announce(ctx context.Context, host hostplugin.Report) error {
 		_, err = api.Call[statestore.Result](ctx, n.cluster.Server, http.MethodPost, "/leader/report", body)
 	}
 	return err
-}
-
-// same relies on equal batches having equal encodings.
-func same(a, b fingerprint.Node) bool {
-	x, errX := statestore.EncodeCommands(statestore.PutNode{Node: a})
-	y, errY := statestore.EncodeCommands(statestore.PutNode{Node: b})
-	return errX == nil && errY == nil && bytes.Equal(x, y)
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"time"
 
@@ -46,6 +47,14 @@ func tryLeader[Reply any](s *server, handle handler[Reply], r *request, hopped b
 	if !known || hopped {
 		return reply, api.Errorf(api.NotDone, "there is no leader: most of the %d servers must be up, with the same token", len(s.Peers))
 	}
+	// A leader that hangs closes no connection, so stop waiting for one that has been replaced.
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	go func() {
+		for s.leader() == leader && pause(ctx, 100*time.Millisecond) {
+		}
+		cancel(errors.New("it no longer leads"))
+	}()
 	target := url.URL{Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: forwarded + "&" + r.URL.RawQuery}
-	return api.Call[Reply](r.Context(), client, r.Method, target.RequestURI(), r.body)
+	return api.Call[Reply](ctx, client, r.Method, target.RequestURI(), r.body)
 }

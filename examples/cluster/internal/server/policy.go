@@ -48,10 +48,7 @@ func (s *server) commitJudged(ctx context.Context, batch []statestore.Command, o
 		return nil, err
 	}
 	for _, spec := range madeBy(batch, before, staged.View()) {
-		findings, err := policy(ctx, placement.Review{Action: placement.Create, Spec: spec})
-		if err == nil {
-			findings, err = enforce(spec.Key(), findings, override)
-		}
+		findings, err := placement.Policy(policy).Enforce(ctx, placement.Review{Action: placement.Create, Spec: spec}, override)
 		if err != nil {
 			return nil, err
 		}
@@ -77,14 +74,4 @@ func madeBy(batch []statestore.Command, before, after *statestore.View) (made []
 		}
 	}
 	return made
-}
-
-func enforce(key volume.Key, findings []placement.Finding, override bool) ([]placement.Finding, error) {
-	stopping := slices.DeleteFunc(slices.Clone(findings), func(f placement.Finding) bool {
-		return f.Level == placement.Advisory || f.Level == placement.SoftMandatory && override
-	})
-	if len(stopping) > 0 {
-		return nil, &placement.PolicyError{Volume: key, Findings: stopping}
-	}
-	return findings, nil
 }

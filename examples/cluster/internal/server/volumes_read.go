@@ -36,7 +36,8 @@ func (s *server) listVolumes(r *request) (api.Page, error) {
 	page := s.fsm.store.View().List(filter, after, int(min(limit, maxPage)))
 	reply := api.Page{Volumes: []statestore.VolumeInfo{}, Next: cursorOf(page.Next)}
 	for _, info := range page.Volumes {
-		reply.Volumes = append(reply.Volumes, withoutSecrets(info))
+		info.Spec = info.Spec.WithoutSecrets()
+		reply.Volumes = append(reply.Volumes, info)
 	}
 	return reply, nil
 }
@@ -85,17 +86,10 @@ func (s *server) getVolume(r *request) (api.Volume, error) {
 
 func describeVolume(view *statestore.View, info statestore.VolumeInfo) api.Volume {
 	key := info.Spec.Key()
-	reply := api.Volume{VolumeInfo: withoutSecrets(info), Claims: describeClaims(view, view.ClaimsOnVolume(key)), Steps: []api.Step{}}
-	for step := range view.Steps() {
-		if step.Token.Volume == key {
-			reply.Steps = append(reply.Steps, api.Step{Kind: step.Token.Kind, Node: step.Node, Failure: step.Failure})
-		}
+	info.Spec = info.Spec.WithoutSecrets()
+	reply := api.Volume{VolumeInfo: info, Claims: describeClaims(view, view.ClaimsOnVolume(key)), Steps: []api.Step{}}
+	for step := range view.StepsOnVolume(key) {
+		reply.Steps = append(reply.Steps, api.Step{Kind: step.Token.Kind, Node: step.Node, Failure: step.Failure})
 	}
 	return reply
-}
-
-// withoutSecrets drops what JSON would write as "[redacted]", which no client could read back.
-func withoutSecrets(info statestore.VolumeInfo) statestore.VolumeInfo {
-	info.Spec.Secrets, info.Spec.MountFlags = volume.Secrets{}, volume.MountFlags{}
-	return info
 }

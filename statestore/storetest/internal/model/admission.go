@@ -7,17 +7,26 @@ import (
 	"github.com/berth/berth/volume"
 )
 
+// arrival is an alloc that has claims.
+type arrival struct {
+	alloc    claims.Alloc
+	index    uint64
+	imported bool
+}
+
 // place judges every request, even after one has failed, so as to find every reason that applies.
 func (m *Model) place(alloc claims.Alloc, id volume.NodeID) Reasons {
-	refused, repeated := m.arrive(alloc, id)
-	if repeated || refused == because(volume.Invalid) {
+	refused, done := m.arrive(arrival{alloc, m.index, false}, id, live)
+	if done {
 		return refused
 	}
 	refused |= m.node(id).takesNew()
+	// This is asked first: one request's template may take the ID of the orphan that holds another's data.
+	outOfReach := where(alloc.Requests, func(r volume.Request) bool { return r.Kind == volume.Host && m.dataElsewhere(alloc, r) })
 	for _, r := range alloc.Requests {
 		c, found := m.newClaim(alloc, r, id)
 		if !found && r.Template != nil {
-			refused |= m.makeFromTemplate(alloc, r, id)
+			refused |= m.makeFromTemplate(alloc, r, id) | when(slices.Contains(outOfReach, r), volume.VolumeMissing)
 			c, found = m.newClaim(alloc, r, id)
 		}
 		if refused |= m.keepsPin(alloc, c); !found {
@@ -40,8 +49,11 @@ func (m *Model) importAlloc(alloc claims.Alloc, id volume.NodeID, mounts map[str
 			return because(volume.Invalid)
 		}
 	}
-	refused, repeated := m.arrive(alloc, id)
-	if repeated || refused == because(volume.Invalid) {
+	refused, done := m.arrive(arrival{alloc, m.index, true}, id, func(c *claims.Claim) bool {
+		mounted, ok := mounts[c.Request]
+		return c.Phase == claims.Granted && (!ok || c.Path == mounted.TargetPath)
+	})
+	if done {
 		return refused
 	}
 	refused |= when(!m.node(id).known, volume.NodeUnknown) | when(m.node(id).fenced, volume.NodeNotReady)
@@ -60,17 +72,18 @@ func (m *Model) importAlloc(alloc claims.Alloc, id volume.NodeID, mounts map[str
 	return refused
 }
 
-// arrive records an alloc, unless it is invalid or repeats a placement.
-func (m *Model) arrive(alloc claims.Alloc, id volume.NodeID) (refused Reasons, repeated bool) {
-	if badAlloc(alloc) || badID(id) {
-		return because(volume.Invalid), false
+// arrive records an alloc. The command is done if that is invalid, or if it is a repeat: the same
+// alloc on the same node, with a claim for each request that is as the command would have it.
+func (m *Model) arrive(a arrival, id volume.NodeID, asWanted func(*claims.Claim) bool) (refused Reasons, done bool) {
+	if badAlloc(a.alloc) || badID(id) {
+		return because(volume.Invalid), true
 	}
-	has := m.claimsOf(alloc.ID)
-	liveHere := where(has, func(c *claims.Claim) bool { return live(c) && c.Node == id })
-	if len(has) > 0 && len(liveHere) == len(alloc.Requests) && sameAlloc(alloc, m.allocs[alloc.ID]) {
+	has := m.claimsOf(a.alloc.ID)
+	repeated := where(has, func(c *claims.Claim) bool { return asWanted(c) && c.Node == id })
+	if len(has) > 0 && len(repeated) == len(a.alloc.Requests) && sameAlloc(a.alloc, m.allocs[a.alloc.ID].alloc) {
 		return when(!m.node(id).known, volume.NodeUnknown), true
 	}
-	m.allocs[alloc.ID] = alloc
+	m.allocs[a.alloc.ID] = a
 	return when(len(has) > 0, volume.AllocExists), false
 }
 
@@ -110,7 +123,7 @@ func (m *Model) newClaim(alloc claims.Alloc, r volume.Request, id volume.NodeID)
 			c.Volume.Key = keyOf(v.spec)
 		}
 	} else if reported, ok := n.HostVolumes[source]; ok && reported.ID == "" {
-		c.Volume = volume.Ref{Node: id, Name: source}
+		c.Volume, c.Path = volume.Ref{Node: id, Name: source}, reported.Path
 	}
 	return c, c.Volume != volume.Ref{}
 }
@@ -174,9 +187,8 @@ func (m *Model) makeFromTemplate(alloc claims.Alloc, r volume.Request, id volume
 	spec := templateSpec(alloc, r)
 	if r.Kind == volume.Host {
 		spec.Node = id
-		elsewhere := m.dataElsewhere(alloc, r)
 		refused := m.add(spec, volume.Created)
-		return refused | when(elsewhere || refused != none, volume.VolumeMissing)
+		return refused | when(refused != none, volume.VolumeMissing)
 	}
 	if segments := m.node(id).report.CSINodes[spec.Plugin].Topology; len(segments) > 0 {
 		spec.Topology = volume.Topology{segments}

@@ -101,6 +101,11 @@ func compareSteps(t *rapid.T, want *model.Model, view *statestore.View) {
 	for _, node := range nodeIDs {
 		same(t, "steps on a node", where(got, func(s claims.Step) bool { return s.Node == node }), slices.Collect(view.StepsOn(node)))
 	}
+	for _, step := range got {
+		key := step.Token.Volume
+		onVolume := where(got, func(s claims.Step) bool { return s.Token.Volume == key })
+		same(t, "steps on a volume", tokens(onVolume), tokens(slices.Collect(view.StepsOnVolume(key))))
+	}
 	slices.SortFunc(wanted, func(a, b claims.Step) int { return cmp.Compare(a.Token.Serial, b.Token.Serial) })
 	same(t, "tokens, where 0 is a new one", tokens(wanted), tokens(got))
 	for i := range wanted {

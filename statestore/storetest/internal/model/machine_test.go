@@ -113,7 +113,7 @@ func (m *machine) commit(t *rapid.T, next source) {
 	result, err := m.send(t, index, byHost, batch)
 	m.agree(t, "the batch", refused, err)
 	if err == nil {
-		same(t, "result", statestore.Result{Index: index, Startable: startable(m.twin.Model, after.Model)}, result)
+		same(t, "result", statestore.Result{Index: index, Startable: after.Startable(m.twin.Model)}, result)
 		m.twin = after
 		m.countCommit(batch)
 		return
@@ -146,15 +146,6 @@ func (m *machine) send(t *rapid.T, index uint64, byHost bool, batch []statestore
 		return statestore.Result{}, err
 	}
 	return staged.Commit()
-}
-
-func startable(before, after *model.Model) (ids []volume.AllocID) {
-	for _, alloc := range after.Allocs() {
-		if after.CanStart(alloc.ID) && !before.CanStart(alloc.ID) {
-			ids = append(ids, alloc.ID)
-		}
-	}
-	return ids
 }
 
 func (m *machine) countCommit(batch []statestore.Command) {
@@ -191,7 +182,7 @@ func (w *twin) learnTokens(t *rapid.T, view *statestore.View) {
 }
 
 func (m *machine) replayOldIndex(t *rapid.T) {
-	result, err := m.store.ApplyAt(m.twin.Index()-uint64(below(t, 2)), m.drawCommand(t, m.store.View()))
+	result, err := m.store.ApplyAt(max(1, m.twin.Index()-uint64(below(t, 2))), m.drawCommand(t, m.store.View()))
 	must.NoError(t, err)
 	same(t, "result", statestore.Result{Index: m.twin.Index(), Skipped: true}, result)
 	m.reached.add("event", "skipped-index")

@@ -23,7 +23,7 @@ type Model struct {
 	index       uint64
 	nodes       map[volume.NodeID]*node
 	volumes     map[volume.Key]*record
-	allocs      map[volume.AllocID]claims.Alloc
+	allocs      map[volume.AllocID]arrival
 	claims      []*claims.Claim // oldest first
 	pins        map[pinKey]volume.Ref
 	attachments map[site]*attachment
@@ -35,7 +35,7 @@ func New() *Model {
 	return &Model{
 		nodes:       map[volume.NodeID]*node{},
 		volumes:     map[volume.Key]*record{},
-		allocs:      map[volume.AllocID]claims.Alloc{},
+		allocs:      map[volume.AllocID]arrival{},
 		pins:        map[pinKey]volume.Ref{},
 		attachments: map[site]*attachment{},
 		due:         map[call]*occurrence{},
@@ -81,7 +81,7 @@ func (m *Model) Apply(command statestore.Command) (*Model, Reasons) {
 	next.grant()
 	next.advanceMounts()
 	next.listSteps()
-	maps.DeleteFunc(next.allocs, func(id volume.AllocID, _ claims.Alloc) bool { return len(next.claimsOf(id)) == 0 })
+	maps.DeleteFunc(next.allocs, func(id volume.AllocID, _ arrival) bool { return len(next.claimsOf(id)) == 0 })
 	return next, none
 }
 

@@ -68,7 +68,7 @@ func (m *Model) Claims() []claims.Claim {
 
 // hostPath is the path on record for an adopted volume, and otherwise the one its node reports, if any.
 func (m *Model) hostPath(c *claims.Claim) string {
-	name, recorded := c.Volume.Name, ""
+	name, recorded := c.Volume.Name, c.Path
 	if v := m.volumes[c.Volume.Key]; v != nil {
 		if name, recorded = v.spec.Name, v.status.Path; v.status.Adopted {
 			return recorded
@@ -82,7 +82,22 @@ func (m *Model) hostPath(c *claims.Claim) string {
 
 // Allocs returns every alloc that has claims, by ID.
 func (m *Model) Allocs() []claims.Alloc {
-	return slices.SortedFunc(maps.Values(m.allocs), func(a, b claims.Alloc) int { return cmp.Compare(a.ID, b.ID) })
+	var list []claims.Alloc
+	for _, id := range slices.Sorted(maps.Keys(m.allocs)) {
+		list = append(list, m.allocs[id].alloc)
+	}
+	return list
+}
+
+// Startable returns, by ID, the allocs that the batch at this index has made able to start, but for
+// those that it imported.
+func (m *Model) Startable(before *Model) []volume.AllocID {
+	return where(slices.Sorted(maps.Keys(m.allocs)), func(id volume.AllocID) bool {
+		if a := m.allocs[id]; a.index == m.index {
+			return m.CanStart(id) && !a.imported
+		}
+		return m.CanStart(id) && !before.CanStart(id)
+	})
 }
 
 // Pins returns every pin, by replica and then request.

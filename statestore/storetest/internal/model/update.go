@@ -67,9 +67,12 @@ func (m *Model) mayRevise(v *record, spec volume.Spec) Reasons {
 	sameButSecrets.Secrets = old.Secrets
 	beingMade := spec.Kind == volume.CSI && m.state(v) == volume.Pending
 	resized := spec.MaxBytes != old.MaxBytes || spec.Bytes != old.Bytes
-	refused := when((v.deleting || beingMade) && !sameButSecrets.Equal(old), volume.VolumeNotReady) |
+	growth := m.due[call{kind: claims.Expand, volume: keyOf(spec)}]
+	growing := growth != nil && growth.failure == claims.Failure{}
+	refused := when(growing && spec.MinBytes < old.MinBytes, volume.VolumeNotReady) |
+		when((v.deleting || beingMade) && !sameButSecrets.Equal(old), volume.VolumeNotReady) |
 		when(resized && spec.MaxBytes > 0 && spec.MaxBytes < size, volume.NoCapacity)
-	if m.state(v) != volume.Failed && !m.allowedWhileClaimed(v, spec) {
+	if m.state(v) != volume.Failed && !v.allowsWhileClaimed(spec) {
 		refused |= m.idle(keyOf(spec))
 	}
 	if spec.Kind == volume.Host {
@@ -78,15 +81,13 @@ func (m *Model) mayRevise(v *record, spec volume.Spec) Reasons {
 	return refused
 }
 
-// allowedWhileClaimed reports whether a spec changes nothing but size, secrets and context, and
-// lowers the size only to correct a growth that is not under way.
-func (m *Model) allowedWhileClaimed(v *record, spec volume.Spec) bool {
+// allowsWhileClaimed reports whether a spec changes nothing but size, secrets and context, and
+// lowers the size only to correct a growth.
+func (v *record) allowsWhileClaimed(spec volume.Spec) bool {
 	old, rest := v.spec, spec
 	rest.MinBytes, rest.MaxBytes, rest.Secrets, rest.Context = old.MinBytes, old.MaxBytes, old.Secrets, old.Context
-	growth := m.due[call{kind: claims.Expand, volume: keyOf(spec)}]
-	underWay := growth != nil && growth.failure == claims.Failure{}
 	grows := spec.MinBytes >= old.MinBytes && (spec.MaxBytes == 0 || spec.MaxBytes >= old.MaxBytes)
-	corrects := v.wantsToGrow() && !underWay && spec.MinBytes >= v.status.Bytes
+	corrects := v.wantsToGrow() && spec.MinBytes >= v.status.Bytes
 	return rest.Equal(old) && (grows || corrects)
 }
 

@@ -74,7 +74,7 @@ type Outcome struct {
 	// Path is a host volume's path, or the path used by stage or publish.
 	Path string `json:",omitzero"`
 	// ExternalID (required), Context and Topology come from creating a CSI volume. An empty
-	// topology leaves the one that was asked for.
+	// topology leaves the one that was asked for; one empty entry means everywhere.
 	ExternalID string            `json:",omitzero"`
 	Context    map[string]string `json:",omitzero"`
 	Topology   volume.Topology   `json:",omitzero"`

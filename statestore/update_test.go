@@ -226,3 +226,12 @@ func TestACreateThatMayBeUnderWayKeepsItsArguments(t *testing.T) {
 	s.Do(sized(spec, 20, 0))
 	must.EqOp(t, 20, s.Steps("create new")[0].Volume.Spec.MinBytes)
 }
+
+func TestAFailedVolumeThatItsNodeReportsIsAskedForAgain(t *testing.T) {
+	s := withDisk(t)
+	s.Do(statestore.CreateVolume{Spec: fixture.Host("data", "n1", 0)})
+	s.Fail("create data on n1", "no room", true)
+	s.Report("n1", "data", true)
+	must.EqOp(t, volume.Ready, s.Volume("data").Status.State)
+	must.EqOp(t, claims.Failure{}, s.Steps("create data on n1")[0].Failure)
+}

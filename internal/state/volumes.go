@@ -94,6 +94,9 @@ func (d *Draft) putVolume(old, row *volumeRow) {
 		row.step = d.owe(kind)
 	}
 	row.Status.State = d.stateOf(row)
+	if row.Status.State == volume.Ready && row.failedForGood() && old.Status.State != volume.Ready {
+		row.step = d.renewed(row.step) // its node has made it after all, and can now give its path and size
+	}
 	row.Status.Message = row.step.failure.Message
 	row.wasReady = row.wasReady || row.Status.State == volume.Ready
 	d.indexVolume(old, row)

@@ -80,7 +80,8 @@ func decide(view *statestore.View, work Work) (batch []statestore.Command, promp
 			prompt = append(prompt, alloc.ID)
 		}
 	}
-	// The plan knows nothing of the releases, so they go after it.
+	// Releases go after the plan, which knows nothing of them: a mounted claim that is stopping takes
+	// no slot, but takes one again from its release until its detach.
 	batch = plan.Commands()
 	for _, id := range work.Release {
 		batch = append(batch, statestore.Release{Alloc: id})

@@ -93,7 +93,6 @@ func (h habit) schedule(r *Round) error {
 func (h habit) plan(r *Round) (batch []statestore.Command, eager []volume.AllocID) {
 	view := r.View()
 	plan := feasibility.NewPlan(view)
-	batch = h.ends(r)
 	for _, id := range r.Unwanted {
 		if h != neverStops && plan.Stop(id) == nil {
 			batch = append(batch, statestore.Stop{Alloc: id})
@@ -117,7 +116,8 @@ func (h habit) plan(r *Round) (batch []statestore.Command, eager []volume.AllocI
 			break
 		}
 	}
-	return batch, eager
+	// Releases go last: a mounted claim that is stopping takes no slot, but takes one again once released.
+	return append(batch, h.ends(r)...), eager
 }
 
 func (h habit) ends(r *Round) (batch []statestore.Command) {

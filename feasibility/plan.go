@@ -73,7 +73,8 @@ func (p *Plan) accept(draft *state.Draft, d *decision) {
 	p.state, p.last = &draft.State, d
 }
 
-// Commands returns the plan's stops and placements in order, to commit as one batch.
+// Commands returns the plan's stops and placements in order, to commit as one batch. Put commands of
+// your own after them: even a release can take a slot, which a mounted claim keeps until its detach.
 func (p *Plan) Commands() []statestore.Command {
 	if p.last == nil {
 		return nil

@@ -75,11 +75,11 @@ func (r record) overtakes(want record, kind claims.StepKind) bool {
 func (r record) continuedBy(want record) bool {
 	switch {
 	case want.Adopted:
-		return r.Name == want.Name || r.Path == want.Path
+		return r.Namespace == want.Namespace && r.Name == want.Name || r.isAt(want.Path)
 	case r.Adopted, r.Phase == deleting && r.Incarnation != want.Incarnation:
 		return false
 	}
-	return r.Namespace == want.Namespace && r.Name == want.Name && r.Plugin == want.Plugin
+	return r.sameToPlugin(want)
 }
 
 // predecessor returns the node's own record of want's storage, or else a zero one. It fails if the

@@ -36,7 +36,8 @@ type Config struct {
 	// It may call no method of the Node but Report and Problems.
 	Announce func(context.Context, Report) error
 
-	// FingerprintTimeout defaults to 5 seconds, and OperationTimeout, for create and delete, to 60.
+	// FingerprintTimeout defaults to 5 seconds, and OperationTimeout to 60. That bounds a create, a
+	// delete, and a look at a volume's path.
 	FingerprintTimeout, OperationTimeout time.Duration
 }
 
@@ -67,8 +68,9 @@ func (c Config) normalized() (Config, error) {
 	}
 	bad.Add("VolumesDir", pathProblem(c.VolumesDir))
 	const overlap = "lies in VolumesDir, where deleting a volume could remove it"
-	bad.Add("StateDir", check.If(within(c.VolumesDir, c.StateDir), overlap))
-	bad.Add("PluginDir", check.If(within(c.VolumesDir, c.PluginDir), overlap))
+	volumes := spellings(c.VolumesDir)
+	bad.Add("StateDir", check.If(within(volumes, spellings(c.StateDir)), overlap))
+	bad.Add("PluginDir", check.If(within(volumes, spellings(c.PluginDir)), overlap))
 
 	c.Pool = cmp.Or(c.Pool, fingerprint.DefaultPool)
 	c.Bytes, c.Static = maps.Clone(c.Bytes), maps.Clone(c.Static)

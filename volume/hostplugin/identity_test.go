@@ -130,13 +130,13 @@ func TestOrphanCanBeTakenBackOrForgotten(t *testing.T) {
 	must.Eq(t, "kept", r.read("volumes/v/file"))
 }
 
-func TestMovingBackNeverServesTheStaleCopy(t *testing.T) {
+func TestMovingBackReplacesTheStaleCopyOnceAdopted(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	v := at(r.do(claims.Create, r.volume("v", "data", "disk")), r.path("copy"))
 	r.failsForGood(claims.Adopt, v, "does not exist")
 	r.restart()
-	r.reports()
+	must.Eq(t, r.path("volumes/v"), r.Report().HostVolumes["data"].Path) // which the store takes for a leftover
 	r.mkdir("copy")
 	r.do(claims.Adopt, v)
 	must.Eq(t, r.path("copy"), r.Report().HostVolumes["data"].Path)

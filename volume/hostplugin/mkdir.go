@@ -23,9 +23,16 @@ const mkdirVersion = "0.0.1"
 
 type mkdir struct{ node *Node }
 
-func (m mkdir) create(_ context.Context, r record) (claims.Outcome, error) {
+func (m mkdir) create(ctx context.Context, r record) (claims.Outcome, error) {
 	path := filepath.Join(r.VolumesDir, r.ID)
 	access, err := parseAccess(r.Parameters)
+	var dir sighting
+	if err == nil {
+		dir, err = m.node.look(ctx, path)
+	}
+	if err == nil {
+		err = m.node.requireFree(ctx, r.ID, path, dir.holds)
+	}
 	if err == nil {
 		err = m.make(path, access)
 	}
@@ -64,13 +71,19 @@ func (m mkdir) make(path string, access access) error {
 	return syncDir(filepath.Dir(path))
 }
 
-func (m mkdir) delete(_ context.Context, r record) error {
+func (m mkdir) delete(ctx context.Context, r record) error {
 	path := filepath.Join(r.VolumesDir, r.ID)
-	if filepath.Clean(r.Path) != path {
+	if !r.isAt(path) {
 		return nil // whoever may register a path must not thereby be able to remove it
 	}
-	if other := m.node.volumeWithin(path, r.ID); other != "" {
+	dir, err := m.node.look(ctx, path)
+	if err != nil {
+		return fmt.Errorf("plugin mkdir: delete: %w", err)
+	}
+	if other, unsure := m.node.otherVolume(ctx, r.ID, dir.holds); other != "" {
 		return fmt.Errorf("plugin mkdir: delete: %q also holds the volume %q", path, other)
+	} else if unsure != nil {
+		return fmt.Errorf("plugin mkdir: delete: cannot tell whether %q holds another volume: %w", path, unsure)
 	}
 	if err := os.RemoveAll(path); err != nil {
 		return fmt.Errorf("plugin mkdir: delete: %w", err)
@@ -79,23 +92,6 @@ func (m mkdir) delete(_ context.Context, r record) error {
 		return err
 	}
 	return nil
-}
-
-// volumeWithin returns the name of a volume, other than the given one, that lies in dir, or "".
-func (n *Node) volumeWithin(dir, exceptID string) string {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, e := range n.entries {
-		if e.ID != exceptID && e.Phase == live && within(dir, e.Path) {
-			return e.Name
-		}
-	}
-	for name, static := range n.config.Static {
-		if within(dir, static.Path) {
-			return name
-		}
-	}
-	return ""
 }
 
 // access is the mode and owner of a new directory.

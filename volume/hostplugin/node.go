@@ -27,8 +27,9 @@ var (
 type Node struct {
 	config  Config
 	disk    *stateDir
-	calls   sync.WaitGroup // what Close waits for
-	release func() error   // unlocks the state directory, once
+	calls   sync.WaitGroup             // what Close waits for
+	release func() error               // unlocks the state directory, once
+	examine func(path string) sighting // a test can make it hang
 
 	announcing chan struct{} // full during a call of config.Announce; guards announced
 	announced  *Report       // what the store is known to have
@@ -39,6 +40,7 @@ type Node struct {
 	dirError error // why PluginDir could not be listed
 	entries  map[slot]entry
 	busy     map[resource]chan struct{} // each is closed when its holder is done
+	lookups  map[string]*lookup         // those outstanding, by path
 }
 
 // entry is what the node knows of one record file.
@@ -65,7 +67,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	}
 	n := &Node{
 		config: config, disk: disk, release: sync.OnceValue(disk.unlock), announcing: make(chan struct{}, 1),
-		entries: map[slot]entry{}, busy: map[resource]chan struct{}{},
+		entries: map[slot]entry{}, busy: map[resource]chan struct{}{}, lookups: map[string]*lookup{}, examine: examine,
 	}
 	if err = makeDurableDir(config.VolumesDir); err == nil {
 		err = n.survey(ctx)

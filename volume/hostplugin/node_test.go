@@ -23,11 +23,14 @@ import (
 func TestBadConfig(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
+	link := r.link("volumes", "srv")
 	for message, spoil := range map[string]func(*Config){
 		"NodeID is required; StateDir is required; VolumesDir is required": func(c *Config) { *c = Config{} },
 
 		"StateDir lies in VolumesDir":  func(c *Config) { c.StateDir = r.path("volumes/state") },
 		"PluginDir lies in VolumesDir": func(c *Config) { c.PluginDir = c.VolumesDir },
+		"StateDir lies in":             func(c *Config) { c.StateDir = link + "/new/state" },
+		"PluginDir lies in":            func(c *Config) { c.VolumesDir, c.PluginDir = link, r.path("volumes/plugins") },
 		"Bytes is negative":            func(c *Config) { c.Bytes = map[volume.PluginID]int64{Mkdir: -1} },
 		"OperationTimeout is negative": func(c *Config) { c.OperationTimeout = -1 },
 		"has a volume with an ID":      func(c *Config) { c.Static = map[string]fingerprint.HostVolume{"a": {ID: "a"}} },

@@ -18,8 +18,30 @@ func pathProblem(path string) string {
 	)
 }
 
-// within reports whether path is dir or lies beneath it, going by their text.
-func within(dir, path string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return dir != "" && path != "" && err == nil && filepath.IsLocal(relative)
+// spellings returns a path as it is written, and with each leading part that exists resolved. So it
+// shows both where the path ends up and which directories it passes on the way.
+func spellings(path string) []string {
+	all := []string{path}
+	for dir, last := path, ""; dir != last; dir, last = filepath.Dir(dir), dir {
+		resolved, err := filepath.EvalSymlinks(dir)
+		if resolved == dir {
+			break
+		}
+		if rest, unrelated := filepath.Rel(dir, path); err == nil && unrelated == nil {
+			all = append(all, filepath.Join(resolved, rest))
+		}
+	}
+	return all
+}
+
+// within reports whether a path is a directory or lies beneath it, by any of their spellings.
+func within(dirs, paths []string) bool {
+	for _, dir := range dirs {
+		for _, path := range paths {
+			if relative, err := filepath.Rel(dir, path); dir != "" && path != "" && err == nil && filepath.IsLocal(relative) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/berth/berth/claims"
 )
@@ -62,16 +59,29 @@ func (n *Node) perform(ctx context.Context, kind claims.StepKind, want record) (
 	want.VolumesDir = cmp.Or(own.VolumesDir, want.VolumesDir)
 	switch {
 	case kind == claims.Adopt:
-		return n.adopt(own, want)
-	case !own.unfinished() && own.Incarnation == want.Incarnation:
+		return claims.Outcome{Path: want.Path}, n.adopt(ctx, own, want)
+	case !own.unfinished() && (own.Incarnation == want.Incarnation || want.unfinished()):
 		return n.grow(ctx, old, want)
 	case !want.unfinished():
 		// The store knows a path that the node has no record of. Creating could replace lost data.
-		if _, err := n.adopt(own, want); err != nil {
+		if err := n.adopt(ctx, own, want); err != nil {
 			return claims.Outcome{}, err
 		}
-		return n.grow(ctx, entry{record: want, present: true}, want)
+		adopted, _ := n.entry(slotOf(want.ID))
+		return n.grow(ctx, adopted, want)
+	case want.Plugin == Mkdir:
+		var outcome claims.Outcome
+		err := n.inTurn(ctx, newPaths, "", func() (err error) {
+			outcome, err = n.create(ctx, want)
+			return err
+		})
+		return outcome, err
 	}
+	return n.create(ctx, want)
+}
+
+// create makes a volume that has no path yet.
+func (n *Node) create(ctx context.Context, want record) (claims.Outcome, error) {
 	if err := n.put(entry{record: want}); err != nil {
 		return claims.Outcome{}, err
 	}
@@ -83,28 +93,38 @@ func (n *Node) perform(ctx context.Context, kind claims.StepKind, want record) (
 	return outcome, n.put(entry{record: want, present: true})
 }
 
-// adopt records a volume that exists.
-func (n *Node) adopt(own, want record) (claims.Outcome, error) {
-	missing := want.checkExists()
-	if missing != nil && own.ID == "" {
-		return claims.Outcome{}, missing
+// adopt records a volume that exists. If it fails, an earlier record stays as it was.
+func (n *Node) adopt(ctx context.Context, own, want record) error {
+	found, err := n.find(ctx, want)
+	if err != nil {
+		return err
 	}
-	// An earlier record is replaced even if the path is missing. While it was reported, the store
-	// would call the volume ready, with the stale copy that a move left here.
-	err := n.put(entry{record: want, present: missing == nil, problem: missing})
-	return claims.Outcome{Path: want.Path}, cmp.Or(err, missing)
+	if own.madeHere() && own.sameToPlugin(want) && own.isAt(want.Path) {
+		want.Reclaimed, want.Parameters = true, own.Parameters
+	}
+	return n.inTurn(ctx, newPaths, "", func() error {
+		if err := n.requireFree(ctx, want.ID, want.Path, found.is); err != nil {
+			return err
+		}
+		return n.put(entry{record: want, present: true})
+	})
 }
 
 // grow repeats create for a volume that has been made. If that fails, it stays at its old size.
 func (n *Node) grow(ctx context.Context, old entry, want record) (claims.Outcome, error) {
-	want.Path, want.Adopted = old.Path, old.Adopted
+	want.Path, want.Parameters, want.Adopted, want.Reclaimed = old.Path, old.Parameters, old.Adopted, old.Reclaimed
 	if want.onlyChecked() {
-		if err := want.checkExists(); err != nil {
+		if _, err := n.find(ctx, want); ctx.Err() != nil {
+			return claims.Outcome{}, ctx.Err()
+		} else if err != nil {
 			return claims.Outcome{}, n.leaveOut(old.record, err)
 		}
 	}
 	if want.Plugin == Mkdir || want.Plugin == "" {
 		return claims.Outcome{Path: want.Path}, n.put(entry{record: want, present: true})
+	}
+	if !want.madeHere() {
+		return claims.Outcome{}, final("plugin %s did not make %q on this node, and would make new storage rather than grow it", want.Plugin, want.Path)
 	}
 
 	growing := old
@@ -113,31 +133,14 @@ func (n *Node) grow(ctx context.Context, old entry, want record) (claims.Outcome
 		return claims.Outcome{}, err
 	}
 	outcome, err := n.callCreate(ctx, want)
-	if err == nil && filepath.Clean(outcome.Path) != filepath.Clean(want.Path) && want.Adopted {
-		err = final("plugin %s: create: it answered with %q, but the volume's data is at %q", want.Plugin, outcome.Path, want.Path)
-	}
 	if isFinal(err) {
 		growing.Growth = old.Growth
 		return claims.Outcome{}, cmp.Or(n.put(growing), err)
 	} else if err != nil {
 		return claims.Outcome{}, err
 	}
-	want.Path = outcome.Path
 	return outcome, n.put(entry{record: want, present: true})
 }
 
 // onlyChecked reports whether repeating create could turn lost data into an empty directory.
 func (r record) onlyChecked() bool { return r.Adopted || r.Plugin == Mkdir }
-
-func (r record) checkExists() error {
-	info, err := os.Stat(r.Path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return final("the path %q does not exist", r.Path)
-	case err != nil:
-		return final("cannot reach the path %q: %v", r.Path, errors.Unwrap(err))
-	case !r.Adopted && r.Plugin == Mkdir && !info.IsDir():
-		return final("the path %q is not a directory", r.Path)
-	}
-	return nil
-}

@@ -114,14 +114,15 @@ func TestAdoption(t *testing.T) {
 
 	r.behave(`[ "$1" = create ] || echo "$DHV_CREATED_PATH" >../path`)
 	v = r.do(claims.Adopt, at(r.volume("w", "data", "disk"), r.path("old")))
-	r.failsForGood(claims.Expand, v, "but the volume's data is at")
+	r.failsForGood(claims.Expand, v, "would make new storage")
+	must.Eq(t, "", r.list("volumes")+r.calls())
 	must.Eq(t, r.path("old"), r.Report().HostVolumes["data"].Path)
 	r.do(claims.Delete, v)
 	must.Eq(t, r.path("old")+"\n", r.read("path"))
 
+	// Even the usual path is no proof: a plugin could mount new storage over it.
 	v = r.do(claims.Adopt, at(r.volume("x", "data", "disk"), r.mkdir("volumes/x")))
-	v.Spec.MinBytes = 20
-	must.Eq(t, 20, r.do(claims.Expand, v).Status.Bytes)
+	r.failsForGood(claims.Expand, v, "would make new storage")
 }
 
 func TestLostDataNeverComesBackEmpty(t *testing.T) {

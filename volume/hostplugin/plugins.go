@@ -78,12 +78,21 @@ func (n *Node) plugin(ctx context.Context, id volume.PluginID) (plugin, error) {
 	return program, nil
 }
 
+// callCreate fails for good if a volume that has a path is given another.
 func (n *Node) callCreate(ctx context.Context, r record) (claims.Outcome, error) {
 	p, err := n.plugin(ctx, r.Plugin)
 	if err != nil {
 		return claims.Outcome{}, err
 	}
-	return p.create(ctx, r)
+	outcome, err := p.create(ctx, r)
+	if err != nil || r.unfinished() {
+		return outcome, err
+	}
+	if !r.isAt(outcome.Path) {
+		return claims.Outcome{}, final("plugin %s: create: it answered with %q, but the volume's data is at %q", r.Plugin, outcome.Path, r.Path)
+	}
+	outcome.Path = r.Path
+	return outcome, nil
 }
 
 // sideBySide does work for each item, several at a time so that one that hangs holds up no other.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -26,15 +27,18 @@ type record struct {
 	Serial uint64 `json:"serial"`
 	Phase  phase  `json:"phase"`
 
-	Plugin     volume.PluginID   `json:"plugin,omitzero"`
+	Plugin volume.PluginID `json:"plugin,omitzero"`
+	// Parameters stay as they were once there is a Path, which the plugin may have built from them.
 	Parameters map[string]string `json:"parameters,omitempty"`
 	Capacity   capacity          `json:"capacity,omitzero"`
 	// Growth is a capacity that the plugin was asked for, and may or may not have reached.
 	Growth     capacity `json:"growth,omitzero"`
 	VolumesDir string   `json:"volumes_dir"`
 	// Path is empty until a create has succeeded.
-	Path      string    `json:"path,omitzero"`
-	Adopted   bool      `json:"adopted,omitzero"`
+	Path    string `json:"path,omitzero"`
+	Adopted bool   `json:"adopted,omitzero"`
+	// Reclaimed says that it was adopted where its plugin had made it on this node.
+	Reclaimed bool      `json:"reclaimed,omitzero"`
 	DeletedAt time.Time `json:"deleted_at,omitzero"`
 }
 
@@ -64,6 +68,17 @@ func recordOf(step claims.Step, volumesDir string) record {
 
 // unfinished reports whether no create has yet succeeded, so that the volume was never reported.
 func (r record) unfinished() bool { return r.Path == "" }
+
+// madeHere reports whether the plugin is known to keep the volume at its path.
+func (r record) madeHere() bool { return !r.unfinished() && (!r.Adopted || r.Reclaimed) }
+
+// isAt reports whether path is the recorded one, going by their text.
+func (r record) isAt(path string) bool { return filepath.Clean(r.Path) == filepath.Clean(path) }
+
+// sameToPlugin reports whether one plugin knows two records of one ID by the same names.
+func (r record) sameToPlugin(other record) bool {
+	return r.Namespace == other.Namespace && r.Name == other.Name && r.Plugin == other.Plugin
+}
 
 // slot is a volume ID as a file system that folds names sees it. IDs that could share a directory
 // share a slot, and a slot has one record.

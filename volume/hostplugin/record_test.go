@@ -14,7 +14,7 @@ import (
 var everyField = record{
 	ID: "Vol-1", Namespace: "prod", Name: "db <é>", Incarnation: 7, Serial: 9, Phase: deleted,
 	Plugin: "lvm", Parameters: map[string]string{"a": "1\n", "b": ""}, Capacity: capacity{10, 20}, Growth: capacity{30, 0},
-	VolumesDir: "/srv/volumes", Path: "/mnt/db", Adopted: true, DeletedAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
+	VolumesDir: "/srv/volumes", Path: "/mnt/db", Adopted: true, Reclaimed: true, DeletedAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
 }
 
 func golden(t *testing.T) []byte {

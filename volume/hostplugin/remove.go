@@ -12,7 +12,15 @@ import (
 // rememberDeleted is how long a deleted volume's record turns away late repeats of its steps.
 const rememberDeleted = time.Hour
 
-var errDeleting = errors.New("it is being deleted")
+var (
+	errDeleting     = errors.New("it is being deleted")
+	errNeverAdopted = final("the node never adopted it")
+)
+
+// adoptedAs reports whether r shows that want's adopt step succeeded.
+func (r record) adoptedAs(want record) bool {
+	return r.Adopted && r.Incarnation == want.Incarnation && r.isAt(want.Path)
+}
 
 // destroy takes a delete step. old is whatever has the volume's slot.
 func (n *Node) destroy(ctx context.Context, old, want record) error {
@@ -21,7 +29,9 @@ func (n *Node) destroy(ctx context.Context, old, want record) error {
 	}
 	own, err := n.admit(old, want)
 	target := want
-	if own.ID != "" && !want.Adopted {
+	if want.Adopted && !own.adoptedAs(want) {
+		err = cmp.Or(err, errNeverAdopted)
+	} else if own.ID != "" {
 		target = own
 		target.Incarnation, target.Serial = want.Incarnation, max(own.Serial, want.Serial)
 	}

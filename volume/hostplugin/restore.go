@@ -77,7 +77,9 @@ func (n *Node) restore(ctx context.Context, s slot) {
 	case e.onlyChecked() && e.unfinished():
 		e.problem = errors.New("it has not been created yet")
 	case e.onlyChecked():
-		e.problem = e.checkExists()
+		if _, e.problem = n.find(ctx, e.record); ctx.Err() != nil {
+			return // a caller that gives up has learned nothing
+		}
 		e.present = e.problem == nil
 	case !e.present:
 		e.record, e.problem = n.recreate(ctx, e.record)
@@ -102,7 +104,7 @@ func (n *Node) recreate(ctx context.Context, r record) (record, error) {
 			failed = err
 			continue
 		}
-		if now.Path = outcome.Path; err == nil && (now.Path != r.Path || now.Growth != r.Growth) {
+		if now.Path = outcome.Path; err == nil && (r.unfinished() || now.Growth != r.Growth) {
 			err = n.disk.write(now)
 		}
 		if err != nil {

@@ -61,6 +61,11 @@ func (r *rig) mkdir(parts ...string) string {
 	return r.path(parts...)
 }
 
+func (r *rig) link(target, name string) string {
+	must.NoError(r.t, os.Symlink(r.path(target), r.path(name)))
+	return r.path(name)
+}
+
 func (r *rig) write(path, text string, mode fs.FileMode) {
 	// A child forked while the file is open would make it "text file busy".
 	syscall.ForkLock.RLock()

@@ -8,6 +8,10 @@ type resource struct {
 	name string
 }
 
+// newPaths is a slot that no ID has. Its turn, taken inside a volume's, lasts from seeing that a
+// directory is free until the volume is recorded there.
+const newPaths slot = "/"
+
 // inTurn runs work once no other call concerns the slot, the name recorded in it, the given name
 // (which may be empty), or any other slot that has the given name.
 func (n *Node) inTurn(ctx context.Context, s slot, name string, work func() error) error {

@@ -24,8 +24,8 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// DefaultTimeout bounds a step, a validation or a page of a listing, unless [Config] says otherwise.
-const DefaultTimeout = 2 * time.Minute
+// defaultTimeout bounds a step, a validation or a page of a listing, unless [Config] says otherwise.
+const defaultTimeout = 2 * time.Minute
 
 const (
 	fingerprintTimeout = 10 * time.Second
@@ -48,7 +48,7 @@ type Config struct {
 	// MountDir is the absolute path under which volumes are staged and published. The plugin must
 	// see it at the same path, and it must not change while any is. A controller needs none.
 	MountDir string
-	// Timeout is DefaultTimeout if it is 0.
+	// Timeout bounds a step, a validation or a page of a listing. It is 2 minutes if it is 0.
 	Timeout time.Duration
 }
 
@@ -84,7 +84,7 @@ func New(config Config) (*Client, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
+	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = maxReconnectDelay/20, maxReconnectDelay
 	// The socket's path stays out of the target, where gRPC would read it as a URL.

@@ -43,9 +43,13 @@ func (c *Client) create(ctx context.Context, v volume.Volume) (none claims.Outco
 	case made.GetVolumeId() == "":
 		return none, badReply(ctx, errors.New("it has no volume ID"))
 	}
+	topology := fromPlaces(made.GetAccessibleTopology())
+	if len(topology) == 0 && !offers.plugin.topology {
+		topology = volume.Topology{{}} // everywhere: its nodes report no segments, so none lies in what was asked for
+	}
 	return claims.Outcome{
 		ExternalID: made.GetVolumeId(), Bytes: made.GetCapacityBytes(),
-		Context: made.GetVolumeContext(), Topology: fromPlaces(made.GetAccessibleTopology()),
+		Context: made.GetVolumeContext(), Topology: topology,
 	}, nil
 }
 

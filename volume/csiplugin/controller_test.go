@@ -69,10 +69,15 @@ func TestCreateSendsTopology(t *testing.T) {
 		must.Eq(t, len(c.wantRequired)+len(c.wantPreferred) == 0, got == nil, must.Sprint(name))
 	}
 
-	f.reply("GetPluginCapabilities", strictcsi.PluginCapabilities(online, hasController))
 	step.Volume.Spec.Topology = places{zoneA}
-	request, _ := sent[*csi.CreateVolumeRequest](f, step)
+	f.reply("CreateVolume", &csi.CreateVolumeResponse{Volume: &csi.Volume{VolumeId: "disk-2"}})
+	_, outcome := sent[*csi.CreateVolumeRequest](f, step)
+	must.SliceEmpty(t, outcome.Topology) // so the store keeps what was asked for
+
+	f.reply("GetPluginCapabilities", strictcsi.PluginCapabilities(online, hasController))
+	request, outcome := sent[*csi.CreateVolumeRequest](f, step)
 	must.Nil(t, request.GetAccessibilityRequirements())
+	must.Eq(t, places{{}}, outcome.Topology)
 }
 
 func TestAttachAndDetach(t *testing.T) {
@@ -99,6 +104,16 @@ func TestAttachAndDetach(t *testing.T) {
 		request, _ := sent[*csi.ControllerUnpublishVolumeRequest](f, step)
 		mustEqual(t, &csi.ControllerUnpublishVolumeRequest{VolumeId: "disk-1", NodeId: "i-1", Secrets: secrets, Reason: reason}, request)
 	}
+}
+
+func TestEachServiceGetsAModeThatItKnows(t *testing.T) {
+	f, attach, stage := newFake(t), stepOf(claims.Attach), stepOf(claims.Stage)
+	f.controllerLacks(csi.ControllerServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER)
+	attach.Capability.Access, stage.Capability.Access = volume.SingleNodeSingleWriter, volume.SingleNodeSingleWriter
+	attached, _ := sent[*csi.ControllerPublishVolumeRequest](f, attach)
+	staged, _ := sent[*csi.NodeStageVolumeRequest](f, stage)
+	must.Eq(t, csi.VolumeCapability_AccessMode_SINGLE_NODE_WRITER, attached.GetVolumeCapability().GetAccessMode().GetMode())
+	must.Eq(t, csi.VolumeCapability_AccessMode_SINGLE_NODE_SINGLE_WRITER, staged.GetVolumeCapability().GetAccessMode().GetMode())
 }
 
 func TestDelete(t *testing.T) {

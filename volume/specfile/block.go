@@ -1,6 +1,7 @@
 package specfile
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"slices"
@@ -49,7 +50,8 @@ func (b *block) take(key, target string) ([]field, place) {
 func (b *block) refuseRest() {
 	for _, f := range b.fields {
 		if !slices.Contains(b.known, f.key) && !b.full() {
-			b.add(b.at.child(f.key, f.line), "is not a known key: use "+strings.Join(b.known, ", "))
+			problem := cmp.Or(check.If(f.stray, "has a stray value or an unknown key"), "is not a known key")
+			b.add(b.at.of(f), problem+": use "+strings.Join(b.known, ", "))
 		}
 	}
 }
@@ -158,7 +160,7 @@ func (b *block) textMap(key, target string) map[string]string {
 	}
 	texts := make(map[string]string, len(keys))
 	for _, key := range keys {
-		texts[key] = b.single(byKey[key], inner.at.child(key, inner.at.line)).text
+		texts[key] = b.single(byKey[key], inner.at.of(byKey[key][0])).text
 	}
 	return texts
 }

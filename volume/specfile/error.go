@@ -64,6 +64,12 @@ func (p place) child(key string, line int) place {
 	return p
 }
 
+// of returns the place of a field inside p.
+func (p place) of(f field) place {
+	p.secret = p.secret || f.stray
+	return p.child(f.key, f.line)
+}
+
 // on returns the place of the same key on another line.
 func (p place) on(line int) place {
 	p.line = line

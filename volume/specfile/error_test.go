@@ -75,6 +75,8 @@ var badFiles = [][2]string{
 	{csi + `secrets "hunter2" { a = }`, "f:3: secrets: has no value"},
 	{csi + `secrets = "hunter2"`, "f:3: secrets: must be a block"},
 	{csi + "mount_options { mount_flags = [\"a\"\n\"hunter2\"] }", "f:4: mount_options.mount_flags: is not valid HCL"},
+	{csi + "secrets { a = 1 } \"hunter2\"\nparameters {}", "f:3: has a stray value or an unknown key: use type,"},
+	{csi + "secrets { a = 1 }\ncapability { mode = 1 }", "f:4: capability.mode: is not a known key"},
 
 	{"{\n\"type\": \"host\",\n\"capability\": [{},\n{\"mode\": 1}]}", "f:4: capability.mode: is not a known key"},
 	{"/*\n*/ {\"type\": \"host\",\n\"name\": [1]}", "f:3: name: must be a string"},
@@ -117,6 +119,21 @@ func TestNoSlipOfOneCharacterShowsASecret(t *testing.T) {
 					if _, err := specfile.Parse("f", []byte(text[:i]+slip+rest)); err != nil {
 						must.StrNotContains(t, err.Error(), "unter")
 					}
+				}
+			}
+		}
+	}
+}
+
+func TestNoStrayValueShowsASecret(t *testing.T) {
+	for _, before := range []string{`secrets = "admin"`, `secrets { a = "b" }`, `mount_options { mount_flags = ["a"]`, `mount_options { mount_flags = "a"`} {
+		for _, stray := range []string{` "hunter2"`, `, "p=hunter2"`, "\n\"hunter2\"", "\nhunter2", " hunter2 x", " hunter2=1", " hunter2=="} {
+			for _, after := range []string{"", "parameters { a = 1 }", "fs_type = cifs", `fs_type = "cifs"`, "a {", "a { b = }", "secrets { hunter2 = }"} {
+				for _, end := range []string{"", "\n}"} {
+					text := csi + before + stray + "\n" + after + end
+					_, err := specfile.Parse("f", []byte(text))
+					must.Error(t, err, must.Sprint(text))
+					must.StrNotContains(t, err.Error(), "hunter2", must.Sprint(text))
 				}
 			}
 		}

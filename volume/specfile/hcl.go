@@ -24,8 +24,9 @@ const (
 
 // parseHCL never passes on the parser's message, which can quote the source.
 func parseHCL(text []byte) (value, *problem) {
-	if _, problem := screen(text, math.MaxInt); problem != nil {
-		return value{}, problem
+	whole, bad := screen(text, math.MaxInt)
+	if bad != nil {
+		return value{}, bad
 	}
 	file, err := parser.Parse(text)
 	if err != nil {
@@ -33,10 +34,10 @@ func parseHCL(text []byte) (value, *problem) {
 		if !errors.As(err, &where) {
 			where = &parser.PosError{}
 		}
-		at, _ := screen(text, where.Pos.Offset)
-		return value{}, &problem{at, badHCL}
+		before, _ := screen(text, where.Pos.Offset)
+		return value{}, &problem{before.at, badHCL}
 	}
-	return fromHCL(file.Node, 1), nil
+	return fromHCL(file.Node, 1, whole.named), nil
 }
 
 // tokens yields all but the comments, up to and including the end of the file, each with what is
@@ -97,9 +98,9 @@ func opensWithBrace(text []byte) bool {
 
 // screen finds what the parser must not be given: it recurses without limit, and silently drops a
 // key with no value at the end of a file or before a spare brace. If it finds nothing before an
-// offset, it returns the place there.
-func screen(text []byte, until int) (place, *problem) {
-	c := cursor{open: []bracket{{closer: token.EOF}}}
+// offset, it returns the cursor there.
+func screen(text []byte, until int) (cursor, *problem) {
+	c := cursor{open: []bracket{{closer: token.EOF}}, named: map[int]bool{}}
 	for tok, fault := range tokens(text) {
 		if c.key.Type == token.ILLEGAL {
 			c.at.line = max(tok.Pos.Line, 1)
@@ -108,23 +109,25 @@ func screen(text []byte, until int) (place, *problem) {
 			break
 		}
 		if fault != "" {
-			return c.at, &problem{c.at, fault}
+			return c, &problem{c.at, fault}
 		}
 		if bad := c.check(tok); bad != nil {
-			return c.at, bad
+			return c, bad
 		}
 		c.pass(tok)
 	}
-	return c.at, nil
+	return c, nil
 }
 
 // cursor follows the keys and brackets in a file's tokens.
 type cursor struct {
-	at       place
-	open     []bracket   // the file itself comes first
-	key      token.Token // the first word of an item, until its = or {
-	last     token.Token
-	heredocs int
+	at         place
+	open       []bracket   // the file itself comes first
+	key        token.Token // the first word of an item, until its = or {
+	last       token.Token
+	heredocs   int
+	secretLine int          // the last line that had part of a secret, or 0
+	named      map[int]bool // the offsets of the words that are surely keys, which errors may name
 }
 
 type bracket struct {
@@ -159,16 +162,24 @@ func (c *cursor) pass(tok token.Token) {
 	switch tok.Type {
 	case token.IDENT, token.STRING:
 		if c.key.Type == token.ILLEGAL && c.last.Type != token.ASSIGN && inside.closer != token.RBRACK {
-			// Until an = or { follows, only a bare word that begins a line is surely not a stray value.
+			// Until an = or { follows, a word may be a stray value, unless it is bare, begins a line
+			// and comes before any secret.
 			c.key, c.at = tok, inside.on(tok.Pos.Line)
-			if tok.Type == token.IDENT && tok.Pos.Line > c.last.Pos.Line {
-				c.at = inside.child(tok.Text, tok.Pos.Line)
+			if tok.Type == token.IDENT && tok.Pos.Line > c.last.Pos.Line && c.secretLine == 0 {
+				c.name(inside)
 			}
 		}
 	case token.ASSIGN, token.LBRACE:
-		if c.key.Type != token.ILLEGAL {
-			c.key, c.at = token.Token{}, inside.child(literal(c.key), c.key.Pos.Line)
+		if c.key.Type == token.ILLEGAL {
+			break
 		}
+		// The = or { may belong to a later word, and a slipped quote can end a secret in mid-line.
+		if c.last.Pos == c.key.Pos && c.key.Pos.Line != c.secretLine {
+			c.name(inside)
+		} else {
+			c.at.secret = true
+		}
+		c.key = token.Token{}
 	case token.HEREDOC:
 		c.heredocs++
 	case inside.closer:
@@ -177,7 +188,15 @@ func (c *cursor) pass(tok token.Token) {
 	if closer, opens := closers[tok.Type]; opens {
 		c.open = append(c.open, bracket{c.at, closer})
 	}
+	if c.at.secret {
+		c.secretLine = tok.Pos.Line
+	}
 	c.last = tok
+}
+
+// name takes the item's first word for a key.
+func (c *cursor) name(inside bracket) {
+	c.at, c.named[c.key.Pos.Offset] = inside.child(literal(c.key), c.key.Pos.Line), true
 }
 
 // runsOn reports whether a number goes straight on into more text, as in 10GiB or 1.2.3.
@@ -193,7 +212,7 @@ func literal(tok token.Token) string {
 	return tok.Text
 }
 
-func fromHCL(node ast.Node, line int) value {
+func fromHCL(node ast.Node, line int, named map[int]bool) value {
 	v := value{line: line}
 	switch node := node.(type) {
 	case *ast.LiteralType:
@@ -204,17 +223,18 @@ func fromHCL(node ast.Node, line int) value {
 	case *ast.ListType:
 		v.shape = list
 		for _, item := range node.List {
-			v.items = append(v.items, fromHCL(item, item.Pos().Line))
+			v.items = append(v.items, fromHCL(item, item.Pos().Line, named))
 		}
 	case *ast.ObjectType:
-		return fromHCL(node.List, line)
+		return fromHCL(node.List, line, named)
 	case *ast.ObjectList:
 		v.shape = object
 		for _, item := range node.Items {
 			// `a b { ... }` is short for `a { b { ... } }`.
-			inner := fromHCL(item.Val, item.Val.Pos().Line)
+			inner := fromHCL(item.Val, item.Val.Pos().Line, named)
 			for _, key := range slices.Backward(item.Keys) {
-				inner = value{shape: object, line: key.Pos().Line, fields: []field{{literal(key.Token), key.Pos().Line, inner}}}
+				f := field{key: literal(key.Token), line: key.Pos().Line, value: inner, stray: !named[key.Pos().Offset]}
+				inner = value{shape: object, line: f.line, fields: []field{f}}
 			}
 			v.fields = append(v.fields, inner.fields[0])
 		}

@@ -20,6 +20,8 @@ type field struct {
 	key   string
 	line  int
 	value value
+	// stray says that the key may be a value that slipped out of its place, so no error names it.
+	stray bool
 }
 
 type shape uint8

@@ -148,7 +148,7 @@ func requestFor(spec volume.Spec) volume.Request {
 }
 
 func waitGone(ctx context.Context, store *statestore.Store, key volume.Key) (err error) {
-	for view := store.View(); err == nil; view, err = store.WaitChange(ctx, view.Index()) {
+	for view := store.View(); err == nil; view, err = store.WaitNext(ctx, view) {
 		if _, exists := view.Volume(key); !exists {
 			break
 		}

@@ -113,6 +113,9 @@ func (w *workload) leaveAFollowerBehind() {
 	waitFor(w.t, "compaction", func() bool {
 		return w.status((behind+1)%3).FirstLog > missed && w.status((behind+2)%3).FirstLog > missed
 	})
+	waitFor(w.t, "its node to be marked down", func() bool {
+		return mustAsk[[]statestore.NodeInfo](w.trio, "GET", "/v1/nodes", "")[behind].Status == fingerprint.Down
+	})
 	follower.start()
 	follower.waitForLog("Installed remote snapshot")
 	waitFor(w.t, "the follower to catch up", func() bool { return w.status(behind).Index >= missed })

@@ -9,8 +9,10 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
 
 	"github.com/berth/berth/claims"
@@ -100,6 +102,22 @@ func TestPagesAndFilters(t *testing.T) {
 		}
 		must.EqOp(t, want, strings.Join(got, " "), must.Sprint(query))
 	}
+}
+
+func TestAGroupThatIsRunManyTimesAtOnceIsPlacedOnce(t *testing.T) {
+	client := startDev(t).client()
+	write(t, "v.hcl", `type = "host", plugin_id = "mkdir", name = "shared"`)
+	succeeds(t, "volume create v.hcl")
+	const group = `{"Job": "j", "Replicas": 2, "Requests": [{"Name": "v", "Kind": "host", "Source": "shared"}]}`
+	var runs sync.WaitGroup
+	for range 16 {
+		runs.Go(func() {
+			_, err := api.Call[api.Placed](t.Context(), client, "POST", "/v1/allocs", []byte(group))
+			test.NoError(t, err)
+		})
+	}
+	runs.Wait()
+	must.Len(t, 2, decoded[[]api.Claim](t, "alloc status -json"))
 }
 
 // A deposed leader's call to delete a volume arrives after that volume's ID has been used again.

@@ -149,7 +149,9 @@ func (s *server) runNode(ctx context.Context) error {
 		Server: s.clients[s.ID],
 		Stored: func() fingerprint.Node { return s.fsm.store.View().Node(s.ID).Fingerprint },
 	}, s.Log)
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		return nil // told to stop while it was restoring
+	} else if err != nil {
 		return err
 	}
 	s.node.Store(n)

@@ -77,7 +77,7 @@ func (m *Model) Apply(command statestore.Command) (*Model, Reasons) {
 	if refused := next.run(command); refused != none {
 		return m, refused.foremost()
 	}
-	next.noteReady()
+	next.noteReady(m)
 	next.grant()
 	next.advanceMounts()
 	next.listSteps()

@@ -40,9 +40,16 @@ func (m *Model) state(v *record) volume.State {
 	return volume.Pending
 }
 
-func (m *Model) noteReady() {
-	for _, v := range m.volumes {
-		v.wasReady = v.wasReady || m.state(v) == volume.Ready
+// noteReady runs after every command. A failed volume that its node reports is worth another try.
+func (m *Model) noteReady(before *Model) {
+	for key, v := range m.volumes {
+		if m.state(v) != volume.Ready {
+			continue
+		}
+		v.wasReady = true
+		if was := before.volumes[key]; was != nil && before.state(was) == volume.Failed {
+			delete(m.due, call{kind: v.owes, volume: key})
+		}
 	}
 }
 

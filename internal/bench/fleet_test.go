@@ -3,7 +3,7 @@ package bench
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
+	"strings"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -101,9 +101,13 @@ func (f *fleet) uuid() string {
 
 // shuffledIDs returns the nodes' IDs as a host would have them: its own copies, in no useful order.
 func (f *fleet) shuffledIDs() []volume.NodeID {
-	ids := make([]volume.NodeID, len(f.nodes))
+	var all strings.Builder
+	for _, node := range f.nodes {
+		all.WriteString(string(node.ID) + " ")
+	}
+	ids, copies := make([]volume.NodeID, len(f.nodes)), strings.Fields(all.String())
 	for i, at := range f.random.Perm(len(ids)) {
-		ids[i] = volume.NodeID(slices.Clone([]byte(f.nodes[at].ID)))
+		ids[i] = volume.NodeID(copies[at])
 	}
 	return ids
 }

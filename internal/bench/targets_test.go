@@ -58,10 +58,12 @@ func BenchmarkTreeBackend(b *testing.B) {
 
 var wantsFresh = alloc("new", csi("fresh", volume.SingleNodeWriter))
 
+// unit copies its keys side by side. Left strewn over the fleet's heap, they would slow it down,
+// and so flatter every other figure.
 func unit(b *testing.B, f *fleet) {
 	positions := make(map[string]int, len(f.nodes))
-	for i, node := range f.nodes {
-		positions[string(node.ID)] = i
+	for i, id := range f.shuffledIDs() {
+		positions[string(id)] = i
 	}
 	ids := f.shuffledIDs()
 	for b.Loop() {

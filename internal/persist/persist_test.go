@@ -89,13 +89,15 @@ func TestTree(t *testing.T) {
 func TestTable(t *testing.T) {
 	const keys = 300
 	put := func(table Table[string, int], key, value int, keep bool) Table[string, int] {
-		if keep {
-			return table.Set(fmt.Sprint(key), value)
-		}
-		return table.Delete(fmt.Sprint(key))
+		return table.Put(fmt.Sprint(key), value, keep)
 	}
 	checkAgainstMap(t, keys, put, func(t *rapid.T, table Table[string, int], model map[int]int) {
-		checkFinds(t, keys, func(key int) *int { return table.Find(fmt.Sprint(key)) }, model)
+		checkFinds(t, keys, func(key int) *int {
+			if value, ok := table.Get(fmt.Sprint(key)); ok {
+				return &value
+			}
+			return nil
+		}, model)
 		must.EqOp(t, len(model), table.Len())
 	})
 }

@@ -1,102 +1,75 @@
 package persist
 
-import "hash/maphash"
+import "strings"
 
-// Table is an open-addressed hash table on a Vector. It reads faster than a Map, and suits keys
-// that seldom come and go: now and then a change rebuilds it whole.
+// Table is a map that reads as fast as Go's own, for keys that seldom come and go. Most of it lies
+// in a plain map that is never written, and that is rebuilt once enough changes have gathered.
 type Table[K ~string, V any] struct {
-	cells Vector[tableCell[K, V]]
-	mask  int
+	packed  map[K]packedValue[V]
+	gone    Vector[struct{}] // the numbers of the packed entries that no longer count
+	recent  Map[K, V]
+	len     int
+	changes int
 }
 
-type tableCell[K ~string, V any] struct {
-	key   K
-	hash  uint32
-	value V
+type packedValue[V any] struct {
+	number int32
+	value  V
 }
 
-// Empty positions cost a Vector nothing, so the table stays sparse, and probes short.
-const (
-	growBelowSpread   = 4
-	shrinkAboveSpread = 32
-)
+// A rebuild costs this many entries for each change since the last.
+const entriesPerChange = 32
 
 // Len returns the number of entries.
-func (t *Table[K, V]) Len() int { return t.cells.Len() }
+func (t *Table[K, V]) Len() int { return t.len }
 
-// Find returns the value at key, or nil.
-func (t *Table[K, V]) Find(key K) *V {
-	if _, cell := t.probe(key, hashOf(key)); cell != nil {
-		return &cell.value
+// Get returns the value at key, and whether there is one.
+func (t *Table[K, V]) Get(key K) (value V, ok bool) {
+	if entry, ok := t.packed[key]; ok && (t.gone.len == 0 || t.gone.Find(int(entry.number)) == nil) {
+		return entry.value, true
 	}
-	return nil
+	if found := t.recent.Find(key); found != nil {
+		return *found, true
+	}
+	return value, false
 }
 
-func hashOf[K ~string](key K) uint32 { return uint32(maphash.String(seed, string(key))) }
-
-// probe returns where key is, or where it would go.
-func (t *Table[K, V]) probe(key K, hash uint32) (int, *tableCell[K, V]) {
-	for at := int(hash) & t.mask; ; at = (at + 1) & t.mask {
-		if cell := t.cells.Page(at / PageSize).At(at); cell == nil || cell.hash == hash && cell.key == key {
-			return at, cell
-		}
+// Put returns t with value at key if keep is true, and otherwise without the key.
+func (t Table[K, V]) Put(key K, value V, keep bool) Table[K, V] {
+	if _, had := t.Get(key); had {
+		t.len--
 	}
-}
-
-// Set returns t with value at key.
-func (t Table[K, V]) Set(key K, value V) Table[K, V] {
-	if t.cells.Len()*growBelowSpread >= t.mask {
-		t = t.resized(max(PageSize, 2*(t.mask+1)))
+	if keep {
+		t.len++
 	}
-	t.insert(tableCell[K, V]{key, hashOf(key), value})
-	return t
-}
-
-func (t *Table[K, V]) insert(cell tableCell[K, V]) {
-	at, _ := t.probe(cell.key, cell.hash)
-	t.cells = t.cells.Put(at, cell, true)
-}
-
-// Delete returns t without key.
-func (t Table[K, V]) Delete(key K) Table[K, V] {
-	at, cell := t.probe(key, hashOf(key))
-	// The rest of the run is put back, so that no probe stops at the gap.
-	var displaced []tableCell[K, V]
-	for ; cell != nil; cell = t.cells.Find(at) {
-		if cell.key != key {
-			displaced = append(displaced, *cell)
-		}
-		t.cells = t.cells.Put(at, *cell, false)
-		at = (at + 1) & t.mask
+	if entry, ok := t.packed[key]; ok {
+		t.gone = t.gone.Put(int(entry.number), struct{}{}, true)
 	}
-	for _, cell := range displaced {
-		t.insert(cell)
-	}
-	if t.mask > PageSize && t.cells.Len()*shrinkAboveSpread < t.mask {
-		return t.resized((t.mask + 1) / 2)
+	t.recent = t.recent.Put(key, value, keep)
+	if t.changes++; t.changes*entriesPerChange > t.len {
+		return t.rebuilt()
 	}
 	return t
 }
 
-func (t *Table[K, V]) resized(size int) Table[K, V] {
-	flat := make([]*tableCell[K, V], size)
-	for _, cell := range t.cells.All() {
-		at := int(cell.hash) & (size - 1)
-		for flat[at] != nil {
-			at = (at + 1) & (size - 1)
+// rebuilt copies the keys side by side: strewn over a large heap, they would cost a cache miss each.
+func (t *Table[K, V]) rebuilt() Table[K, V] {
+	keys, values, size := make([]K, 0, t.len), make([]V, 0, t.len), 0
+	add := func(key K, value V) { keys, values, size = append(keys, key), append(values, value), size+len(key) }
+	for key, entry := range t.packed {
+		if t.gone.Find(int(entry.number)) == nil {
+			add(key, entry.value)
 		}
-		flat[at] = cell
 	}
-	resized := Table[K, V]{mask: size - 1}
-	for n := range size / PageSize {
-		page := new(Page[tableCell[K, V]])
-		for bit, cell := range flat[n*PageSize:][:PageSize] {
-			if cell != nil {
-				page.mask |= 1 << bit
-				page.cells = append(page.cells, *cell)
-			}
-		}
-		resized.cells = resized.cells.withPage(n, page, len(page.cells))
+	for key, value := range t.recent.All() {
+		add(key, value)
 	}
-	return resized
+	var text strings.Builder
+	text.Grow(size)
+	packed := make(map[K]packedValue[V], t.len)
+	for i, key := range keys {
+		text.WriteString(string(key))
+		packed[K(text.String()[text.Len()-len(key):])] = packedValue[V]{int32(i), values[i]}
+	}
+	return Table[K, V]{packed: packed, len: t.len}
 }

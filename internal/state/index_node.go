@@ -77,10 +77,10 @@ func (d *Draft) indexNode(row *nodeRow) (changedNames []string) {
 	seat := row.seat
 	switch {
 	case row.known() && !old.known():
-		d.seatOf = d.seatOf.Set(row.id, int32(seat))
+		d.seatOf = d.seatOf.Put(row.id, int32(seat), true)
 	case old.known() && !row.known():
 		seat = old.seat
-		d.seatOf = d.seatOf.Delete(row.id)
+		d.seatOf = d.seatOf.Put(row.id, 0, false)
 	case !row.known():
 		return nil
 	}

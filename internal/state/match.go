@@ -112,8 +112,8 @@ func (r *allocRow) repeatedBy(alloc *claims.Alloc) bool {
 }
 
 func (s *State) seatFor(id volume.NodeID) int {
-	if seat := s.seatOf.Find(id); seat != nil {
-		return int(*seat)
+	if seat, known := s.seatOf.Get(id); known {
+		return int(seat)
 	}
 	return noSeat
 }
@@ -140,11 +140,11 @@ func (m *Matcher) Judge(id volume.NodeID) volume.Reason {
 	if m.invalid != nil {
 		return volume.Invalid
 	}
-	seat := m.state.seatOf.Find(id)
-	if seat == nil {
+	seat, known := m.state.seatOf.Get(id)
+	if !known {
 		return volume.NodeUnknown
 	}
-	_, reason := m.judge(int(*seat))
+	_, reason := m.judge(int(seat))
 	return reason
 }
 

@@ -121,3 +121,26 @@ func TestAMatchSeesItsPlanAsItIsNow(t *testing.T) {
 	must.SliceEmpty(t, feasibility.NewPlan(s.View()).Commands())
 	must.SliceEmpty(t, s.View().ClaimsOfAlloc("rival"))
 }
+
+func TestAPlanItsForksAndItsViewNeverSeeEachOthersPlacements(t *testing.T) {
+	s, present := withFleet(t, 100, 1)
+	plans := []*feasibility.Plan{feasibility.NewPlan(s.View())}
+	for i := range 200 {
+		plan := plans[i%len(plans)]
+		must.NoError(t, plan.Place(fixture.Alloc(volume.AllocID(fmt.Sprint("a", i)), useZonal), nodeID(present[i%len(present)])))
+		if i%30 == 29 {
+			plans = append(plans, plan.Fork())
+		}
+	}
+	for _, plan := range append(plans, feasibility.NewPlan(s.View())) {
+		placed := map[volume.AllocID]bool{}
+		for _, command := range plan.Commands() {
+			placed[command.(statestore.Place).Alloc.ID] = true
+		}
+		for i := range 200 {
+			id := volume.AllocID(fmt.Sprint("a", i))
+			must.EqOp(t, placed[id], !plan.Match(fixture.Alloc(id, useDB)).Fits(nodeID(0)))
+		}
+	}
+	s.Do()
+}

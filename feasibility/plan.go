@@ -6,6 +6,8 @@
 package feasibility
 
 import (
+	"sync/atomic"
+
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/statestore"
@@ -19,6 +21,8 @@ type Plan struct {
 	state *state.State
 	last  *decision
 	seed  uint64
+	// alone says that no view or fork shares the state. It is atomic so that forks can be taken at once.
+	alone atomic.Bool
 }
 
 // decision is a stop, or a placement if it has a node. Forks share their earlier decisions.
@@ -42,13 +46,20 @@ func (p *Plan) Seed(seed uint64) *Plan {
 // Fork returns an independent copy in constant time: to try an eviction, say, or to hand to another
 // goroutine.
 func (p *Plan) Fork() *Plan {
-	fork := *p
-	return &fork
+	p.alone.Store(false)
+	return &Plan{state: p.state, last: p.last, seed: p.seed}
+}
+
+func (p *Plan) draft() *state.Draft {
+	if p.alone.Load() {
+		return p.state.Continue()
+	}
+	return p.state.Draft(p.state.Index(), nil)
 }
 
 // Place adds a placement. If that is refused, the plan is as it was.
 func (p *Plan) Place(alloc claims.Alloc, node volume.NodeID) error {
-	draft := p.state.Draft(p.state.Index(), nil)
+	draft := p.draft()
 	if err := draft.Place(alloc, node); err != nil {
 		return err
 	}
@@ -58,7 +69,7 @@ func (p *Plan) Place(alloc claims.Alloc, node volume.NodeID) error {
 
 // Stop adds the stop of an alloc, so that later placements can succeed it.
 func (p *Plan) Stop(alloc volume.AllocID) error {
-	draft := p.state.Draft(p.state.Index(), nil)
+	draft := p.draft()
 	if err := draft.Stop(alloc); err != nil {
 		return err
 	}
@@ -71,6 +82,7 @@ func (p *Plan) accept(draft *state.Draft, d *decision) {
 		d.position = p.last.position + 1
 	}
 	p.state, p.last = &draft.State, d
+	p.alone.Store(true)
 }
 
 // Commands returns the plan's stops and placements in order, to commit as one batch. Put commands of

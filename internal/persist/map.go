@@ -17,12 +17,41 @@ const (
 )
 
 // Map is an unordered map: a hash trie.
-type Map[K comparable, V any] struct{ root mapSlot[K, V] }
+type Map[K comparable, V any] struct {
+	root  mapSlot[K, V]
+	owner Owner
+}
+
+// Owner stands for one run of changes, of which only the last version is kept.
+type Owner *byte
+
+// NewOwner returns an owner that owns nothing yet.
+func NewOwner() Owner { return new(byte) }
+
+// Own lets later changes write in place to the branches that they have copied before. Each such
+// change spoils the versions since Own, but for the values found in them. So to keep a version,
+// give whatever goes on from it a new owner.
+func (m *Map[K, V]) Own(owner Owner) { m.owner = owner }
 
 // mapSlot has a branch, a leaf, or neither.
 type mapSlot[K comparable, V any] struct {
-	branch *[1 << mapBits]mapSlot[K, V]
+	branch *mapBranch[K, V]
 	leaf   *mapLeaf[K, V]
+}
+
+type mapBranch[K comparable, V any] struct {
+	slots [1 << mapBits]mapSlot[K, V]
+	owner Owner
+}
+
+// writable returns a branch that the owner may write to.
+func (b *mapBranch[K, V]) writable(owner Owner) *mapBranch[K, V] {
+	if owner != nil && b.owner == owner {
+		return b
+	}
+	copied := *b
+	copied.owner = owner
+	return &copied
 }
 
 type mapLeaf[K comparable, V any] struct {
@@ -45,12 +74,14 @@ func (m Map[K, V]) Get(key K) (value V) {
 
 // Set returns m with value at key.
 func (m Map[K, V]) Set(key K, value V) Map[K, V] {
-	return Map[K, V]{m.root.set(&mapLeaf[K, V]{hash: maphash.Comparable(seed, key), key: key, value: value}, 0)}
+	m.root = m.root.set(&mapLeaf[K, V]{hash: maphash.Comparable(seed, key), key: key, value: value}, 0, m.owner)
+	return m
 }
 
 // Delete returns m without key.
 func (m Map[K, V]) Delete(key K) Map[K, V] {
-	return Map[K, V]{m.root.delete(maphash.Comparable(seed, key), key, 0)}
+	m.root = m.root.delete(maphash.Comparable(seed, key), key, 0, m.owner)
+	return m
 }
 
 // Put sets the value if keep is true, and otherwise deletes the key.
@@ -61,9 +92,6 @@ func (m Map[K, V]) Put(key K, value V, keep bool) Map[K, V] {
 	return m.Delete(key)
 }
 
-// Empty reports whether m has no entries.
-func (m Map[K, V]) Empty() bool { return m.root == mapSlot[K, V]{} }
-
 // All yields the entries in an order that differs between processes.
 func (m Map[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) { m.root.walk(yield) }
@@ -71,7 +99,7 @@ func (m Map[K, V]) All() iter.Seq2[K, V] {
 
 func (s mapSlot[K, V]) find(hash uint64, key K) *V {
 	for rest := hash; s.branch != nil; rest >>= mapBits {
-		s = s.branch[rest&mapMask]
+		s = s.branch.slots[rest&mapMask]
 	}
 	for leaf := s.leaf; leaf != nil; leaf = leaf.next {
 		if leaf.hash == hash && leaf.key == key {
@@ -81,23 +109,24 @@ func (s mapSlot[K, V]) find(hash uint64, key K) *V {
 	return nil
 }
 
-func (s mapSlot[K, V]) set(leaf *mapLeaf[K, V], shift uint) mapSlot[K, V] {
-	if s.branch == nil && (s.leaf == nil || s.leaf.hash == leaf.hash) {
+func (s mapSlot[K, V]) set(leaf *mapLeaf[K, V], shift uint, owner Owner) mapSlot[K, V] {
+	var branch *mapBranch[K, V]
+	switch {
+	case s.branch != nil:
+		branch = s.branch.writable(owner)
+	case s.leaf == nil || s.leaf.hash == leaf.hash:
 		leaf.next = s.leaf.without(leaf.key)
 		return mapSlot[K, V]{leaf: leaf}
+	default:
+		branch = &mapBranch[K, V]{owner: owner}
+		branch.slots[s.leaf.hash>>shift&mapMask] = s
 	}
-	branch := new([1 << mapBits]mapSlot[K, V])
-	if s.branch != nil {
-		*branch = *s.branch
-	} else {
-		branch[s.leaf.hash>>shift&mapMask] = s
-	}
-	child := &branch[leaf.hash>>shift&mapMask]
-	*child = child.set(leaf, shift+mapBits)
+	child := &branch.slots[leaf.hash>>shift&mapMask]
+	*child = child.set(leaf, shift+mapBits, owner)
 	return mapSlot[K, V]{branch: branch}
 }
 
-func (s mapSlot[K, V]) delete(hash uint64, key K, shift uint) mapSlot[K, V] {
+func (s mapSlot[K, V]) delete(hash uint64, key K, shift uint, owner Owner) mapSlot[K, V] {
 	if s.branch == nil {
 		if s.leaf != nil && s.leaf.hash == hash {
 			s.leaf = s.leaf.without(key)
@@ -105,23 +134,27 @@ func (s mapSlot[K, V]) delete(hash uint64, key K, shift uint) mapSlot[K, V] {
 		return s
 	}
 	at := hash >> shift & mapMask
-	child := s.branch[at].delete(hash, key, shift+mapBits)
-	if child == s.branch[at] {
+	child := s.branch.slots[at].delete(hash, key, shift+mapBits, owner)
+	if child == s.branch.slots[at] {
 		return s
 	}
-	branch := *s.branch
-	branch[at] = child
-	var only mapSlot[K, V]
-	for _, slot := range &branch {
-		switch {
-		case slot.branch != nil, slot.leaf != nil && only.leaf != nil:
-			kept := branch
-			return mapSlot[K, V]{branch: &kept}
-		case slot.leaf != nil:
-			only = slot
+	only := child
+	for i, slot := range &s.branch.slots {
+		if uint64(i) == at || slot == (mapSlot[K, V]{}) {
+			continue
 		}
+		if only != (mapSlot[K, V]{}) || slot.branch != nil {
+			only.branch = s.branch
+			break
+		}
+		only = slot
 	}
-	return only
+	if only.branch == nil {
+		return only // a lone leaf needs no branch
+	}
+	branch := s.branch.writable(owner)
+	branch.slots[at] = child
+	return mapSlot[K, V]{branch: branch}
 }
 
 func (l *mapLeaf[K, V]) without(key K) *mapLeaf[K, V] {
@@ -143,7 +176,7 @@ func (s mapSlot[K, V]) walk(yield func(K, V) bool) bool {
 		}
 	}
 	if s.branch != nil {
-		for _, child := range s.branch {
+		for _, child := range s.branch.slots {
 			if !child.walk(yield) {
 				return false
 			}

@@ -53,21 +53,31 @@ func checkFinds(t *rapid.T, keys int, find func(int) *int, model map[int]int) {
 
 func TestMap(t *testing.T) {
 	const keys = 600
-	checkAgainstMap(t, keys, Map[int, int].Put, func(t *rapid.T, m Map[int, int], model map[int]int) {
+	check := func(t *rapid.T, m Map[int, int], model map[int]int) {
 		checkFinds(t, keys, m.Find, model)
 		must.True(t, maps.Equal(model, maps.Collect(m.All())))
-		must.EqOp(t, len(model) == 0, m == Map[int, int]{})
-	})
+		must.EqOp(t, len(model) > 1, m.root.branch != nil)
+	}
+	checkAgainstMap(t, keys, Map[int, int].Put, check)
+
+	owners := map[int]Owner{} // one for each run, since the version after each is kept
+	checkAgainstMap(t, keys, func(m Map[int, int], key, run int, keep bool) Map[int, int] {
+		if owners[run] == nil {
+			owners[run] = NewOwner()
+		}
+		m.Own(owners[run])
+		return m.Put(key, run, keep)
+	}, check)
 }
 
 func TestMapKeepsKeysWithOneHashApart(t *testing.T) {
 	var root mapSlot[string, int]
 	for i, key := range []string{"a", "b", "c", "b"} {
-		root = root.set(&mapLeaf[string, int]{hash: 7, key: key, value: i}, 0)
+		root = root.set(&mapLeaf[string, int]{hash: 7, key: key, value: i}, 0, nil)
 	}
-	smaller := root.delete(7, "a", 0)
-	must.Eq(t, map[string]int{"a": 0, "b": 3, "c": 2}, maps.Collect(Map[string, int]{root}.All()))
-	must.Eq(t, map[string]int{"b": 3, "c": 2}, maps.Collect(Map[string, int]{smaller}.All()))
+	smaller := root.delete(7, "a", 0, nil)
+	must.Eq(t, map[string]int{"a": 0, "b": 3, "c": 2}, maps.Collect(Map[string, int]{root: root}.All()))
+	must.Eq(t, map[string]int{"b": 3, "c": 2}, maps.Collect(Map[string, int]{root: smaller}.All()))
 	must.EqOp(t, 2, *smaller.find(7, "c"))
 }
 

@@ -114,8 +114,13 @@ type Candidate struct {
 // Candidates yields the nodes that pass, in the order of their seats.
 func (f *Fit) Candidates() iter.Seq[Candidate] {
 	return func(yield func(Candidate) bool) {
+		named := &f.names
+		for range f.state.straysNamed(f.spec.Name) {
+			named = &noCells // a node that has the name may be reporting this very volume
+			break
+		}
 		for page := range f.pages() {
-			for mask := f.state.ready.Mask(page) & f.seatsAsked(page); mask != 0; mask &= mask - 1 {
+			for mask := f.state.ready.Mask(page) & f.seatsAsked(page) &^ named.Mask(page); mask != 0; mask &= mask - 1 {
 				seat := page*persist.PageSize + bits.TrailingZeros64(mask)
 				if f.judge(seat, 0) == 0 && !yield(f.candidate(seat)) {
 					return

@@ -14,7 +14,7 @@ import (
 // load derives the index from rows in key order. It refuses rows that no commands could have
 // left, since the transitions rely on what it checks. Only rows that are not published may be compacted.
 func load(counters *State, rows []Change, compact bool) (*State, error) {
-	d := &Draft{State: State{index: counters.index, serial: counters.serial}}
+	d := (&State{serial: counters.serial}).Draft(counters.index, nil)
 	for i, change := range rows {
 		if i > 0 && change.Key <= rows[i-1].Key || change.Key != change.Row.key() {
 			return nil, fmt.Errorf("row %.80q is out of place", change.Key)

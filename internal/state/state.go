@@ -68,7 +68,8 @@ func (s *State) Replacing(old *State) *State {
 	return &next
 }
 
-// Draft is a State being changed. After a method refuses, the draft must be dropped.
+// Draft is a State being changed. After a method refuses, the draft must be dropped; but Place and
+// Stop refuse before they change anything.
 type Draft struct {
 	State
 	// journal is nil in a plan, which nobody stores or watches.
@@ -97,8 +98,19 @@ func (j *Journal) Reset() {
 func (s *State) Draft(index uint64, journal *Journal) *Draft {
 	d := &Draft{State: *s, journal: journal}
 	d.index = index
+	// A run of changes would otherwise copy the top of these large maps again and again.
+	owner := persist.NewOwner()
+	d.nodes.Own(owner)
+	d.volumes.Own(owner)
+	d.allocs.Own(owner)
+	d.disks.Own(owner)
+	d.hostIDs.Own(owner)
 	return d
 }
+
+// Continue goes on with the draft that s came from, which is cheaper than a fork. Its first change
+// spoils s, so nothing else may hold that.
+func (s *State) Continue() *Draft { return &Draft{State: *s} }
 
 // Seal writes the journal's changes to the rows, and returns the finished state.
 func (d *Draft) Seal() (*State, error) {

@@ -88,11 +88,11 @@ func TestAStuckDetachIsShownToTheSuccessorAndCanBeRetried(t *testing.T) {
 	s.Do(statestore.FenceNode{Node: "n1"}, statestore.RemoveNode{Node: "n1"}, write("b", "n2"))
 	s.Fail("detach db on n1", "denied", true)
 	must.EqOp(t, "request r0 on db is waiting: in-use, held by a, until its detach step is done, which failed: denied", s.View().WaitsFor("b")[0].String())
-	must.SliceEmpty(t, slices.Collect(s.View().StepsOn("n2")))
+	must.SliceEmpty(t, slices.Collect(s.View().StepsOnNode("n2")))
 	s.Fail("detach db on n1", "an earlier attempt timed out", false)
 	must.EqOp(t, claims.Failure{Message: "denied", Final: true}, s.Steps("detach db on n1")[0].Failure)
 
-	failed := slices.Collect(s.View().StepsOn("n1"))[0]
+	failed := slices.Collect(s.View().StepsOnNode("n1"))[0]
 	must.True(t, failed.Fenced)
 	must.EqOp(t, "i-1", failed.ExternalNodeID)
 	s.Do(statestore.RetryStep{Token: failed.Token})

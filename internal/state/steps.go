@@ -90,8 +90,8 @@ func (s *State) StepsAfter(serial uint64) iter.Seq[claims.Step] {
 	}
 }
 
-// StepsOn yields the due steps that concern a node, oldest first.
-func (s *State) StepsOn(node volume.NodeID) iter.Seq[claims.Step] {
+// StepsOnNode yields the due steps that concern a node, oldest first.
+func (s *State) StepsOnNode(node volume.NodeID) iter.Seq[claims.Step] {
 	return func(yield func(claims.Step) bool) {
 		for serial := range s.nodes.Get(node).due.All() {
 			if !yield(s.stepOf(s.debtorOf(s.due.Get(serial)))) {

@@ -50,7 +50,7 @@ func gather(view *statestore.View) *facts {
 	ask := func(node volume.NodeID, plugin volume.PluginID) {
 		if _, asked := f.onNode[node]; !asked {
 			put(&f.onNode, node, view.ClaimsOnNode(node))
-			put(&f.stepsOn, node, slices.Collect(view.StepsOn(node)))
+			put(&f.stepsOn, node, slices.Collect(view.StepsOnNode(node)))
 		}
 		put(&f.plugins, nodePlugin{node, plugin}, pluginUse{view.Slots(node, plugin), view.Bytes(node, plugin), view.PluginNeeded(node, plugin)})
 	}

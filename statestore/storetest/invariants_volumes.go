@@ -93,6 +93,6 @@ func (a *audit) stepTokens() {
 	}
 	byNode := groupBy(a.steps, func(s claims.Step) volume.NodeID { return s.Node })
 	for node, listed := range a.stepsOn {
-		a.require(slices.EqualFunc(listed, byNode[node], func(x, y claims.Step) bool { return x.Token == y.Token }), "StepsOn %s differs from Steps", node)
+		a.require(slices.EqualFunc(listed, byNode[node], func(x, y claims.Step) bool { return x.Token == y.Token }), "StepsOnNode %s differs from Steps", node)
 	}
 }

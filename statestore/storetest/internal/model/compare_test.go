@@ -99,7 +99,7 @@ func compareClaims(t *rapid.T, want *model.Model, view *statestore.View) {
 func compareSteps(t *rapid.T, want *model.Model, view *statestore.View) {
 	wanted, got := want.Steps(), slices.Collect(view.Steps())
 	for _, node := range nodeIDs {
-		same(t, "steps on a node", where(got, func(s claims.Step) bool { return s.Node == node }), slices.Collect(view.StepsOn(node)))
+		same(t, "steps on a node", where(got, func(s claims.Step) bool { return s.Node == node }), slices.Collect(view.StepsOnNode(node)))
 	}
 	for _, step := range got {
 		key := step.Token.Volume

@@ -142,7 +142,9 @@ func (v *View) Steps() iter.Seq[claims.Step] { return v.state().StepsAfter(0) }
 func (v *View) StepsAfter(serial uint64) iter.Seq[claims.Step] { return v.state().StepsAfter(serial) }
 
 // StepsOnNode yields the due steps that concern a node, attach and detach included, oldest first.
-func (v *View) StepsOnNode(node volume.NodeID) iter.Seq[claims.Step] { return v.state().StepsOnNode(node) }
+func (v *View) StepsOnNode(node volume.NodeID) iter.Seq[claims.Step] {
+	return v.state().StepsOnNode(node)
+}
 
 // StepsOnVolume yields a volume's due steps, on any node, oldest first.
 func (v *View) StepsOnVolume(key volume.Key) iter.Seq[claims.Step] {

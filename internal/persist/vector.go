@@ -13,7 +13,7 @@ const (
 	// NoPage is past every page.
 	NoPage = math.MaxInt32 / PageSize
 
-	groupPages = 32
+	groupPages = 16
 	groupSize  = groupPages * PageSize
 )
 
@@ -24,13 +24,14 @@ type Vector[T any] struct {
 	len    int
 }
 
+// group holds its pages by value, so that a scan reads their masks without a cache miss for each.
 type group[T any] struct {
-	present uint32 // which pages are not nil
+	present uint32 // which pages are not empty
 	len     int32
-	pages   [groupPages]*Page[T]
+	pages   [groupPages]Page[T]
 }
 
-// Page is PageSize consecutive positions of a vector, at least one of them set.
+// Page is PageSize consecutive positions of a vector.
 type Page[T any] struct {
 	mask  uint64
 	cells []T
@@ -58,10 +59,10 @@ func (v *Vector[T]) Span() int {
 	return last*groupSize + bits.Len32(v.groups[last].present)*PageSize
 }
 
-// Page returns the nth page, or nil if it is empty.
+// Page returns the nth page, which may be nil if it is empty.
 func (v *Vector[T]) Page(n int) *Page[T] {
 	if g := uint(n) / groupPages; g < uint(len(v.groups)) && v.groups[g] != nil {
-		return v.groups[g].pages[uint(n)%groupPages]
+		return &v.groups[g].pages[uint(n)%groupPages]
 	}
 	return nil
 }
@@ -153,7 +154,7 @@ func (v *Vector[T]) Put(i int, value T, keep bool) Vector[T] {
 	case !keep:
 		return *v
 	}
-	page := &Page[T]{mask: old.mask &^ bit}
+	page := Page[T]{mask: old.mask &^ bit}
 	if keep {
 		page.mask |= bit
 	}
@@ -166,7 +167,7 @@ func (v *Vector[T]) Put(i int, value T, keep bool) Vector[T] {
 	return v.withPage(i/PageSize, page, len(page.cells)-len(old.cells))
 }
 
-func (v *Vector[T]) withPage(n int, page *Page[T], grown int) Vector[T] {
+func (v *Vector[T]) withPage(n int, page Page[T], grown int) Vector[T] {
 	at := n / groupPages
 	groups := make([]*group[T], max(len(v.groups), at+1))
 	copy(groups, v.groups)
@@ -178,7 +179,6 @@ func (v *Vector[T]) withPage(n int, page *Page[T], grown int) Vector[T] {
 	g.present |= 1 << (n % groupPages)
 	if page.mask == 0 {
 		g.present ^= 1 << (n % groupPages)
-		page = nil
 	}
 	g.pages[n%groupPages] = page
 	if groups[at] = g; g.len == 0 {

@@ -55,10 +55,10 @@ func (s *State) dump() map[string]bool {
 		add(fmt.Sprintf("node %s: %p %s %s %s %s %s %s", id, e.row, addresses(e.claims.All()), pairs(e.waiting.All()),
 			pairs(e.slots.All()), pairs(e.volumes.All()), pairs(e.bytes.All()), pairs(e.due.All())))
 	}
-	for seat, node := range s.seats.All() {
-		add(fmt.Sprintf("seat %d: %s %p %d", seat, node.id, node.print, s.seatFor(node.id)))
+	for seat, id := range s.seats.All() {
+		add(fmt.Sprintf("seat %d: %s %p %d", seat, *id, s.printAt(seat), s.seatFor(*id)))
 	}
-	add(fmt.Sprintf("seats: %d, ready: %s, hosted: %s", s.seatOf.Len(), cells(&s.ready), cells(&s.hosted)))
+	add(fmt.Sprintf("seats: %d %d, ready: %s, hosted: %s", s.seatOf.Len(), s.prints.Len(), cells(&s.ready), cells(&s.hosted)))
 	for id, p := range s.plugins.All() {
 		p.dump(id, add)
 	}

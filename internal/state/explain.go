@@ -64,7 +64,7 @@ func (m *Matcher) Explain() (nodes int, causes []Cause) {
 }
 
 func (m *Matcher) refusal(seat int, n *need, reason volume.Reason) *volume.Refusal {
-	node := m.state.seats.Find(seat).id
+	node := m.state.idAt(seat)
 	r := &volume.Refusal{Reason: reason, Node: node}
 	switch {
 	case reason == volume.AllocExists:

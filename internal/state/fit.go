@@ -40,7 +40,10 @@ func (f *Fit) judge(seat int, taken int64) volume.Reason {
 			return volume.NoCapacity
 		}
 	}
-	node := f.state.seats.Find(seat).print
+	if f.spec.Pool == "" && len(f.spec.Constraints) == 0 {
+		return 0
+	}
+	node := f.state.printAt(seat)
 	if f.spec.Pool != "" && f.spec.Pool != node.Pool {
 		return volume.WrongPool
 	}
@@ -52,7 +55,7 @@ func (f *Fit) judge(seat int, taken int64) volume.Reason {
 
 // reportedAt reports whether the node already reports this very volume.
 func (f *Fit) reportedAt(seat int) bool {
-	return f.state.seats.Find(seat).print.HostVolumes[f.spec.Name].ID == f.spec.ID
+	return f.state.printAt(seat).HostVolumes[f.spec.Name].ID == f.spec.ID
 }
 
 func (f *Fit) judgeNew(seat int) volume.Reason {
@@ -63,11 +66,11 @@ func (f *Fit) judgeNew(seat int) volume.Reason {
 }
 
 func (f *Fit) refusal(seat int, reason volume.Reason) *volume.Refusal {
-	node := f.state.seats.Find(seat)
-	refusal := &volume.Refusal{Reason: reason, Volume: volume.Ref{Key: f.spec.Key()}, Node: node.id}
+	node := f.state.printAt(seat)
+	refusal := &volume.Refusal{Reason: reason, Volume: volume.Ref{Key: f.spec.Key()}, Node: node.ID}
 	switch reason {
 	case volume.NodeNotReady:
-		refusal.Detail = f.state.node(node.id).describe()
+		refusal.Detail = f.state.node(node.ID).describe()
 	case volume.NameTaken:
 		refusal.Detail = fmt.Sprintf("the node has another volume named %q", f.spec.Name)
 	case volume.PluginMissing:
@@ -76,9 +79,9 @@ func (f *Fit) refusal(seat int, reason volume.Reason) *volume.Refusal {
 		refusal.Plugin = f.spec.Plugin
 		refusal.Detail = fmt.Sprintf("it needs %d bytes, and the node has %d free", f.bytes, *f.room.Find(seat))
 	case volume.WrongPool:
-		refusal.Detail = fmt.Sprintf("the node is in pool %q, not %q", node.print.Pool, f.spec.Pool)
+		refusal.Detail = fmt.Sprintf("the node is in pool %q, not %q", node.Pool, f.spec.Pool)
 	case volume.ConstraintFailed:
-		constraint, _ := f.constraints.Unmet(node.print)
+		constraint, _ := f.constraints.Unmet(node)
 		refusal.Detail = "the node fails " + constraint.String()
 	}
 	return refusal
@@ -131,7 +134,7 @@ func (f *Fit) Candidates() iter.Seq[Candidate] {
 }
 
 func (f *Fit) candidate(seat int) Candidate {
-	c := Candidate{Node: f.state.seats.Find(seat).id, FreeBytes: fingerprint.Unlimited}
+	c := Candidate{Node: f.state.idAt(seat), FreeBytes: fingerprint.Unlimited}
 	if volumes := f.state.hosted.Find(seat); volumes != nil {
 		c.Volumes = int(*volumes)
 	}

@@ -76,15 +76,17 @@ func (d *Draft) indexNode(row *nodeRow) (changedNames []string) {
 
 	seat := row.seat
 	switch {
-	case row.known() && !old.known():
-		d.seatOf = d.seatOf.Put(row.id, int32(seat), true)
-	case old.known() && !row.known():
+	case old.known():
 		seat = old.seat
-		d.seatOf = d.seatOf.Put(row.id, 0, false)
 	case !row.known():
 		return nil
 	}
-	d.seats = d.seats.Put(seat, seated{row.id, row.print}, row.known())
+	if old.known() != row.known() {
+		d.seatOf, d.seats = d.seatOf.Put(row.id, int32(seat), row.known()), d.seats.Put(seat, row.id, row.known())
+	}
+	if old.print != row.print {
+		d.prints = d.prints.Put(seat, row.print, row.known())
+	}
 	if ready := row.effective() == fingerprint.Ready; ready != (old.effective() == fingerprint.Ready) {
 		d.ready = d.ready.Put(seat, struct{}{}, ready)
 		if ready {

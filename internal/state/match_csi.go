@@ -102,5 +102,5 @@ func (m *Matcher) hasSlot(n *need, free int32, seat int) bool {
 }
 
 func (m *Matcher) isOn(n *need, seat int) bool {
-	return n.entry.sites.Len() > 0 && n.entry.sites.Get(m.state.seats.Find(seat).id).use.reserved > 0
+	return n.entry.sites.Len() > 0 && n.entry.sites.Get(m.state.idAt(seat)).use.reserved > 0
 }

@@ -43,7 +43,7 @@ func (m *Matcher) scanPage(current **State, page int, unseen uint64, yield func(
 	seats := state.seats.Page(page)
 	for mask := m.feasible(page, unseen); mask != 0; {
 		bit := bits.TrailingZeros64(mask)
-		if !yield(seats.At(bit).id) {
+		if !yield(*seats.At(bit)) {
 			return false
 		}
 		if mask &= mask - 1; *current != state {

@@ -20,7 +20,7 @@ func (s *State) shareTopology(row *volumeRow) {
 // sharedSegments returns a node's equal of the segments, if the first node that it tries has one.
 func (s *State) sharedSegments(plugin volume.PluginID, segments volume.Segments) volume.Segments {
 	if seats := s.plugin(plugin).rarest(segments); seats != nil {
-		if theirs := s.seats.Find(seats.Nth(0)).print.CSINodes[plugin].Topology; maps.Equal(theirs, segments) {
+		if theirs := s.printAt(seats.Nth(0)).CSINodes[plugin].Topology; maps.Equal(theirs, segments) {
 			return theirs
 		}
 	}

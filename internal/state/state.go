@@ -24,7 +24,8 @@ type State struct {
 	// Each known node has a seat: its position in the dense columns that a scan reads.
 	nodes  persist.Map[volume.NodeID, nodeEntry]
 	seatOf persist.Table[volume.NodeID, int32]
-	seats  persist.Vector[seated]
+	seats  persist.Vector[volume.NodeID]
+	prints persist.Vector[*fingerprint.Node]
 	ready  persist.Vector[struct{}]
 	hosted persist.Vector[int32] // how many dynamic host volumes, where there are any
 
@@ -45,11 +46,6 @@ type State struct {
 	due    persist.Tree[uint64, stepOwner]
 }
 
-type seated struct {
-	id    volume.NodeID
-	print *fingerprint.Node
-}
-
 type disk struct {
 	plugin     volume.PluginID
 	externalID string
@@ -57,6 +53,10 @@ type disk struct {
 
 // Index returns the log index of the last commit.
 func (s *State) Index() uint64 { return s.index }
+
+func (s *State) idAt(seat int) volume.NodeID { return *s.seats.Find(seat) }
+
+func (s *State) printAt(seat int) *fingerprint.Node { return *s.prints.Find(seat) }
 
 // Restores returns how many restores came before this state.
 func (s *State) Restores() uint64 { return s.restores }

@@ -105,7 +105,7 @@ func TestEachInvariantCanFail(t *testing.T) {
 		"due on a fenced node":                func(f *facts) { f.nodes[0].Fenced = true },
 		"due for no volume":                   func(f *facts) { owe(f, claims.Delete, "gone", "") },
 		"shares its token":                    func(f *facts) { f.steps[attach].Token.Serial = f.steps[create].Token.Serial },
-		"StepsOnNode n1":                          func(f *facts) { f.stepsOn["n1"] = nil },
+		"StepsOnNode n1":                      func(f *facts) { f.stepsOn["n1"] = nil },
 		"the plugin totals":                   func(f *facts) { delete(f.nodes[0].Fingerprint.CSIControllers, "ebs") },
 		"the use of ebs on n1":                func(f *facts) { f.claims[successor].Phase = claims.Stopping },
 		"the use of mkdir on n1":              func(f *facts) { f.volumes[h1].Status.Bytes = 2 * gib },

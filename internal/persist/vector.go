@@ -181,6 +181,9 @@ func (v *Vector[T]) withPage(n int, page Page[T], grown int) Vector[T] {
 		g.present ^= 1 << (n % groupPages)
 	}
 	g.pages[n%groupPages] = page
+	if grown > 0 && g.len == groupSize {
+		g.pack()
+	}
 	if groups[at] = g; g.len == 0 {
 		groups[at] = nil
 	}
@@ -188,4 +191,15 @@ func (v *Vector[T]) withPage(n int, page Page[T], grown int) Vector[T] {
 		groups = groups[:len(groups)-1]
 	}
 	return Vector[T]{slices.Clip(groups), v.len + grown}
+}
+
+// pack lays a full group's pages side by side, which a scan reads faster than pages made at
+// different times.
+func (g *group[T]) pack() {
+	cells := make([]T, groupSize)
+	for i := range g.pages {
+		packed := cells[i*PageSize:][:PageSize]
+		copy(packed, g.pages[i].cells)
+		g.pages[i].cells = packed
+	}
 }

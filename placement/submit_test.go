@@ -2,6 +2,7 @@ package placement_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -191,4 +192,14 @@ func TestAFollowerCatchesUpBeforeItChoosesAgain(t *testing.T) {
 		must.EqOp(t, 2, commits)
 		must.EqOp(t, "n2", leader.Volume("mine").Spec.Node)
 	})
+}
+
+func TestAReceiptSurvivesJSON(t *testing.T) {
+	const text = `{"Action":"update","Volume":{"Namespace":"default","ID":"db"},"Warnings":[{"Level":"soft-mandatory","Message":"large"}]}`
+	var receipt placement.Receipt
+	must.NoError(t, json.Unmarshal([]byte(text), &receipt))
+	must.EqOp(t, placement.SoftMandatory, receipt.Warnings[0].Level)
+	again, err := json.Marshal(receipt)
+	must.NoError(t, err)
+	must.EqOp(t, text, string(again))
 }

@@ -170,9 +170,9 @@ func TestBadInputNamesItsField(t *testing.T) {
 		{statestore.FailStep{}, "ID is required"},
 		{statestore.RetryStep{}, "ID is required"},
 	} {
-		text := s.Refuses(volume.Invalid, write("first", "n1"), c.command).Error()
-		must.StrContains(t, text, c.want)
-		must.Less(t, 500, len(text))
+		refusal := s.Refuses(volume.Invalid, write("first", "n1"), c.command)
+		must.ErrorContains(t, &refusal, c.want)
+		must.Less(t, 500, len(refusal.Error()))
 	}
 	must.StrContains(t, s.Refuses(volume.Invalid, make([]statestore.Command, 100_001)...).Detail, "over the limit of 100000")
 }

@@ -1,6 +1,7 @@
 package statestore_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -60,7 +61,8 @@ func TestWhatNeverChangesByUpdate(t *testing.T) {
 		"Bytes":      update(dir, func(s *volume.Spec) { s.Bytes = 1 }),
 		"Path":       update(dir, func(s *volume.Spec) { s.Path = "/etc" }),
 	} {
-		must.Eq(t, []string{field}, fixture.BadFields(t, s.Refuses(volume.Invalid, command)))
+		refusal := s.Refuses(volume.Invalid, command)
+		must.Eq(t, []string{field}, fixture.BadFields(t, &refusal))
 	}
 	s.Refuses(volume.Invalid, update(dir, func(s *volume.Spec) { s.ID = "db" }))
 }
@@ -234,4 +236,15 @@ func TestAFailedVolumeThatItsNodeReportsIsAskedForAgain(t *testing.T) {
 	s.Report("n1", "data", true)
 	must.EqOp(t, volume.Ready, s.Volume("data").Status.State)
 	must.EqOp(t, claims.Failure{}, s.Steps("create data on n1")[0].Failure)
+}
+
+func TestReservedBytesNeverOverflow(t *testing.T) {
+	s := withDisk(t)
+	s.Edit("n1", func(n *fingerprint.Node) { n.HostPlugins["mkdir"] = fingerprint.HostPlugin{Version: "1"} })
+	for _, id := range []string{"a", "b", "c"} {
+		s.Do(statestore.CreateVolume{Spec: fixture.Host(id, "n1", math.MaxInt64)})
+	}
+	s.Do(statestore.PutNode{Node: fixture.Node("n1", "a")})
+	must.EqOp(t, statestore.Room{Used: math.MaxInt64}, s.View().Bytes("n1", "mkdir"))
+	s.Refuses(volume.NoCapacity, statestore.CreateVolume{Spec: fixture.Host("d", "n1", 1)})
 }

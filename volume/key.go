@@ -7,7 +7,6 @@ package volume
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/internal/enum"
@@ -37,14 +36,6 @@ func (k Key) Normalized() Key {
 		k.Namespace = DefaultNamespace
 	}
 	return k
-}
-
-// Compare orders keys by namespace, then ID.
-func (k Key) Compare(other Key) int {
-	if k.Namespace != other.Namespace {
-		return strings.Compare(k.Namespace, other.Namespace)
-	}
-	return strings.Compare(k.ID, other.ID)
 }
 
 // String returns "namespace/ID", or the ID alone in the default namespace.

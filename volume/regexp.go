@@ -15,7 +15,7 @@ func regexpTest(right string) (test, error) {
 	}
 	pattern, err := regexp.Compile(right)
 	if err != nil {
-		return nil, fmt.Errorf("is a bad pattern: %.200s", err)
+		return nil, fmt.Errorf("is a bad pattern: %.200s", err.Error())
 	}
 	return pattern.MatchString, nil
 }

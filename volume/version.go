@@ -12,7 +12,7 @@ import (
 func versionTest(right string) (test, error) {
 	bounds, err := version.NewConstraint(right)
 	if err != nil {
-		return nil, fmt.Errorf("is a bad version range: %.200s", err)
+		return nil, fmt.Errorf("is a bad version range: %.200s", err.Error())
 	}
 	return func(left string) bool {
 		v, err := version.NewVersion(left)

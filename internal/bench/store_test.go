@@ -130,15 +130,15 @@ func waiters(b *testing.B, f *fleet) {
 		})
 	}
 	started.Wait()
-	woken := make(chan error)
+	waiting, woken := make(chan struct{}), make(chan error)
 	for b.Loop() {
 		commit(b, f.store, statestore.Place{Alloc: alloc("rival", wantsFresh.Requests...), Node: f.nodes[0].ID})
 		go func() {
-			woken <- nil
+			waiting <- struct{}{}
 			_, err := feasibility.Wait(ctx, f.store, wantsFresh)
 			woken <- err
 		}()
-		<-woken
+		<-waiting
 		commit(b, f.store, statestore.Release{Alloc: "rival"})
 		expect(b, nil, <-woken)
 	}

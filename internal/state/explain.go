@@ -77,7 +77,7 @@ func (m *Matcher) refusal(seat int, n *need, reason volume.Reason) *volume.Refus
 		r.Volume, r.Plugin = volume.Ref{Key: volume.Key{Namespace: m.alloc.Namespace, ID: n.source}}, n.pluginID
 	default:
 		var found bool
-		if r.Volume, _, found = m.state.findHost(m.alloc.Namespace, node, n.source); !found {
+		if r.Volume, found = m.state.findHost(m.alloc.Namespace, node, n.source); !found {
 			r = m.creationRefusal(r, seat, n)
 		}
 	}

@@ -97,15 +97,15 @@ func (s *State) cellOf(id volume.NodeID, node *nodeEntry, name string) hostCell 
 }
 
 // findHost returns the host volume that a request from the namespace finds on a node.
-func (s *State) findHost(namespace string, id volume.NodeID, name string) (ref volume.Ref, cell hostCell, found bool) {
+func (s *State) findHost(namespace string, id volume.NodeID, name string) (ref volume.Ref, found bool) {
 	node := s.nodes.Get(id)
-	switch cell = s.cellOf(id, &node, name); {
+	switch cell := s.cellOf(id, &node, name); {
 	case !cell.visibleFrom(namespace):
-		return volume.Ref{Name: name}, cell, false
+		return volume.Ref{Name: name}, false
 	case cell.kind == staticCell:
-		return volume.Ref{Node: id, Name: name}, cell, true
+		return volume.Ref{Node: id, Name: name}, true
 	}
-	return volume.Ref{Key: node.volumes.Get(name)}, cell, true
+	return volume.Ref{Key: node.volumes.Get(name)}, true
 }
 
 func (d *Draft) countName(name volume.Key, change int32) {

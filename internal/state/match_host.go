@@ -34,7 +34,7 @@ func (m *Matcher) prepareHost(n *need) {
 // seatOfPinned returns the one seat on which a request for that name finds the pinned volume.
 func (s *State) seatOfPinned(pin *pinRow, name string) int {
 	node := s.nodeOf(pin.Volume)
-	if ref, _, found := s.findHost(pin.Replica.Namespace, node, name); !found || ref != pin.Volume {
+	if ref, found := s.findHost(pin.Replica.Namespace, node, name); !found || ref != pin.Volume {
 		return noSeat
 	}
 	return s.seatFor(node)

@@ -49,7 +49,7 @@ func (s *State) requirePinnable(pin *claims.Pin) error {
 		if err := s.requireNode(ref.Node); err != nil {
 			return err
 		}
-		if found, _, _ := s.findHost(pin.Replica.Namespace, ref.Node, ref.Name); found != ref {
+		if found, _ := s.findHost(pin.Replica.Namespace, ref.Node, ref.Name); found != ref {
 			return &volume.Refusal{Reason: volume.NotFound, Volume: ref, Node: ref.Node}
 		}
 		return nil

@@ -33,8 +33,7 @@ func (d *Draft) Place(alloc claims.Alloc, node volume.NodeID) error {
 // find returns the volume that a request finds from a node.
 func (s *State) find(alloc *claims.Alloc, kind volume.Kind, source string, node volume.NodeID) (volume.Ref, bool) {
 	if kind == volume.Host {
-		ref, _, found := s.findHost(alloc.Namespace, node, source)
-		return ref, found
+		return s.findHost(alloc.Namespace, node, source)
 	}
 	key := volume.Key{Namespace: alloc.Namespace, ID: source}
 	row := s.volume(key)

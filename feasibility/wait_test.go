@@ -49,3 +49,40 @@ func TestWaitRefusesAnInvalidAllocAndEndsWithItsContext(t *testing.T) {
 	_, err = feasibility.Wait(ctx, s.Store, fixture.Alloc("a"))
 	must.ErrorIs(t, err, context.Canceled)
 }
+
+func TestWaitWakesForEachThingThatHoldsATemplateBack(t *testing.T) {
+	request := fixture.UseHost("data")
+	request.Sticky = true
+	request.Template = &volume.Template{Plugin: "mkdir", Constraints: []volume.Constraint{{Attribute: "${meta.zone}", Value: "a"}}}
+	alloc := fixture.Alloc("a", request)
+	withOrphan := fixture.Node("n2", "b")
+	withOrphan.HostVolumes["data"] = fingerprint.HostVolume{ID: "lost", Path: "/lost"}
+	for _, c := range []struct {
+		obstacle []statestore.Command
+		removal  statestore.Command
+		says     string
+	}{
+		{[]statestore.Command{statestore.PutNode{Node: fixture.Node("n1", "b")}}, statestore.PutNode{Node: fixture.Node("n1", "a")}, "the node fails"},
+		{
+			[]statestore.Command{statestore.PutNode{Node: withOrphan}},
+			statestore.RegisterVolume{Spec: volume.Spec{Kind: volume.Host, ID: "lost", Name: "renamed", Node: "n2", Path: "/lost"}},
+			"reports an orphan",
+		},
+		{
+			[]statestore.Command{
+				statestore.CreateVolume{Spec: fixture.Host("other", "n1", 0)},
+				statestore.Pin{Pin: claims.Pin{Replica: alloc.Replica(), Request: "r0", Volume: volume.Ref{Key: fixture.Key("other")}}},
+			},
+			statestore.Unpin{Replica: alloc.Replica()}, "unpin the replica to start empty",
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := fixture.NewStore(t, fixture.Node("n1", "a"))
+			s.Do(c.obstacle...)
+			must.ErrorContains(t, feasibility.NewPlan(s.View()).Match(alloc).Check("n1"), c.says)
+			w := waitFor(t, s, alloc)
+			s.Do(c.removal)
+			must.NoError(t, w.Returned())
+		})
+	}
+}

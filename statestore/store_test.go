@@ -1,6 +1,7 @@
 package statestore_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -101,6 +102,11 @@ func TestAStagedBatchCommitsOnlyOnTheStateItSaw(t *testing.T) {
 		_, err = late.Commit()
 		must.ErrorIs(t, err, volume.Stale)
 	}
+	beforeRestore, err := s.Stage()
+	must.NoError(t, err)
+	must.NoError(t, s.Restore(bytes.NewReader(s.Snapshot())))
+	_, err = beforeRestore.Commit()
+	must.ErrorIs(t, err, volume.Stale)
 	_, err = s.StageAt(20)
 	must.ErrorIs(t, err, volume.Stale)
 	_, err = s.Stage(write("a", "n1"))

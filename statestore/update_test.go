@@ -100,6 +100,7 @@ func TestAHostVolumeGrowsWithinItsPluginsBytes(t *testing.T) {
 	s.CreateHost(spec)
 	s.Do(statestore.Place{Alloc: fixture.Alloc("a", fixture.UseHost("data")), Node: "n1"})
 	s.Refuses(volume.NoCapacity, sized(spec, 101, 0))
+	s.Refuses(volume.InUse, sized(spec, 40, 90), sized(spec, 40, 80))
 	s.Do(sized(spec, 100, 0))
 	must.EqOp(t, statestore.Room{Used: 100}, s.View().Bytes("n1", "mkdir"))
 	s.Refuses(volume.VolumeNotReady, sized(spec, 50, 0))
@@ -158,6 +159,11 @@ func TestEachNodeExpandsOnceTheVolumeIsMountedThere(t *testing.T) {
 	s.Do(statestore.CompleteStep{Token: due[0].Token})
 	s.Refuses(volume.Stale, statestore.CompleteStep{Token: due[1].Token})
 	must.EqOp(t, 30, s.Complete("expand-node db on n1 for a", claims.Outcome{}).Volume.Status.Bytes)
+
+	// A plugin that repeats an expansion may not ask again.
+	s.Do(sized(spec, 40, 0))
+	s.Complete("expand db", claims.Outcome{})
+	s.Complete("expand-node db on n1 for a", claims.Outcome{})
 
 	mount("b", "n2")
 	s.Steps("expand-node db on n2 for b")

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -20,9 +19,6 @@ import (
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
-
-// maxLine is the longest line of a scenario, in bytes.
-const maxLine = 16 << 20
 
 // world is a store, and what a scenario has declared beside it.
 type world struct {
@@ -65,16 +61,17 @@ var commands = map[string]command{
 
 // replay runs a file up to its first mismatch. If audit is not nil it must pass after each command.
 func replay(path string, w *world, audit func(*statestore.View) error) error {
-	file, err := os.Open(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
-	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, maxLine)
-	ran, number := 0, 1
-	for ; lines.Scan(); number++ {
-		line := strings.TrimSpace(lines.Text())
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	ran, number := 0, 0
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
+		line, number = strings.TrimSpace(line), number+1
 		if line == "" || line[0] == '#' {
 			continue
 		}
@@ -86,9 +83,6 @@ func replay(path string, w *world, audit func(*statestore.View) error) error {
 		if err != nil {
 			return fmt.Errorf("%s:%d: %w", path, number, err)
 		}
-	}
-	if err := lines.Err(); err != nil {
-		return fmt.Errorf("%s:%d: %w", path, number, err)
 	}
 	if ran == 0 {
 		return fmt.Errorf("%s: the file has no commands", path)

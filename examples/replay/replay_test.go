@@ -30,6 +30,7 @@ func TestWhatIsPrinted(t *testing.T) {
 	for scenario, want := range map[string]string{
 		"\ufeff# comment\r\n\r\nnode\tn1 \r\nstate v =>  ready|not-found": "",
 		"node n1\nalloc a\nfeasible a => none\nbogus":                     "s:3: got n1, want none",
+		"# comment\rdelete v":         "s:2: got not-found, want ok",
 		"delete v":                    "s:1: got not-found, want ok",
 		"node n1 => \x1b[2J":          `s:1: got ok, want \x1b[2J`,
 		"":                            "s: the file has no commands",

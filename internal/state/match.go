@@ -44,6 +44,7 @@ type need struct {
 	pluginID volume.PluginID
 	plugin   *pluginEntry
 	topology volume.Topology
+	coarse   bool  // an entry has several segments, so a candidate may yet lie outside
 	slots    int32 // distinct volumes of the plugin, in this request and the earlier ones
 	memo     []volume.Reason
 	fewMemo  [persist.PageSize]volume.Reason

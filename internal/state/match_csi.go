@@ -1,6 +1,9 @@
 package state
 
-import "github.com/berth/berth/volume"
+import (
+	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/volume"
+)
 
 // passed marks a class that has been judged and not refused.
 const passed volume.Reason = 255
@@ -44,6 +47,7 @@ func (n *need) sharesSlotsWith(other *need) bool { return n.first == n && n.plug
 // narrowByTopology limits the scan to the nodes that have the rarest segment of some entry.
 func (n *need) narrowByTopology() {
 	for _, entry := range n.topology {
+		n.coarse = n.coarse || len(entry) > 1
 		if len(entry) == 0 {
 			n.candidates = append(n.candidates[:0], &n.plugin.cells)
 			return
@@ -66,7 +70,7 @@ func (m *Matcher) judgeCSI(n *need, cell *csiCell, seat int) volume.Reason {
 		verdict = n.memo[cell.class]
 	}
 	if verdict == 0 {
-		verdict = n.judgeClass(cell.class)
+		verdict = n.judgeClass(cell.class, seat)
 	}
 	switch {
 	case verdict != passed:
@@ -79,8 +83,14 @@ func (m *Matcher) judgeCSI(n *need, cell *csiCell, seat int) volume.Reason {
 	return 0
 }
 
-func (n *need) judgeClass(id int32) volume.Reason {
-	verdict := n.plugin.classes.Find(int(id)).report.Refuses(n.request.Access, n.topology, n.plugin.totals)
+// judgeClass judges the class of a seat. Where each node is a class of its own, reading its segments
+// again would cost more than all the rest, so a seat that is listed under a whole entry is spared that.
+func (n *need) judgeClass(id int32, seat int) volume.Reason {
+	topology := n.topology
+	if page := seat / persist.PageSize; !n.coarse && n.candidatesOn(page)&seatMask(seat, page) != 0 {
+		topology = nil
+	}
+	verdict := n.plugin.classes.Find(int(id)).report.Refuses(n.request.Access, topology, n.plugin.totals)
 	if verdict == 0 {
 		verdict = passed
 	}

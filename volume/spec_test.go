@@ -87,7 +87,9 @@ func TestTopologyReaches(t *testing.T) {
 		{volume.Topology{{"zone": "a", "rack": "2"}}, false},
 		{volume.Topology{{"zone": "b"}, {"RACK": "1"}}, true},
 		{volume.Topology{{"row": ""}}, false},
+		{volume.Topology{{}}, true},
 	} {
 		must.EqOp(t, c.reaches, c.topology.Reaches(node), must.Sprint(c.topology))
 	}
+	must.EqOp(t, "Zone=a,rack=1 or anywhere", volume.Topology{node, {}}.String())
 }

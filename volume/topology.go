@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -80,7 +81,7 @@ func (t Topology) String() string {
 		for _, key := range slices.Sorted(maps.Keys(entry)) {
 			pairs = append(pairs, key+"="+entry[key])
 		}
-		entries[i] = strings.Join(pairs, ",")
+		entries[i] = cmp.Or(strings.Join(pairs, ","), "anywhere")
 	}
 	return strings.Join(entries, " or ")
 }

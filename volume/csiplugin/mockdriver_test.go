@@ -122,7 +122,7 @@ func TestMockDriverWholeCycle(t *testing.T) {
 			v, _ := h.settle(statestore.CreateVolume{Spec: spec}).Volume(spec.Key())
 			must.Eq(t, volume.Ready, v.Status.State)
 			must.Eq(t, small, v.Status.Bytes)
-			must.Eq(t, strings.Contains(flags, "topology"), len(v.Status.Topology) > 0)
+			must.Eq(t, strings.Contains(flags, "topology"), !v.Status.Topology.Reaches(volume.Segments{"zone": "elsewhere"}))
 			id := v.Status.ExternalID
 			spec.MinBytes = large
 			if strings.Contains(flags, "-disable-online-expansion") {

@@ -124,6 +124,9 @@ func (p Placer) decideOne(ctx context.Context, draft *state.Draft, s Submission)
 	}
 	stored, _ := draft.Volume(key)
 	receipt := Receipt{Action: review.Action, Volume: key, Node: stored.Spec.Node}
+	if p.Policy == nil {
+		return receipt, command, nil
+	}
 	review.Spec = stored.Spec
 	if node := draft.Fingerprint(receipt.Node); node.ID != "" {
 		review.Node = &node

@@ -14,6 +14,7 @@ const (
 	MaxID          = 512
 	MaxHostID      = 200
 	MaxText        = 64 << 10
+	MaxMessage     = 4096 // of a failure; the rest is cut off
 	MaxEntries     = 4096
 	MaxReports     = 1 << 16
 	MaxRequests    = 128

@@ -138,23 +138,22 @@ func (s mapSlot[K, V]) delete(hash uint64, key K, shift uint, owner Owner) mapSl
 	if child == s.branch.slots[at] {
 		return s
 	}
-	only := child
-	for i, slot := range &s.branch.slots {
-		if uint64(i) == at || slot == (mapSlot[K, V]{}) {
-			continue
-		}
-		if only != (mapSlot[K, V]{}) || slot.branch != nil {
-			only.branch = s.branch
-			break
-		}
-		only = slot
-	}
-	if only.branch == nil {
-		return only // a lone leaf needs no branch
-	}
 	branch := s.branch.writable(owner)
 	branch.slots[at] = child
-	return mapSlot[K, V]{branch: branch}
+	return branch.collapsed()
+}
+
+// collapsed returns a slot for the branch's contents. A lone leaf needs no branch.
+func (b *mapBranch[K, V]) collapsed() (only mapSlot[K, V]) {
+	for _, slot := range &b.slots {
+		switch {
+		case slot.branch != nil, slot.leaf != nil && only.leaf != nil:
+			return mapSlot[K, V]{branch: b}
+		case slot.leaf != nil:
+			only = slot
+		}
+	}
+	return only
 }
 
 func (l *mapLeaf[K, V]) without(key K) *mapLeaf[K, V] {

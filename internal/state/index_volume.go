@@ -131,13 +131,16 @@ func (d *Draft) indexFootprint(key volume.Key, f footprint, present bool) {
 	d.countName(volume.Key{Namespace: key.Namespace, ID: f.name}, sign)
 	node := d.nodes.Get(f.node)
 	node.volumes = node.volumes.Put(f.name, key, present)
+	row := node.facts()
 	if plugin != "" && f.bytes > 0 {
 		sum := node.bytes.Get(plugin).plus(f.bytes, int64(sign))
 		node.bytes = node.bytes.Put(plugin, sum, sum != byteSum{})
+		if row.known() {
+			d.indexRoom(plugin, &node, row.seat)
+		}
 	}
-	if row := node.facts(); row.known() {
+	if row.known() {
 		d.indexHosted(&node, row.seat)
-		d.indexRoom(plugin, &node, row.seat)
 	}
 	d.putNodeEntry(f.node, node)
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// maxMessage bounds a kept failure message, in bytes.
-const maxMessage = 4096
-
 func (s *State) requireDue(token claims.Token) (debtor, error) {
 	if err := token.Volume.Validate(); err != nil {
 		return debtor{}, err
@@ -139,7 +136,7 @@ func (d *Draft) FailStep(token claims.Token, failure claims.Failure) error {
 
 // printable makes a plugin's message safe to keep and to show.
 func printable(message string) string {
-	message = check.Printable(message[:min(len(message), maxMessage)])
+	message = check.Printable(message[:min(len(message), check.MaxMessage)])
 	return cmp.Or(strings.Clone(strings.TrimSpace(message)), "no message was given")
 }
 

@@ -8,12 +8,10 @@ import (
 	"runtime/debug"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
-
-// maxMessage is as much of a failure's message as the store keeps, and so as is worth committing.
-const maxMessage = 4096
 
 // attempt makes a job's call and reports it. Once a call has a verdict, only the report is repeated.
 func (r *Runner) attempt(ctx context.Context, j *job) {
@@ -78,7 +76,7 @@ func unusable(err error) *claims.Failure {
 
 // fail reports a failure, unless the store has it already.
 func (r *Runner) fail(ctx context.Context, j *job, step claims.Step, failure claims.Failure) {
-	failure.Message = failure.Message[:min(len(failure.Message), maxMessage)]
+	failure.Message = failure.Message[:min(len(failure.Message), check.MaxMessage)] // all that the store keeps
 	if step.Failure.Message != "" && (failure == step.Failure || failure == j.reported) {
 		return
 	}

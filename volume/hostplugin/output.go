@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/hashicorp/go-version"
@@ -61,12 +60,7 @@ func (o output) malformed(problem string) error { return final("%s", o.explain(p
 func (o output) explain(symptom string) string {
 	var answer struct{ Error string }
 	if json.Unmarshal(o.stdout, &answer) == nil {
-		message := strings.TrimSpace(strings.Map(func(r rune) rune {
-			if unicode.IsControl(r) {
-				return ' '
-			}
-			return r
-		}, answer.Error[:min(len(answer.Error), maxMessage)]))
+		message := strings.TrimSpace(check.Printable(answer.Error[:min(len(answer.Error), maxMessage)]))
 		if message != "" {
 			return message
 		}

@@ -34,6 +34,15 @@ func (t *Table[K, V]) Get(key K) (value V, ok bool) {
 	return value, false
 }
 
+// Set returns t with value at key.
+func (t Table[K, V]) Set(key K, value V) Table[K, V] { return t.Put(key, value, true) }
+
+// Delete returns t without key.
+func (t Table[K, V]) Delete(key K) Table[K, V] {
+	var none V
+	return t.Put(key, none, false)
+}
+
 // Put returns t with value at key if keep is true, and otherwise without the key.
 func (t Table[K, V]) Put(key K, value V, keep bool) Table[K, V] {
 	if _, had := t.Get(key); had {

@@ -140,6 +140,15 @@ func (v *Vector[T]) All() iter.Seq2[int, *T] {
 	}
 }
 
+// Set returns v with value at position i.
+func (v *Vector[T]) Set(i int, value T) Vector[T] { return v.Put(i, value, true) }
+
+// Delete returns v without position i.
+func (v *Vector[T]) Delete(i int) Vector[T] {
+	var none T
+	return v.Put(i, none, false)
+}
+
 // Put returns v with value at position i if keep is true, and otherwise without that position.
 func (v *Vector[T]) Put(i int, value T, keep bool) Vector[T] {
 	var old Page[T]

@@ -122,6 +122,20 @@ func TestEachInvariantCanFail(t *testing.T) {
 	}
 }
 
+func TestAVolumeIsReadyOnlyOnceItsNodeReportsThePathToAdopt(t *testing.T) {
+	store := statestore.New()
+	_, err := store.Apply(
+		statestore.PutNode{Node: fingerprint.Node{ID: "n1", HostVolumes: map[string]fingerprint.HostVolume{"data": {ID: "h1", Path: "/left-behind"}}}},
+		statestore.RegisterVolume{Spec: volume.Spec{Kind: volume.Host, ID: "h1", Name: "data", Node: "n1", Path: "/wanted"}},
+	)
+	must.NoError(t, err)
+	must.NoError(t, CheckInvariants(store.View()))
+
+	f := gather(store.View())
+	f.volumes[0].Status.State = volume.Ready
+	must.ErrorContains(t, f.check(), "h1 is ready, against")
+}
+
 // lossyBackend loses the row under one key, behind the store's back.
 type lossyBackend struct {
 	statestore.Backend

@@ -31,11 +31,19 @@ func (a *audit) volumeStates() {
 		state := v.Status.State
 		ready := v.Status.ExternalID != ""
 		if v.Spec.Kind == volume.Host {
-			ready = a.up(v.Spec.Node) && a.node[v.Spec.Node].Fingerprint.HostVolumes[v.Spec.Name].ID == key.ID
+			ready = a.up(v.Spec.Node) && a.reported(v.Volume)
 		}
 		a.require(state == volume.Deleting || ready == (state == volume.Ready), "%s is %s, against what its node or plugin has said", key, state)
 		a.require(state != volume.Failed || v.Status.Message != "", "%s has failed with no message", key)
 	}
+}
+
+// reported says whether a host volume's node reports it: by name and ID, and also by path for as
+// long as the node has yet to adopt that path.
+func (a *audit) reported(v volume.Volume) bool {
+	report := a.node[v.Spec.Node].Fingerprint.HostVolumes[v.Spec.Name]
+	adopting := len(a.dueOf(v.Spec.Key(), claims.Adopt)) > 0
+	return report.ID == v.Spec.ID && (!adopting || report.Path == v.Status.Path)
 }
 
 func (a *audit) dueOf(key volume.Key, kinds ...claims.StepKind) []claims.Step {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
@@ -34,7 +35,9 @@ type decision struct {
 }
 
 // NewPlan opens a plan on a view, in constant time.
-func NewPlan(view *statestore.View) *Plan { return &Plan{state: (*state.State)(view)} }
+func NewPlan(view *statestore.View) *Plan {
+	return &Plan{state: transition.Upgraded((*state.State)(view))}
+}
 
 // Seed varies the order in which later matches yield nodes, and returns p. That order is fixed by
 // the view, the alloc's ID and the seed, so that parallel schedulers do not all pick one node.
@@ -59,30 +62,39 @@ func (p *Plan) draft() *state.Draft {
 
 // Place adds a placement. If that is refused, the plan is as it was.
 func (p *Plan) Place(alloc claims.Alloc, node volume.NodeID) error {
-	draft := p.draft()
-	if err := draft.Place(alloc, node); err != nil {
-		return err
+	err := p.run(func(d *transition.Draft) error { return d.Place(alloc, node) })
+	if err == nil {
+		p.remember(&decision{alloc: alloc.Normalized(), node: node})
 	}
-	p.accept(draft, &decision{alloc: alloc.Normalized(), node: node})
-	return nil
+	return err
 }
 
 // Stop adds the stop of an alloc, so that later placements can succeed it.
 func (p *Plan) Stop(alloc volume.AllocID) error {
+	err := p.run(func(d *transition.Draft) error { return d.Stop(alloc) })
+	if err == nil {
+		p.remember(&decision{alloc: claims.Alloc{ID: alloc}})
+	}
+	return err
+}
+
+// run runs a command that refuses, if at all, before it changes anything.
+func (p *Plan) run(command func(*transition.Draft) error) error {
 	draft := p.draft()
-	if err := draft.Stop(alloc); err != nil {
+	if err := transition.Run(draft, command); err != nil {
 		return err
 	}
-	p.accept(draft, &decision{alloc: claims.Alloc{ID: alloc}})
+	p.state = draft.Finish()
+	p.alone.Store(true)
 	return nil
 }
 
-func (p *Plan) accept(draft *state.Draft, d *decision) {
-	if d.previous = p.last; p.last != nil {
+func (p *Plan) remember(d *decision) {
+	d.previous = p.last
+	if p.last != nil {
 		d.position = p.last.position + 1
 	}
-	p.state, p.last = &draft.State, d
-	p.alone.Store(true)
+	p.last = d
 }
 
 // Commands returns the plan's stops and placements in order, to commit as one batch. Put commands of

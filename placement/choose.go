@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
@@ -27,6 +29,11 @@ type Candidate struct {
 // Strategy compares two candidates, and is negative if a is the better. Ties go to the least node ID.
 type Strategy func(a, b Candidate) int
 
+func (s Strategy) prefers(a, b Candidate) bool {
+	order := s(a, b)
+	return order < 0 || order == 0 && a.Node < b.Node
+}
+
 // Spread prefers the most free bytes, then the fewest volumes. It is the default.
 func Spread(a, b Candidate) int {
 	return cmp.Or(cmp.Compare(b.FreeBytes, a.FreeBytes), cmp.Compare(a.Volumes, b.Volumes))
@@ -38,7 +45,7 @@ func BinPack(a, b Candidate) int { return Spread(b, a) }
 // Candidates returns the nodes that could take a new host volume: ready, in its pool, meeting its
 // constraints, with its name free and its plugin's room. The spec need not have an ID yet.
 func Candidates(view *statestore.View, spec volume.Spec) ([]Candidate, error) {
-	fit, err := fitOf((*state.State)(view), spec)
+	fit, err := fitOf(stateOf(view), spec)
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +58,11 @@ func Candidates(view *statestore.View, spec volume.Spec) ([]Candidate, error) {
 
 // Choose returns the best of the [Candidates], or a [*NoNodeError]. A nil strategy is [Spread].
 func Choose(view *statestore.View, spec volume.Spec, strategy Strategy) (volume.NodeID, error) {
-	return choose((*state.State)(view), spec, strategy)
+	return choose(stateOf(view), spec, strategy)
 }
+
+// stateOf returns a view's state as the next commit will find it.
+func stateOf(view *statestore.View) *state.State { return transition.Upgraded((*state.State)(view)) }
 
 func choose(s *state.State, spec volume.Spec, strategy Strategy) (volume.NodeID, error) {
 	fit, err := fitOf(s, spec)
@@ -64,12 +74,9 @@ func choose(s *state.State, spec volume.Spec, strategy Strategy) (volume.NodeID,
 	}
 	var best Candidate
 	for candidate := range fit.Candidates() {
-		if best.Node != "" {
-			if order := strategy(Candidate(candidate), best); order > 0 || order == 0 && candidate.Node > best.Node {
-				continue
-			}
+		if best.Node == "" || strategy.prefers(Candidate(candidate), best) {
+			best = Candidate(candidate)
 		}
-		best = Candidate(candidate)
 	}
 	if best.Node == "" {
 		return "", &NoNodeError{spec.Key(), fit.Counts()}
@@ -77,15 +84,16 @@ func choose(s *state.State, spec volume.Spec, strategy Strategy) (volume.NodeID,
 	return best.Node, nil
 }
 
-func fitOf(s *state.State, spec volume.Spec) (*state.Fit, error) {
+func fitOf(s *state.State, spec volume.Spec) (*admit.Fit, error) {
 	named := spec
 	named.ID = cmp.Or(spec.ID, "unnamed")
 	var bad volume.FieldErrors
 	bad.Add("Kind", check.If(spec.Kind == volume.CSI, "must be host: its plugin places a CSI volume"))
-	if bad.Nest("", named.ValidateFor(volume.Created)); len(bad) > 0 {
+	bad.Nest("", named.ValidateFor(volume.Created))
+	if len(bad) > 0 {
 		return nil, bad.Err()
 	}
-	return s.Fit(&spec, spec.MinBytes), nil
+	return admit.NewFit(s, &spec, spec.MinBytes), nil
 }
 
 // NoNodeError says that no node can take a volume. It unwraps to a refusal for [volume.NoNode].

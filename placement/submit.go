@@ -1,12 +1,15 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
+	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/internal/enum"
 	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
@@ -49,13 +52,14 @@ func (p Placer) Submit(ctx context.Context, submissions ...Submission) ([]Receip
 	var bad volume.FieldErrors
 	bad.Add("Store", check.If(p.Store == nil, "is required"))
 	bad.Add("Commit", check.If(p.Commit == nil, "is required"))
-	if bad.Add("submissions", check.Count(len(submissions), check.MaxBatch)); len(bad) > 0 {
+	bad.Add("submissions", check.Count(len(submissions), check.MaxBatch))
+	if len(bad) > 0 {
 		return nil, bad.Err()
 	}
 	refusals := map[string]int{}
 	for {
 		view := p.Store.View()
-		receipts, commands, err := p.decide(ctx, (*state.State)(view), submissions)
+		receipts, commands, err := p.decide(ctx, stateOf(view), submissions)
 		if err != nil {
 			return nil, err
 		}
@@ -63,7 +67,8 @@ func (p Placer) Submit(ctx context.Context, submissions ...Submission) ([]Receip
 		if err == nil {
 			return receipts, nil
 		}
-		if refusals[err.Error()]++; !lostRace(err) || refusals[err.Error()] == maxSameRefusals {
+		refusals[err.Error()]++
+		if !lostRace(err) || refusals[err.Error()] == maxSameRefusals {
 			return nil, err
 		}
 		if err := p.catchUp(ctx, view, result.Index); err != nil {
@@ -115,20 +120,20 @@ func (p Placer) decide(ctx context.Context, base *state.State, submissions []Sub
 func (p Placer) decideOne(ctx context.Context, draft *state.Draft, s Submission) (Receipt, statestore.Command, error) {
 	review := Review{Action: s.Action}
 	key := s.Spec.Key()
-	if existing, ok := draft.Volume(key); ok && actionNames.Known(s.Action) && (s.OrUpdate || s.Action == Update) {
+	if existing, ok := draft.VolumeInfo(key); ok && actionNames.Known(s.Action) && (s.OrUpdate || s.Action == Update) {
 		review.Action, review.Existing = Update, &existing.Volume
 	}
 	command, err := p.try(draft, review.Action, s.Spec)
 	if err != nil {
 		return Receipt{}, nil, err
 	}
-	stored, _ := draft.Volume(key)
+	stored, _ := draft.VolumeInfo(key)
 	receipt := Receipt{Action: review.Action, Volume: key, Node: stored.Spec.Node}
 	if p.Policy == nil {
 		return receipt, command, nil
 	}
 	review.Spec = stored.Spec
-	if node := draft.Fingerprint(receipt.Node); node.ID != "" {
+	if node := draft.NodeInfo(receipt.Node).Fingerprint; node.ID != "" {
 		review.Node = &node
 	}
 	receipt.Warnings, err = p.Policy.Enforce(ctx, review, s.Override)
@@ -139,25 +144,31 @@ func (p Placer) decideOne(ctx context.Context, draft *state.Draft, s Submission)
 func (p Placer) try(draft *state.Draft, action Action, spec volume.Spec) (statestore.Command, error) {
 	switch action {
 	case Register:
-		return statestore.RegisterVolume{Spec: spec}, draft.AddVolume(spec, volume.Registered)
+		err := transition.Run(draft, func(d *transition.Draft) error { return d.AddVolume(spec, volume.Registered) })
+		return statestore.RegisterVolume{Spec: spec}, err
 	case Update:
-		return statestore.UpdateVolume{Spec: spec}, draft.UpdateVolume(spec)
+		err := transition.Run(draft, func(d *transition.Draft) error { return d.UpdateVolume(spec) })
+		return statestore.UpdateVolume{Spec: spec}, err
 	case Create:
-		if spec.Kind == volume.Host && spec.Node == "" {
-			err := spec.ValidateFor(volume.Created)
-			if err == nil {
-				err = draft.RequireUnused(&spec)
-			}
-			if err == nil {
-				spec.Node, err = choose(&draft.State, spec, p.Strategy)
-			}
-			if err != nil {
-				return nil, err
-			}
+		if err := p.giveNode(&draft.State, &spec); err != nil {
+			return nil, err
 		}
-		return statestore.CreateVolume{Spec: spec}, draft.AddVolume(spec, volume.Created)
+		err := transition.Run(draft, func(d *transition.Draft) error { return d.AddVolume(spec, volume.Created) })
+		return statestore.CreateVolume{Spec: spec}, err
 	}
-	return nil, volume.FieldErrors{{Path: "Action", Problem: actionNames.Problem(action)}}.Err()
+	return nil, admit.BadField("Action", actionNames.Problem(action))
+}
+
+// giveNode chooses the node of a new host volume that has none.
+func (p Placer) giveNode(s *state.State, spec *volume.Spec) error {
+	if spec.Kind != volume.Host || spec.Node != "" {
+		return nil
+	}
+	err := cmp.Or(spec.ValidateFor(volume.Created), admit.RequireUnused(s, spec))
+	if err == nil {
+		spec.Node, err = choose(s, *spec, p.Strategy)
+	}
+	return err
 }
 
 // Action is what a [Submission] asks for.

@@ -2,7 +2,7 @@ package statestore
 
 import (
 	"github.com/berth/berth/claims"
-	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/volume"
 )
@@ -14,10 +14,9 @@ type Place struct {
 	Node  volume.NodeID
 }
 
-func (c Place) apply(d *state.Draft) error { return d.Place(c.Alloc, c.Node) }
+func (c Place) apply(d *transition.Draft) error { return d.Place(c.Alloc, c.Node) }
 
 func (c Place) code(w *wire.Coder) Command {
-	tagPlace.write(w)
 	wire.Alloc(w, &c.Alloc)
 	wire.String(w, &c.Node)
 	return c
@@ -32,10 +31,9 @@ type Import struct {
 	Mounts map[string]claims.Mounted
 }
 
-func (c Import) apply(d *state.Draft) error { return d.Import(c.Alloc, c.Node, c.Mounts) }
+func (c Import) apply(d *transition.Draft) error { return d.Import(c.Alloc, c.Node, c.Mounts) }
 
 func (c Import) code(w *wire.Coder) Command {
-	tagImport.write(w)
 	wire.Alloc(w, &c.Alloc)
 	wire.String(w, &c.Node)
 	wire.Map(w, &c.Mounts, wire.Mounted)
@@ -47,10 +45,9 @@ func (c Import) code(w *wire.Coder) Command {
 // A host that mounts volumes itself never sends it.
 type Mount struct{ Alloc volume.AllocID }
 
-func (c Mount) apply(d *state.Draft) error { return d.Mount(c.Alloc) }
+func (c Mount) apply(d *transition.Draft) error { return d.Mount(c.Alloc) }
 
 func (c Mount) code(w *wire.Coder) Command {
-	tagMount.write(w)
 	wire.String(w, &c.Alloc)
 	return c
 }
@@ -59,10 +56,9 @@ func (c Mount) code(w *wire.Coder) Command {
 // after [Release].
 type Stop struct{ Alloc volume.AllocID }
 
-func (c Stop) apply(d *state.Draft) error { return d.Stop(c.Alloc) }
+func (c Stop) apply(d *transition.Draft) error { return d.Stop(c.Alloc) }
 
 func (c Stop) code(w *wire.Coder) Command {
-	tagStop.write(w)
 	wire.String(w, &c.Alloc)
 	return c
 }
@@ -71,10 +67,9 @@ func (c Stop) code(w *wire.Coder) Command {
 // when that is undone.
 type Release struct{ Alloc volume.AllocID }
 
-func (c Release) apply(d *state.Draft) error { return d.Release(c.Alloc) }
+func (c Release) apply(d *transition.Draft) error { return d.Release(c.Alloc) }
 
 func (c Release) code(w *wire.Coder) Command {
-	tagRelease.write(w)
 	wire.String(w, &c.Alloc)
 	return c
 }
@@ -82,10 +77,9 @@ func (c Release) code(w *wire.Coder) Command {
 // Forget drops an alloc's claims with no steps at all. It is for a plugin that is gone for good.
 type Forget struct{ Alloc volume.AllocID }
 
-func (c Forget) apply(d *state.Draft) error { return d.Forget(c.Alloc) }
+func (c Forget) apply(d *transition.Draft) error { return d.Forget(c.Alloc) }
 
 func (c Forget) code(w *wire.Coder) Command {
-	tagForget.write(w)
 	wire.String(w, &c.Alloc)
 	return c
 }
@@ -93,10 +87,9 @@ func (c Forget) code(w *wire.Coder) Command {
 // Pin ties a replica's sticky request to a host volume by hand, in place of any pin that it has.
 type Pin struct{ Pin claims.Pin }
 
-func (c Pin) apply(d *state.Draft) error { return d.Pin(c.Pin) }
+func (c Pin) apply(d *transition.Draft) error { return d.Pin(c.Pin) }
 
 func (c Pin) code(w *wire.Coder) Command {
-	tagPin.write(w)
 	wire.Pin(w, &c.Pin)
 	return c
 }
@@ -104,10 +97,9 @@ func (c Pin) code(w *wire.Coder) Command {
 // Unpin drops the pins of one replica.
 type Unpin struct{ Replica claims.Replica }
 
-func (c Unpin) apply(d *state.Draft) error { return d.Unpin(c.Replica, false) }
+func (c Unpin) apply(d *transition.Draft) error { return d.Unpin(c.Replica) }
 
 func (c Unpin) code(w *wire.Coder) Command {
-	tagUnpin.write(w)
 	wire.Replica(w, &c.Replica)
 	return c
 }
@@ -118,12 +110,9 @@ type UnpinJob struct {
 	Job       string
 }
 
-func (c UnpinJob) apply(d *state.Draft) error {
-	return d.Unpin(claims.Replica{Namespace: c.Namespace, Job: c.Job}, true)
-}
+func (c UnpinJob) apply(d *transition.Draft) error { return d.UnpinJob(c.Namespace, c.Job) }
 
 func (c UnpinJob) code(w *wire.Coder) Command {
-	tagUnpinJob.write(w)
 	w.Strings(&c.Namespace, &c.Job)
 	return c
 }

@@ -1,13 +1,14 @@
 package statestore
 
 import (
+	"fmt"
 	"iter"
 
 	"github.com/berth/berth/internal/state"
 )
 
 // Backend is one immutable version of the store's rows, in memory. It knows no rule. Durability is
-// the host's log plus snapshots. storetest.CheckBackend tests an implementation.
+// a [Log]'s job. storetest.CheckBackend tests an implementation.
 //
 // Every method may be called from many goroutines at once. Keys are not empty, hold no NUL, and are
 // ordered by their bytes. One key may be a prefix of another.
@@ -21,9 +22,6 @@ type Backend interface {
 	With(changes []Change) (Backend, error)
 }
 
-// Row is one stored fact. It is opaque, immutable, comparable and cheap to copy.
-type Row struct{ fact state.Row }
-
 // Change writes or deletes one row.
 type Change struct {
 	Key    string
@@ -31,19 +29,27 @@ type Change struct {
 	Delete bool
 }
 
-// rows presents a Backend to the floor below.
-type rows struct{ backend Backend }
+func publicChanges(changes []state.Change) []Change {
+	public := make([]Change, len(changes))
+	for i, change := range changes {
+		public[i] = Change{Key: change.Key, Row: Row{change.Row}, Delete: change.Row == nil}
+	}
+	return public
+}
 
-func (r rows) Get(key string) state.Row {
-	if row, ok := r.backend.Get(key); ok {
+// adaptedBackend presents a Backend to the floor below.
+type adaptedBackend struct{ backend Backend }
+
+func (a adaptedBackend) Get(key string) state.Row {
+	if row, ok := a.backend.Get(key); ok {
 		return row.fact
 	}
 	return nil
 }
 
-func (r rows) Scan(from string) iter.Seq2[string, state.Row] {
+func (a adaptedBackend) Scan(from string) iter.Seq2[string, state.Row] {
 	return func(yield func(string, state.Row) bool) {
-		for key, row := range r.backend.Scan(from) {
+		for key, row := range a.backend.Scan(from) {
 			if !yield(key, row.fact) {
 				return
 			}
@@ -51,11 +57,10 @@ func (r rows) Scan(from string) iter.Seq2[string, state.Row] {
 	}
 }
 
-func (r rows) With(changes []state.Change) (state.Rows, error) {
-	public := make([]Change, len(changes))
-	for i, change := range changes {
-		public[i] = Change{change.Key, Row{change.Row}, change.Row == nil}
+func (a adaptedBackend) With(changes []state.Change) (state.Backend, error) {
+	next, err := a.backend.With(publicChanges(changes))
+	if err != nil {
+		return nil, fmt.Errorf("writing to the backend: %w", err)
 	}
-	next, err := r.backend.With(public)
-	return rows{next}, err
+	return adaptedBackend{next}, nil
 }

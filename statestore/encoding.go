@@ -1,112 +1,75 @@
 package statestore
 
 import (
+	"fmt"
+	"reflect"
+
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/check"
-	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/internal/wire"
 )
 
-// Command is one change to the store: a value of one of this package's command types. Commands are
-// plain data; [EncodeCommands] lets any log or RPC carry them.
-type Command interface {
-	apply(*state.Draft) error
-	// code writes the command after its tag, or reads one whose tag has been read and returns it.
-	code(*wire.Coder) Command
-}
-
-// tag is stored, so a new one goes at the end.
-type tag uint8
-
-const (
-	tagPutNode tag = iota
-	tagSetNodeStatus
-	tagRemoveNode
-	tagFenceNode
-	tagUnfenceNode
-	tagCreateVolume
-	tagRegisterVolume
-	tagUpdateVolume
-	tagSetTopology
-	tagMoveVolume
-	tagDeleteVolume
-	tagDeregisterVolume
-	tagPlace
-	tagImport
-	tagMount
-	tagStop
-	tagRelease
-	tagForget
-	tagPin
-	tagUnpin
-	tagUnpinJob
-	tagCompleteStep
-	tagFailStep
-	tagRetryStep
-)
-
-var blankCommands = [...]Command{
-	tagPutNode:          PutNode{},
-	tagSetNodeStatus:    SetNodeStatus{},
-	tagRemoveNode:       RemoveNode{},
-	tagFenceNode:        FenceNode{},
-	tagUnfenceNode:      UnfenceNode{},
-	tagCreateVolume:     CreateVolume{},
-	tagRegisterVolume:   RegisterVolume{},
-	tagUpdateVolume:     UpdateVolume{},
-	tagSetTopology:      SetTopology{},
-	tagMoveVolume:       MoveVolume{},
-	tagDeleteVolume:     DeleteVolume{},
-	tagDeregisterVolume: DeregisterVolume{},
-	tagPlace:            Place{},
-	tagImport:           Import{},
-	tagMount:            Mount{},
-	tagStop:             Stop{},
-	tagRelease:          Release{},
-	tagForget:           Forget{},
-	tagPin:              Pin{},
-	tagUnpin:            Unpin{},
-	tagUnpinJob:         UnpinJob{},
-	tagCompleteStep:     CompleteStep{},
-	tagFailStep:         FailStep{},
-	tagRetryStep:        RetryStep{},
-}
-
-func (t tag) write(w *wire.Coder) {
-	if !w.Reading() {
-		wire.Int(w, &t)
-	}
-}
-
-// EncodeCommands returns a versioned, checksummed encoding of a batch, secrets included. Equal
-// batches give equal bytes, and every later release can decode them.
+// EncodeCommands returns a versioned, checksummed encoding of a batch, secrets included, to send to
+// whoever commits. Equal batches give equal bytes, and every later release can decode them.
 func EncodeCommands(commands ...Command) ([]byte, error) {
 	if err := checkBatch(commands); err != nil {
 		return nil, err
 	}
-	return wire.Commands.Encode(func(w *wire.Coder) {
-		wire.List(w, &commands, func(w *wire.Coder, c *Command) { (*c).code(w) })
-	}), nil
+	return wire.Commands.Encode(func(w *wire.Coder) { wire.List(w, &commands, writeCommand) }), nil
 }
 
-// DecodeCommands undoes [EncodeCommands]. Data that is truncated, corrupt or of a newer version is
-// [volume.Invalid].
+// DecodeCommands undoes [EncodeCommands]. Data that is truncated or corrupt, or that holds something
+// from a newer release, is [volume.Invalid]. A batch of format 1 gets [Format1] as a last command.
 func DecodeCommands(data []byte) ([]Command, error) {
 	var commands []Command
 	err := wire.Commands.Decode(data, func(w *wire.Coder) {
-		wire.List(w, &commands, func(w *wire.Coder, c *Command) {
-			var t tag
-			if wire.Int(w, &t); int(t) >= len(blankCommands) || len(commands) > check.MaxBatch {
+		wire.List(w, &commands, func(w *wire.Coder, command *Command) {
+			if len(commands) > check.MaxBatch+1 { // a full batch may still end in Format1
 				w.Fail()
-				return
 			}
-			*c = blankCommands[t].code(w)
+			*command = readCommand(w)
 		})
+		if w.Version() == 1 {
+			commands = append(commands, Format1{})
+		}
 	})
 	if err != nil {
 		return nil, err
 	}
 	return commands, nil
+}
+
+// tagOf gives the position of each type in commandTable.
+var tagOf = func() map[reflect.Type]int {
+	tags := map[reflect.Type]int{}
+	for tag, blank := range commandTable {
+		tags[reflect.TypeOf(blank)] = tag
+	}
+	return tags
+}()
+
+func writeCommand(w *wire.Coder, command *Command) {
+	tag, plain := tagOf[reflect.TypeOf(*command)]
+	if !plain {
+		// It points to a command or embeds one, and coding it gives the command itself.
+		var discarded wire.Scratch
+		tag = tagOf[reflect.TypeOf((*command).code(discarded.Start()))]
+	}
+	wire.Int(w, &tag)
+	defer w.Record("a command").End()
+	(*command).code(w)
+}
+
+func readCommand(w *wire.Coder) Command {
+	var tag uint64
+	w.Uint64(&tag)
+	if tag >= uint64(len(commandTable)) {
+		w.Unknown(fmt.Sprintf("a command, with the tag %d,", tag))
+		return nil
+	}
+	blank := commandTable[tag]
+	defer w.Record(reflect.TypeOf(blank).Name()).End()
+	return blank.code(w)
 }
 
 // EncodeStep returns a versioned, checksummed encoding of a step, secrets included, to send to
@@ -118,7 +81,8 @@ func EncodeStep(step claims.Step) []byte {
 // DecodeStep undoes [EncodeStep], with the same errors as [DecodeCommands].
 func DecodeStep(data []byte) (claims.Step, error) {
 	var step claims.Step
-	if err := wire.Step.Decode(data, func(w *wire.Coder) { wire.WholeStep(w, &step) }); err != nil {
+	err := wire.Step.Decode(data, func(w *wire.Coder) { wire.WholeStep(w, &step) })
+	if err != nil {
 		return claims.Step{}, err
 	}
 	return step, nil

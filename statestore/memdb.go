@@ -6,9 +6,11 @@ import (
 	"iter"
 
 	"github.com/hashicorp/go-memdb"
+
+	"github.com/berth/berth/internal/state"
 )
 
-// One table with one index: every further index would be paid for on each write.
+// One table, with one index of berth's own: every further index is paid for on each write.
 const (
 	memTable = "rows"
 	memIndex = "id"
@@ -16,15 +18,25 @@ const (
 
 // memBackend never writes to its database. With writes to a snapshot of it instead, which go-memdb
 // makes in constant time.
-type memBackend struct{ db *memdb.MemDB }
+type memBackend struct {
+	db *memdb.MemDB
+	// counters is the row that every commit writes. Keeping it here spares each an insertion.
+	counters *Change
+}
 
 // MemDB returns the default backend, empty. It keeps its rows in go-memdb.
-func MemDB() Backend {
-	return memBackend{infallible(memdb.NewMemDB(&memdb.DBSchema{Tables: map[string]*memdb.TableSchema{
-		memTable: {Name: memTable, Indexes: map[string]*memdb.IndexSchema{
-			memIndex: {Name: memIndex, Unique: true, Indexer: keyIndexer{}},
-		}},
-	}}))}
+func MemDB() Backend { return infallible(MemDBWith()) }
+
+// MemDBWith is [MemDB] with indexes of the host's own, for [View.Lookup].
+func MemDBWith(indexes ...Index) (Backend, error) {
+	schemas, err := hostIndexSchemas(indexes)
+	if err != nil {
+		return nil, err
+	}
+	schemas[memIndex] = &memdb.IndexSchema{Name: memIndex, Unique: true, Indexer: keyIndexer{}}
+	table := &memdb.TableSchema{Name: memTable, Indexes: schemas}
+	db := infallible(memdb.NewMemDB(&memdb.DBSchema{Tables: map[string]*memdb.TableSchema{memTable: table}}))
+	return memBackend{db: db}, nil
 }
 
 // infallible is for calls that fail only if the schema above is wrong, whatever the input.
@@ -36,8 +48,11 @@ func infallible[T any](value T, err error) T {
 }
 
 func (m memBackend) Get(key string) (Row, bool) {
-	found, ok := infallible(m.db.Txn(false).First(memTable, memIndex, key)).(*Change)
-	if !ok {
+	found := m.counters
+	if key != state.CountersKey {
+		found, _ = infallible(m.db.Txn(false).First(memTable, memIndex, key)).(*Change)
+	}
+	if found == nil {
 		return Row{}, false
 	}
 	return found.Row, true
@@ -45,9 +60,29 @@ func (m memBackend) Get(key string) (Row, bool) {
 
 func (m memBackend) Scan(from string) iter.Seq2[string, Row] {
 	return func(yield func(string, Row) bool) {
-		results := infallible(m.db.Txn(false).LowerBound(memTable, memIndex, from))
+		countersDue := m.counters != nil && from <= state.CountersKey
+		for stored := range storedIn(infallible(m.db.Txn(false).LowerBound(memTable, memIndex, from))) {
+			if countersDue && stored.Key > state.CountersKey {
+				countersDue = false
+				if !yield(state.CountersKey, m.counters.Row) {
+					return
+				}
+			}
+			if !yield(stored.Key, stored.Row) {
+				return
+			}
+		}
+		if countersDue {
+			yield(state.CountersKey, m.counters.Row)
+		}
+	}
+}
+
+func storedIn(results memdb.ResultIterator) iter.Seq[*Change] {
+	return func(yield func(*Change) bool) {
 		for {
-			if next, ok := results.Next().(*Change); !ok || !yield(next.Key, next.Row) {
+			stored, ok := results.Next().(*Change)
+			if !ok || !yield(stored) {
 				return
 			}
 		}
@@ -55,20 +90,33 @@ func (m memBackend) Scan(from string) iter.Seq2[string, Row] {
 }
 
 func (m memBackend) With(changes []Change) (Backend, error) {
-	db := m.db.Snapshot()
-	txn := db.Txn(true)
-	defer txn.Abort()
+	var txn *memdb.Txn
 	for _, change := range changes {
+		if change.Key == state.CountersKey {
+			m.counters = &change
+			if change.Delete {
+				m.counters = nil
+			}
+			continue
+		}
+		if txn == nil {
+			m.db = m.db.Snapshot()
+			txn = m.db.Txn(true)
+		}
 		write := txn.Insert
 		if change.Delete {
 			write = txn.Delete
 		}
-		if err := write(memTable, &change); err != nil && !errors.Is(err, memdb.ErrNotFound) {
+		err := write(memTable, &change)
+		if err != nil && !errors.Is(err, memdb.ErrNotFound) {
+			txn.Abort()
 			return nil, err
 		}
 	}
-	txn.Commit()
-	return memBackend{db}, nil
+	if txn != nil {
+		txn.Commit()
+	}
+	return m, nil
 }
 
 // keyIndexer ends each key with a NUL, so that none is a prefix of another in the radix tree.

@@ -2,7 +2,7 @@ package statestore
 
 import (
 	"github.com/berth/berth/fingerprint"
-	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/volume"
 )
@@ -10,10 +10,9 @@ import (
 // PutNode adds a node, ready, or replaces its fingerprint. It never changes a status.
 type PutNode struct{ Node fingerprint.Node }
 
-func (c PutNode) apply(d *state.Draft) error { return d.PutNode(&c.Node) }
+func (c PutNode) apply(d *transition.Draft) error { return d.PutNode(&c.Node) }
 
 func (c PutNode) code(w *wire.Coder) Command {
-	tagPutNode.write(w)
 	wire.Node(w, &c.Node)
 	return c
 }
@@ -24,10 +23,9 @@ type SetNodeStatus struct {
 	Status fingerprint.Status
 }
 
-func (c SetNodeStatus) apply(d *state.Draft) error { return d.SetNodeStatus(c.Node, c.Status) }
+func (c SetNodeStatus) apply(d *transition.Draft) error { return d.SetNodeStatus(c.Node, c.Status) }
 
 func (c SetNodeStatus) code(w *wire.Coder) Command {
-	tagSetNodeStatus.write(w)
 	wire.String(w, &c.Node)
 	wire.Int(w, &c.Status)
 	return c
@@ -37,10 +35,9 @@ func (c SetNodeStatus) code(w *wire.Coder) Command {
 // fence stay: losing a node frees nothing.
 type RemoveNode struct{ Node volume.NodeID }
 
-func (c RemoveNode) apply(d *state.Draft) error { return d.RemoveNode(c.Node) }
+func (c RemoveNode) apply(d *transition.Draft) error { return d.RemoveNode(c.Node) }
 
 func (c RemoveNode) code(w *wire.Coder) Command {
-	tagRemoveNode.write(w)
 	wire.String(w, &c.Node)
 	return c
 }
@@ -55,10 +52,9 @@ type FenceNode struct {
 	Epoch uint64
 }
 
-func (c FenceNode) apply(d *state.Draft) error { return d.Fence(c.Node, c.Epoch) }
+func (c FenceNode) apply(d *transition.Draft) error { return d.Fence(c.Node, c.Epoch) }
 
 func (c FenceNode) code(w *wire.Coder) Command {
-	tagFenceNode.write(w)
 	wire.String(w, &c.Node)
 	w.Uint64(&c.Epoch)
 	return c
@@ -67,10 +63,9 @@ func (c FenceNode) code(w *wire.Coder) Command {
 // UnfenceNode is the host's word that a node has been rebooted or cleaned. It raises the node's epoch.
 type UnfenceNode struct{ Node volume.NodeID }
 
-func (c UnfenceNode) apply(d *state.Draft) error { return d.Unfence(c.Node) }
+func (c UnfenceNode) apply(d *transition.Draft) error { return d.Unfence(c.Node) }
 
 func (c UnfenceNode) code(w *wire.Coder) Command {
-	tagUnfenceNode.write(w)
 	wire.String(w, &c.Node)
 	return c
 }

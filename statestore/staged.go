@@ -1,6 +1,8 @@
 package statestore
 
 import (
+	"context"
+
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -10,7 +12,7 @@ import (
 type Staged struct {
 	store      *Store
 	base, next *state.State
-	topics     []state.Topic
+	journal    state.Journal
 	result     Result
 }
 
@@ -26,27 +28,41 @@ func (s *Store) StageAt(index uint64, commands ...Command) (*Staged, error) {
 }
 
 func (s *Store) stage(base *state.State, index uint64, commands []Command) (*Staged, error) {
-	var journal state.Journal
-	next, result, err := run(base, index, &journal, commands)
+	staged := &Staged{store: s, base: base}
+	var err error
+	staged.next, staged.result, err = run(base, index, &staged.journal, commands)
 	if err != nil {
 		return nil, err
 	}
-	return &Staged{s, base, next, journal.Topics, result}, nil
+	return staged, nil
 }
 
 // View returns the state as it would be after the commit.
 func (b *Staged) View() *View { return (*View)(b.next) }
 
+// Entry returns what the commit would change. To store that, use [Staged.CommitTo], which keeps
+// other commits out meanwhile.
+func (b *Staged) Entry() Entry { return Entry{&b.journal.Entry} }
+
 // Commit makes the batch the store's state. It is [volume.Stale] if the store has moved since Stage.
-func (b *Staged) Commit() (result Result, err error) {
-	b.store.head().Update(func(current *state.State, journal *state.Journal) *state.State {
-		if current != b.base {
-			result.Index = current.Index()
-			err = &volume.Refusal{Reason: volume.Stale, Detail: "the store has moved since the batch was staged"}
+func (b *Staged) Commit() (Result, error) { return b.CommitTo(context.Background(), nil) }
+
+// CommitTo is [Staged.Commit] with the given log in place of the store's, so that the host can write
+// the batch's entry and its own state in one transaction. The order is reserve, write, publish: it
+// shuts other commits out, checks that the store has not moved, appends, and only then publishes.
+// The log's errors mean what they do for any [Log]. If the store has a log too, both must write to
+// the same place.
+func (b *Staged) CommitTo(ctx context.Context, log Log) (Result, error) {
+	var outcome batch
+	err := b.store.head().CommitTo(ctx, adaptLog(log), func(base *state.State, journal *state.Journal) *state.State {
+		if base != b.base {
+			outcome.result = Result{Index: base.Index()}
+			outcome.refusal = &volume.Refusal{Reason: volume.Stale, Detail: "the store has moved since the batch was staged"}
 			return nil
 		}
-		result, journal.Topics = b.result, append(journal.Topics, b.topics...)
+		outcome.result = b.result
+		journal.CopyFrom(&b.journal)
 		return b.next
 	})
-	return result, err
+	return outcome.answer(b.store, err)
 }

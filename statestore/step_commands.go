@@ -2,7 +2,7 @@ package statestore
 
 import (
 	"github.com/berth/berth/claims"
-	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/internal/wire"
 )
 
@@ -12,10 +12,9 @@ type CompleteStep struct {
 	Outcome claims.Outcome
 }
 
-func (c CompleteStep) apply(d *state.Draft) error { return d.CompleteStep(c.Token, c.Outcome) }
+func (c CompleteStep) apply(d *transition.Draft) error { return d.CompleteStep(c.Token, c.Outcome) }
 
 func (c CompleteStep) code(w *wire.Coder) Command {
-	tagCompleteStep.write(w)
 	wire.Token(w, &c.Token)
 	wire.Outcome(w, &c.Outcome)
 	return c
@@ -29,10 +28,9 @@ type FailStep struct {
 	Failure claims.Failure
 }
 
-func (c FailStep) apply(d *state.Draft) error { return d.FailStep(c.Token, c.Failure) }
+func (c FailStep) apply(d *transition.Draft) error { return d.FailStep(c.Token, c.Failure) }
 
 func (c FailStep) code(w *wire.Coder) Command {
-	tagFailStep.write(w)
 	wire.Token(w, &c.Token)
 	wire.Failure(w, &c.Failure)
 	return c
@@ -41,10 +39,9 @@ func (c FailStep) code(w *wire.Coder) Command {
 // RetryStep drops a due step's failure and gives it a new token, so that it is tried again at once.
 type RetryStep struct{ Token claims.Token }
 
-func (c RetryStep) apply(d *state.Draft) error { return d.RetryStep(c.Token) }
+func (c RetryStep) apply(d *transition.Draft) error { return d.RetryStep(c.Token) }
 
 func (c RetryStep) code(w *wire.Coder) Command {
-	tagRetryStep.write(w)
 	wire.Token(w, &c.Token)
 	return c
 }

@@ -9,23 +9,15 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"reflect"
 
-	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/internal/head"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
 
 // Store is the present state. It is safe for concurrent use: commits take turns, and readers
-// neither block nor get blocked. Make one with [New] or [NewOn].
+// neither block nor get blocked. Make one with [New], [NewOn] or [Open].
 type Store head.Head
-
-// New returns an empty store on go-memdb.
-func New() *Store { return NewOn(MemDB()) }
-
-// NewOn returns an empty store on a backend, which must have no rows.
-func NewOn(empty Backend) *Store { return (*Store)(head.New(rows{empty})) }
 
 func (s *Store) head() *head.Head { return (*head.Head)(s) }
 
@@ -36,7 +28,8 @@ func (s *Store) View() *View { return (*View)(s.head().Load()) }
 type Result struct {
 	// Index is the store's index afterwards.
 	Index uint64
-	// Skipped says that the batch's index had been applied already, so nothing was done.
+	// Skipped says that nothing was done: the batch's index had been applied already, or the entry
+	// was decided on another state.
 	Skipped bool `json:",omitzero"`
 	// Startable lists, by ID, the allocs that this batch has made able to start, but for those that it
 	// imported. After a lost reply or a restart, ask [View.CanStart] instead.
@@ -64,85 +57,42 @@ func (e *CommandError) Unwrap() error {
 // [Store.Commit] is one.
 type CommitFunc func(ctx context.Context, commands ...Command) (Result, error)
 
-// Apply commits the commands in order at the next index. If one is refused, nothing changes.
-func (s *Store) Apply(commands ...Command) (result Result, err error) {
-	s.head().Update(func(current *state.State, journal *state.Journal) (next *state.State) {
-		next, result, err = run(current, current.Index()+1, journal, commands)
-		return next
-	})
-	return result, err
+// Apply is [Store.Commit] with a context that never ends.
+func (s *Store) Apply(commands ...Command) (Result, error) {
+	return s.Commit(context.Background(), commands...)
 }
 
-// Commit is [Store.Apply] as a [CommitFunc], for a host that has no log of its own.
+// Commit commits the commands in order at the next index. If one is refused, nothing changes.
+//
+// With a [Log], it returns once the log has the changes. An error that is no refusal then wraps
+// [ErrNotWritten] or [ErrInDoubt]. A batch whose entry was skipped, because another leader got in
+// first, is [volume.Stale].
 func (s *Store) Commit(ctx context.Context, commands ...Command) (Result, error) {
-	if err := context.Cause(ctx); err != nil {
-		return Result{}, err
-	}
-	return s.Apply(commands...)
+	b := &batch{commands: commands, dropIfEmpty: s.head().HasLog()}
+	return b.answer(s, s.head().Commit(ctx, b.decide))
 }
 
-// ApplyAt is [Store.Apply] at an index of the host's log. An index at or below the store's is
-// skipped, so a log can be replayed. A refused batch changes nothing but the index. Indexes start
-// at 1. Do not also call Apply, which would take the index of the log's next entry.
-func (s *Store) ApplyAt(index uint64, commands ...Command) (result Result, err error) {
-	if index == 0 {
-		return Result{Index: s.View().Index()}, &volume.Refusal{Reason: volume.Invalid, Detail: "indexes start at 1"}
-	}
-	s.head().Update(func(current *state.State, journal *state.Journal) (next *state.State) {
-		if index <= current.Index() {
-			result = Result{Index: current.Index(), Skipped: true}
-			return nil
-		}
-		if next, result, err = run(current, index, journal, commands); volume.ReasonOf(err) != 0 {
-			journal.Reset()
-			next, result, _ = run(current, index, journal, nil)
-		}
-		return next
-	})
-	return result, err
-}
-
-// run returns the state after a batch, or nil with the error.
-func run(current *state.State, index uint64, journal *state.Journal, commands []Command) (*state.State, Result, error) {
-	unchanged := Result{Index: current.Index()}
-	if index <= current.Index() {
-		return nil, unchanged, &volume.Refusal{Reason: volume.Stale, Detail: fmt.Sprintf("index %d is not past the store's %d", index, current.Index())}
-	}
-	if err := checkBatch(commands); err != nil {
-		return nil, unchanged, err
-	}
-	draft := current.Draft(index, journal)
-	for i, command := range commands {
-		if err := command.apply(draft); err != nil {
-			return nil, unchanged, &CommandError{i, state.AsRefusal(err)}
-		}
-	}
-	result := Result{Index: index, Startable: draft.NewlyStartable(current)}
-	next, err := draft.Seal()
-	if err != nil {
-		return nil, unchanged, fmt.Errorf("writing to the backend: %w", err)
-	}
-	return next, result, nil
-}
-
-func checkBatch(commands []Command) error {
-	if problem := check.Count(len(commands), check.MaxBatch); problem != "" {
-		return &volume.Refusal{Reason: volume.Invalid, Detail: "the batch " + problem}
-	}
-	for i, command := range commands {
-		if v := reflect.ValueOf(command); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
-			return &CommandError{i, &volume.Refusal{Reason: volume.Invalid, Detail: "the command is nil"}}
-		}
-	}
-	return nil
+// ApplyAt is [Store.Apply] at an index of the host's own log of commands. An index at or below the
+// store's is skipped, so a log can be replayed. A refused batch changes nothing but the index. Indexes
+// start at 1. Do not also call Apply, which would take the index of the log's next entry.
+func (s *Store) ApplyAt(index uint64, commands ...Command) (Result, error) {
+	b := &batch{commands: commands, index: index, hostsIndex: true}
+	return b.answer(s, s.head().Commit(context.Background(), b.decide))
 }
 
 // Restore replaces the whole state with a snapshot from [View.Save], or on any error changes
 // nothing. It reads no byte past the snapshot's end. It may lower the index, and wakes every waiter.
+// With a [Log] it is a commit like any other, whose entry has every row that differs.
 func (s *Store) Restore(r io.Reader) error {
-	restored, err := state.Restore(r, s.head().Empty())
-	if err == nil {
-		s.head().Replace(restored)
+	restored, err := state.Restore(r, s.head().Load())
+	if err != nil {
+		return err
 	}
-	return err
+	return s.head().Commit(context.Background(), func(base *state.State, journal *state.Journal) *state.State {
+		journal.Entry.Replaces = true
+		if s.head().HasLog() {
+			journal.Entry = state.Replacement(base, restored)
+		}
+		return restored.Replacing(base)
+	})
 }

@@ -22,7 +22,7 @@ func (t treeBackend) Scan(from string) iter.Seq2[string, Row] { return t.rows.Fr
 
 func (t treeBackend) With(changes []Change) (Backend, error) {
 	for _, change := range changes {
-		t.rows = t.rows.Put(change.Key, change.Row, !change.Delete)
+		t.rows = t.rows.SetOrDelete(change.Key, change.Row, !change.Delete)
 	}
 	return t, nil
 }

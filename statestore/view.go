@@ -1,11 +1,13 @@
 package statestore
 
 import (
+	"cmp"
 	"io"
 	"iter"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -40,11 +42,11 @@ type NodeInfo struct {
 }
 
 // Node returns what the store has on a node, which may be only its ID.
-func (v *View) Node(id volume.NodeID) NodeInfo { return NodeInfo(v.state().Node(id)) }
+func (v *View) Node(id volume.NodeID) NodeInfo { return NodeInfo(v.state().NodeInfo(id)) }
 
 // Nodes yields, by ID, every node that is known or has a fence or an epoch.
 func (v *View) Nodes() iter.Seq[NodeInfo] {
-	return convert(v.state().Nodes(), func(n state.NodeInfo) NodeInfo { return NodeInfo(n) })
+	return convert(v.state().StoredNodes(), func(row *state.NodeRow) NodeInfo { return NodeInfo(row.Info()) })
 }
 
 // VolumeInfo is a volume with a count of its claims.
@@ -56,7 +58,7 @@ type VolumeInfo struct {
 
 // Volume returns the volume with exactly this key.
 func (v *View) Volume(key volume.Key) (VolumeInfo, bool) {
-	info, ok := v.state().Volume(key)
+	info, ok := v.state().VolumeInfo(key)
 	return VolumeInfo(info), ok
 }
 
@@ -89,7 +91,7 @@ func (v *View) Bytes(node volume.NodeID, plugin volume.PluginID) Room {
 }
 
 // Plugin returns the totals of a CSI plugin.
-func (v *View) Plugin(id volume.PluginID) fingerprint.Totals { return v.state().Plugin(id) }
+func (v *View) Plugin(id volume.PluginID) fingerprint.Totals { return v.state().Plugin(id).Totals }
 
 // Plugins yields every CSI plugin that a node reports, by ID.
 func (v *View) Plugins() iter.Seq2[volume.PluginID, fingerprint.Totals] { return v.state().Plugins() }
@@ -101,10 +103,17 @@ func (v *View) PluginNeeded(node volume.NodeID, plugin volume.PluginID) bool {
 }
 
 // Alloc returns an alloc as it was placed, if it has claims.
-func (v *View) Alloc(id volume.AllocID) (claims.Alloc, bool) { return v.state().Alloc(id) }
+func (v *View) Alloc(id volume.AllocID) (claims.Alloc, bool) {
+	if row := v.state().Alloc(id); row != nil {
+		return row.Alloc.Normalized(), true
+	}
+	return claims.Alloc{}, false
+}
 
 // Allocs yields every alloc that has claims, by ID.
-func (v *View) Allocs() iter.Seq[claims.Alloc] { return v.state().Allocs() }
+func (v *View) Allocs() iter.Seq[claims.Alloc] {
+	return convert(v.state().StoredAllocs(), func(row *state.AllocRow) claims.Alloc { return row.Alloc.Normalized() })
+}
 
 // ClaimsOnVolume returns a volume's claims, oldest first. Those on a static volume are among its node's.
 func (v *View) ClaimsOnVolume(key volume.Key) []claims.Claim { return v.state().ClaimsOnVolume(key) }
@@ -120,39 +129,45 @@ func (v *View) ClaimsOfAlloc(id volume.AllocID) []claims.Claim { return v.state(
 func (v *View) CanStart(id volume.AllocID) bool { return v.state().CanStart(id) }
 
 // WaitsFor says what keeps an alloc from starting, a claim at a time.
-func (v *View) WaitsFor(id volume.AllocID) []claims.Wait { return v.state().Waits(id) }
+func (v *View) WaitsFor(id volume.AllocID) []claims.Wait { return admit.Waits(v.state(), id) }
 
 // Pins yields every pin, by replica and then request.
-func (v *View) Pins() iter.Seq[claims.Pin] { return v.state().Pins("", "") }
+func (v *View) Pins() iter.Seq[claims.Pin] { return convert(v.state().Pins(), pinOf) }
 
 // PinsOfJob yields the pins of one job.
 func (v *View) PinsOfJob(namespace, job string) iter.Seq[claims.Pin] {
-	if job == "" {
-		return func(func(claims.Pin) bool) {}
-	}
-	return v.state().Pins(namespace, job)
+	return convert(v.state().PinsOfJob(cmp.Or(namespace, volume.DefaultNamespace), job), pinOf)
 }
+
+func pinOf(row *state.PinRow) claims.Pin { return row.Pin }
 
 // Steps yields the due steps, oldest first. One whose failure is final waits for [RetryStep] or
 // [UpdateVolume], and is not worth calling meanwhile.
-func (v *View) Steps() iter.Seq[claims.Step] { return v.state().StepsAfter(0) }
+func (v *View) Steps() iter.Seq[claims.Step] { return v.StepsAfter(0) }
 
 // StepsAfter yields the due steps whose token's serial is greater than the given one. Serials only
 // rise, but for a restore, so these are the steps that have become due since.
-func (v *View) StepsAfter(serial uint64) iter.Seq[claims.Step] { return v.state().StepsAfter(serial) }
+func (v *View) StepsAfter(serial uint64) iter.Seq[claims.Step] {
+	return convert(v.state().OwnersAfter(serial), v.state().StepOf)
+}
 
 // StepsOnNode yields the due steps that concern a node, attach and detach included, oldest first.
 func (v *View) StepsOnNode(node volume.NodeID) iter.Seq[claims.Step] {
-	return v.state().StepsOnNode(node)
+	return convert(v.state().OwnersOnNode(node), v.state().StepOf)
 }
 
 // StepsOnVolume yields a volume's due steps, on any node, oldest first.
 func (v *View) StepsOnVolume(key volume.Key) iter.Seq[claims.Step] {
-	return v.state().StepsOnVolume(key)
+	return convert(v.state().OwnersOnVolume(key.Normalized()), v.state().StepOf)
 }
 
 // Step returns the step with this token, if it is due.
-func (v *View) Step(token claims.Token) (claims.Step, bool) { return v.state().Step(token) }
+func (v *View) Step(token claims.Token) (claims.Step, bool) {
+	if owner := v.state().OwnerOf(token); owner != nil {
+		return v.state().StepOf(owner), true
+	}
+	return claims.Step{}, false
+}
 
 func convert[From, To any](all iter.Seq[From], to func(From) To) iter.Seq[To] {
 	return func(yield func(To) bool) {

@@ -1,7 +1,7 @@
 package statestore
 
 import (
-	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/volume"
 )
@@ -10,10 +10,9 @@ import (
 // bytes on Spec.Node; package placement chooses that node.
 type CreateVolume struct{ Spec volume.Spec }
 
-func (c CreateVolume) apply(d *state.Draft) error { return d.AddVolume(c.Spec, volume.Created) }
+func (c CreateVolume) apply(d *transition.Draft) error { return d.AddVolume(c.Spec, volume.Created) }
 
 func (c CreateVolume) code(w *wire.Coder) Command {
-	tagCreateVolume.write(w)
 	wire.Spec(w, &c.Spec)
 	return c
 }
@@ -22,10 +21,11 @@ func (c CreateVolume) code(w *wire.Coder) Command {
 // node and path.
 type RegisterVolume struct{ Spec volume.Spec }
 
-func (c RegisterVolume) apply(d *state.Draft) error { return d.AddVolume(c.Spec, volume.Registered) }
+func (c RegisterVolume) apply(d *transition.Draft) error {
+	return d.AddVolume(c.Spec, volume.Registered)
+}
 
 func (c RegisterVolume) code(w *wire.Coder) Command {
-	tagRegisterVolume.write(w)
 	wire.Spec(w, &c.Spec)
 	return c
 }
@@ -36,10 +36,9 @@ func (c RegisterVolume) code(w *wire.Coder) Command {
 // volume is pending, only its secrets can.
 type UpdateVolume struct{ Spec volume.Spec }
 
-func (c UpdateVolume) apply(d *state.Draft) error { return d.UpdateVolume(c.Spec) }
+func (c UpdateVolume) apply(d *transition.Draft) error { return d.UpdateVolume(c.Spec) }
 
 func (c UpdateVolume) code(w *wire.Coder) Command {
-	tagUpdateVolume.write(w)
 	wire.Spec(w, &c.Spec)
 	return c
 }
@@ -51,10 +50,9 @@ type SetTopology struct {
 	Topology volume.Topology
 }
 
-func (c SetTopology) apply(d *state.Draft) error { return d.SetTopology(c.Volume, c.Topology) }
+func (c SetTopology) apply(d *transition.Draft) error { return d.SetTopology(c.Volume, c.Topology) }
 
 func (c SetTopology) code(w *wire.Coder) Command {
-	tagSetTopology.write(w)
 	wire.Key(w, &c.Volume)
 	wire.Topology(w, &c.Topology)
 	return c
@@ -68,10 +66,9 @@ type MoveVolume struct {
 	Path   string
 }
 
-func (c MoveVolume) apply(d *state.Draft) error { return d.MoveVolume(c.Volume, c.Node, c.Path) }
+func (c MoveVolume) apply(d *transition.Draft) error { return d.MoveVolume(c.Volume, c.Node, c.Path) }
 
 func (c MoveVolume) code(w *wire.Coder) Command {
-	tagMoveVolume.write(w)
 	wire.Key(w, &c.Volume)
 	w.Strings((*string)(&c.Node), &c.Path)
 	return c
@@ -83,10 +80,9 @@ type DeleteVolume struct {
 	Force  bool // drops its pins; never overrides a claim
 }
 
-func (c DeleteVolume) apply(d *state.Draft) error { return d.RemoveVolume(c.Volume, true, c.Force) }
+func (c DeleteVolume) apply(d *transition.Draft) error { return d.DeleteVolume(c.Volume, c.Force) }
 
 func (c DeleteVolume) code(w *wire.Coder) Command {
-	tagDeleteVolume.write(w)
 	wire.Key(w, &c.Volume)
 	w.Flags(&c.Force)
 	return c
@@ -98,12 +94,11 @@ type DeregisterVolume struct {
 	Force  bool // drops its pins; never overrides a claim
 }
 
-func (c DeregisterVolume) apply(d *state.Draft) error {
-	return d.RemoveVolume(c.Volume, false, c.Force)
+func (c DeregisterVolume) apply(d *transition.Draft) error {
+	return d.DeregisterVolume(c.Volume, c.Force)
 }
 
 func (c DeregisterVolume) code(w *wire.Coder) Command {
-	tagDeregisterVolume.write(w)
 	wire.Key(w, &c.Volume)
 	w.Flags(&c.Force)
 	return c

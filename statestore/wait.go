@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -37,7 +38,8 @@ func (s *Store) waitUntil(ctx context.Context, done func(*View) bool) (*View, er
 func (s *Store) WaitReady(ctx context.Context, key volume.Key) (VolumeInfo, error) {
 	key = key.Normalized()
 	last, err := s.head().Wait(ctx, func(now *state.State) []state.Topic {
-		if v, _ := now.Volume(key); v.Status.State == volume.Pending || v.Status.State == volume.Unavailable {
+		row := now.Volume(key)
+		if row != nil && (row.Status.State == volume.Pending || row.Status.State == volume.Unavailable) {
 			return []state.Topic{state.VolumeTopic(key)}
 		}
 		return nil
@@ -49,7 +51,7 @@ func (s *Store) WaitReady(ctx context.Context, key volume.Key) (VolumeInfo, erro
 		return VolumeInfo{}, err
 	}
 	info, _ := (*View)(last).Volume(key)
-	return info, last.RequireReady(key)
+	return info, admit.RequireReady(last, key)
 }
 
 // WaitCanStart returns a view in which the alloc can start. It returns [volume.NotFound] once that

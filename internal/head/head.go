@@ -1,146 +1,170 @@
-// Package head holds a store's present state, and wakes those who wait for it to change.
+// Package head holds a store's present state. It takes commits through the log, publishes them, and
+// wakes those who wait for them. It starts no goroutine: each caller in turn works for all.
 package head
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
+
+	"github.com/hashicorp/go-set/v3"
 
 	"github.com/berth/berth/internal/state"
 )
 
-// Head is the one mutable thing in a store.
+// The errors of a commit, which package statestore documents.
+var (
+	ErrNotWritten = errors.New("nothing was written")
+	ErrInDoubt    = errors.New("an append to the log is in doubt")
+	ErrClosed     = errors.New("the store is closed")
+)
+
+// Head is the one mutable thing in a store. Its locks are taken in the order of its fields.
 type Head struct {
 	current atomic.Pointer[state.State]
-	empty   state.Rows
+	log     *Log // nil if there is none
 
-	writing sync.Mutex
-	journal state.Journal // guarded by writing
+	// turn holds a token while some caller works through the queue.
+	turn chan struct{}
+
+	// deciding is held from a commit's decision until it is published.
+	deciding sync.Mutex
+	closed   bool
+	doubt    *doubt        // nil unless the last append is in doubt
+	journal  state.Journal // for commits with no log
+
+	queueing sync.Mutex
+	queue    []*request
+
+	// publishing is held while the present state is replaced. A follower takes only this, since a
+	// replicated log calls it during an append.
+	publishing sync.Mutex
+	proposed   map[link][]*request // those in the append
 
 	watching sync.Mutex
-	waiters  map[state.Topic]map[*waiter]struct{}
+	waiters  map[state.Topic]*set.Set[*waiter]
 }
 
-type waiter struct {
-	woken  chan struct{}
-	topics map[state.Topic]struct{}
-}
+// Decision decides a commit on a state. It returns the next state, with its changes in the journal,
+// or nil if there is nothing to commit. It may be asked again, on a later state.
+type Decision func(base *state.State, journal *state.Journal) *state.State
 
-// maxKeptJournal keeps one huge batch from leaving its buffers behind.
-const maxKeptJournal = 1 << 13
-
-// New returns the head of an empty store.
-func New(empty state.Rows) *Head {
-	h := &Head{empty: empty}
-	h.current.Store(state.New(empty))
+// New returns the head of a store. The log may be nil.
+func New(opened *state.State, log *Log) *Head {
+	h := &Head{log: log, turn: make(chan struct{}, 1)}
+	h.current.Store(opened)
 	return h
 }
 
 // Load returns the present state.
 func (h *Head) Load() *state.State { return h.current.Load() }
 
-// Empty returns the rows that the store began with.
-func (h *Head) Empty() state.Rows { return h.empty }
+// HasLog reports whether commits go through a log.
+func (h *Head) HasLog() bool { return h.log != nil }
 
-// Update calls next with writers shut out. If that returns a state, Update publishes it and wakes
-// the waiters on the topics in the journal.
-func (h *Head) Update(next func(*state.State, *state.Journal) *state.State) {
-	h.writing.Lock()
-	defer h.writing.Unlock()
+// Commit decides, appends if there is a log, and publishes. An error voids whatever was decided.
+func (h *Head) Commit(ctx context.Context, decide Decision) error {
+	return h.CommitTo(ctx, nil, decide)
+}
+
+// CommitTo is Commit with the given log, unless that is nil, in place of the head's own.
+func (h *Head) CommitTo(ctx context.Context, log *Log, decide Decision) error {
+	cause := context.Cause(ctx)
+	switch {
+	case cause != nil && log == nil && h.log == nil:
+		return cause
+	case cause != nil:
+		return notWritten(cause)
+	case log != nil:
+		return h.commitAlone(ctx, log, decide)
+	case h.log != nil:
+		return h.commitShared(ctx, decide)
+	}
+	h.deciding.Lock()
+	defer h.deciding.Unlock()
+	if err := h.requireUsable(ctx); err != nil {
+		return err
+	}
+	h.decideAndPublish(decide, &h.journal)
 	h.journal.Reset()
-	if s := next(h.Load(), &h.journal); s != nil {
-		h.current.Store(s)
-		h.wake(h.journal.Topics)
-	}
-	if cap(h.journal.Topics) > maxKeptJournal {
-		h.journal = state.Journal{}
+	return nil
+}
+
+// Replay decides and publishes a commit that the log has already.
+func (h *Head) Replay(decide Decision) { h.decideAndPublish(decide, new(state.Journal)) }
+
+func (h *Head) decideAndPublish(decide Decision, journal *state.Journal) {
+	h.publishing.Lock()
+	defer h.publishing.Unlock()
+	journal.Reset()
+	if next := decide(h.Load(), journal); next != nil {
+		h.publish(next, journal)
 	}
 }
 
-// Replace publishes an unrelated state, and wakes every waiter.
-func (h *Head) Replace(s *state.State) {
-	h.writing.Lock()
-	defer h.writing.Unlock()
-	h.current.Store(s.Replacing(h.Load()))
-	h.watching.Lock()
-	defer h.watching.Unlock()
-	for topic := range h.waiters {
-		h.wakeTopic(topic)
+// Install publishes an unrelated state that the log has already.
+func (h *Head) Install(restored *state.State) {
+	h.Replay(func(base *state.State, journal *state.Journal) *state.State {
+		journal.Entry.Replaces = true
+		return restored.Replacing(base)
+	})
+}
+
+// Follow publishes the state that an entry gives. After is nil if the entry is skipped or damaged.
+func (h *Head) Follow(entry *state.Entry) (before, after *state.State, err error) {
+	h.publishing.Lock()
+	defer h.publishing.Unlock()
+	return h.follow(entry)
+}
+
+func (h *Head) follow(entry *state.Entry) (before, after *state.State, err error) {
+	before = h.Load()
+	own := h.firstUnfollowed(entry)
+	if own != nil {
+		own.followed = true
+	}
+	if entry.Base != before.Version() {
+		return before, nil, nil
+	}
+	journal := new(state.Journal)
+	if own != nil && own.base == before {
+		after, journal = own.next, &own.journal // to index its rows again would give the same
+	} else if after, err = before.Follow(entry, journal); err != nil {
+		return before, nil, err
+	}
+	if own != nil {
+		own.published = true
+	}
+	h.publish(after, journal)
+	return before, after, nil
+}
+
+func (h *Head) publish(next *state.State, journal *state.Journal) {
+	h.current.Store(next)
+	if journal.Entry.Replaces {
+		h.wakeAll()
+	} else {
+		h.wake(journal.Topics)
 	}
 }
 
-func (h *Head) wake(topics []state.Topic) {
-	h.watching.Lock()
-	defer h.watching.Unlock()
-	if len(h.waiters) > 0 {
-		h.wakeTopic(state.AnyCommit())
-		for _, topic := range topics {
-			h.wakeTopic(topic)
-		}
+// Close waits for the commit in progress, and closes the log.
+func (h *Head) Close() error {
+	h.deciding.Lock()
+	defer h.deciding.Unlock()
+	wasClosed := h.closed
+	h.closed = true
+	if wasClosed || h.log == nil || h.log.Close == nil {
+		return nil
 	}
+	return h.log.Close()
 }
 
-func (h *Head) wakeTopic(topic state.Topic) {
-	for w := range h.waiters[topic] {
-		select {
-		case w.woken <- struct{}{}:
-		default:
-		}
+func notWritten(cause error) error {
+	if errors.Is(cause, ErrNotWritten) {
+		return cause
 	}
-}
-
-// Wait returns the first state for which pending returns no topics. Otherwise it sleeps until one
-// of those topics changes. It only ever sleeps on topics that it watched before it read the state,
-// so no wake-up is lost.
-func (h *Head) Wait(ctx context.Context, pending func(*state.State) []state.Topic) (*state.State, error) {
-	w := &waiter{woken: make(chan struct{}, 1)}
-	defer h.watch(w, nil)
-	for {
-		s := h.Load()
-		topics := pending(s)
-		if len(topics) == 0 {
-			return s, nil
-		}
-		if widened := h.watch(w, topics); widened && h.Load() != s && ctx.Err() == nil {
-			continue
-		}
-		select {
-		case <-w.woken:
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-	}
-}
-
-// watch makes these the waiter's topics, and reports whether any is new.
-func (h *Head) watch(w *waiter, topics []state.Topic) (widened bool) {
-	if len(topics) == 0 && len(w.topics) == 0 {
-		return false
-	}
-	wanted := make(map[state.Topic]struct{}, len(topics))
-	h.watching.Lock()
-	defer h.watching.Unlock()
-	if h.waiters == nil {
-		h.waiters = map[state.Topic]map[*waiter]struct{}{}
-	}
-	for _, topic := range topics {
-		wanted[topic] = struct{}{}
-		if _, watched := w.topics[topic]; !watched {
-			if h.waiters[topic] == nil {
-				h.waiters[topic] = map[*waiter]struct{}{}
-			}
-			h.waiters[topic][w], widened = struct{}{}, true
-		}
-	}
-	for topic := range w.topics {
-		if _, kept := wanted[topic]; !kept {
-			if delete(h.waiters[topic], w); len(h.waiters[topic]) == 0 {
-				delete(h.waiters, topic)
-			}
-		}
-	}
-	if w.topics = wanted; len(h.waiters) == 0 {
-		h.waiters = nil // a map never shrinks
-	}
-	return widened
+	return fmt.Errorf("%w: %w", ErrNotWritten, cause)
 }

@@ -25,7 +25,7 @@ func untilExists(s fixture.Store, id string, looked func()) func(context.Context
 	return func(ctx context.Context) (*state.State, error) {
 		return (*head.Head)(s.Store).Wait(ctx, func(now *state.State) []state.Topic {
 			defer looked()
-			if _, exists := now.Volume(fixture.Key(id)); exists {
+			if now.Volume(fixture.Key(id)) != nil {
 				return nil
 			}
 			return []state.Topic{state.VolumeTopic(fixture.Key(id))}

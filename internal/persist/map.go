@@ -84,8 +84,8 @@ func (m Map[K, V]) Delete(key K) Map[K, V] {
 	return m
 }
 
-// Put sets the value if keep is true, and otherwise deletes the key.
-func (m Map[K, V]) Put(key K, value V, keep bool) Map[K, V] {
+// SetOrDelete sets the value if keep is true, and otherwise deletes the key.
+func (m Map[K, V]) SetOrDelete(key K, value V, keep bool) Map[K, V] {
 	if keep {
 		return m.Set(key, value)
 	}

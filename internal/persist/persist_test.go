@@ -58,7 +58,7 @@ func TestMap(t *testing.T) {
 		must.True(t, maps.Equal(model, maps.Collect(m.All())))
 		must.EqOp(t, len(model) > 1, m.root.branch != nil)
 	}
-	checkAgainstMap(t, keys, Map[int, int].Put, check)
+	checkAgainstMap(t, keys, Map[int, int].SetOrDelete, check)
 
 	owners := map[int]Owner{} // one for each run, since the version after each is kept
 	checkAgainstMap(t, keys, func(m Map[int, int], key, run int, keep bool) Map[int, int] {
@@ -66,7 +66,7 @@ func TestMap(t *testing.T) {
 			owners[run] = NewOwner()
 		}
 		m.Own(owners[run])
-		return m.Put(key, run, keep)
+		return m.SetOrDelete(key, run, keep)
 	}, check)
 }
 
@@ -83,7 +83,7 @@ func TestMapKeepsKeysWithOneHashApart(t *testing.T) {
 
 func TestTree(t *testing.T) {
 	const keys = 600
-	checkAgainstMap(t, keys, Tree[int, int].Put, func(t *rapid.T, tree Tree[int, int], model map[int]int) {
+	checkAgainstMap(t, keys, Tree[int, int].SetOrDelete, func(t *rapid.T, tree Tree[int, int], model map[int]int) {
 		checkFinds(t, keys, tree.Find, model)
 		must.EqOp(t, len(model), tree.Len())
 		must.LessEq(t, 1.45*math.Log2(float64(len(model)+2)), float64(tree.root.depth()))
@@ -99,7 +99,7 @@ func TestTree(t *testing.T) {
 func TestTable(t *testing.T) {
 	const keys = 300
 	put := func(table Table[string, int], key, value int, keep bool) Table[string, int] {
-		return table.Put(fmt.Sprint(key), value, keep)
+		return table.SetOrDelete(fmt.Sprint(key), value, keep)
 	}
 	checkAgainstMap(t, keys, put, func(t *rapid.T, table Table[string, int], model map[int]int) {
 		checkFinds(t, keys, func(key int) *int {
@@ -114,7 +114,7 @@ func TestTable(t *testing.T) {
 
 func TestVector(t *testing.T) {
 	const keys = 3 * groupSize
-	put := func(v Vector[int], key, value int, keep bool) Vector[int] { return v.Put(key, value, keep) }
+	put := func(v Vector[int], key, value int, keep bool) Vector[int] { return v.SetOrDelete(key, value, keep) }
 	checkAgainstMap(t, keys, put, func(t *rapid.T, v Vector[int], model map[int]int) {
 		checkFinds(t, keys+PageSize, v.Find, model)
 		must.EqOp(t, len(model), v.Len())
@@ -139,6 +139,6 @@ func TestFirstFreeSkipsFullGroups(t *testing.T) {
 	var v Vector[int]
 	for i := range groupSize + 70 {
 		must.EqOp(t, i, v.FirstFree())
-		v = v.Put(i, i, true)
+		v = v.SetOrDelete(i, i, true)
 	}
 }

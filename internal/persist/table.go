@@ -35,16 +35,16 @@ func (t *Table[K, V]) Get(key K) (value V, ok bool) {
 }
 
 // Set returns t with value at key.
-func (t Table[K, V]) Set(key K, value V) Table[K, V] { return t.Put(key, value, true) }
+func (t Table[K, V]) Set(key K, value V) Table[K, V] { return t.SetOrDelete(key, value, true) }
 
 // Delete returns t without key.
 func (t Table[K, V]) Delete(key K) Table[K, V] {
 	var none V
-	return t.Put(key, none, false)
+	return t.SetOrDelete(key, none, false)
 }
 
-// Put returns t with value at key if keep is true, and otherwise without the key.
-func (t Table[K, V]) Put(key K, value V, keep bool) Table[K, V] {
+// SetOrDelete returns t with value at key if keep is true, and otherwise without the key.
+func (t Table[K, V]) SetOrDelete(key K, value V, keep bool) Table[K, V] {
 	if _, had := t.Get(key); had {
 		t.len--
 	}
@@ -52,9 +52,9 @@ func (t Table[K, V]) Put(key K, value V, keep bool) Table[K, V] {
 		t.len++
 	}
 	if entry, ok := t.packed[key]; ok {
-		t.gone = t.gone.Put(int(entry.number), struct{}{}, true)
+		t.gone = t.gone.SetOrDelete(int(entry.number), struct{}{}, true)
 	}
-	t.recent = t.recent.Put(key, value, keep)
+	t.recent = t.recent.SetOrDelete(key, value, keep)
 	if t.changes++; t.changes*entriesPerChange > t.len {
 		return t.rebuilt()
 	}

@@ -48,8 +48,8 @@ func (t Tree[K, V]) Set(key K, value V) Tree[K, V] { return Tree[K, V]{t.root.se
 // Delete returns t without key.
 func (t Tree[K, V]) Delete(key K) Tree[K, V] { return Tree[K, V]{t.root.delete(key)} }
 
-// Put sets the value if keep is true, and otherwise deletes the key.
-func (t Tree[K, V]) Put(key K, value V, keep bool) Tree[K, V] {
+// SetOrDelete sets the value if keep is true, and otherwise deletes the key.
+func (t Tree[K, V]) SetOrDelete(key K, value V, keep bool) Tree[K, V] {
 	if keep {
 		return t.Set(key, value)
 	}

@@ -141,16 +141,16 @@ func (v *Vector[T]) All() iter.Seq2[int, *T] {
 }
 
 // Set returns v with value at position i.
-func (v *Vector[T]) Set(i int, value T) Vector[T] { return v.Put(i, value, true) }
+func (v *Vector[T]) Set(i int, value T) Vector[T] { return v.SetOrDelete(i, value, true) }
 
 // Delete returns v without position i.
 func (v *Vector[T]) Delete(i int) Vector[T] {
 	var none T
-	return v.Put(i, none, false)
+	return v.SetOrDelete(i, none, false)
 }
 
-// Put returns v with value at position i if keep is true, and otherwise without that position.
-func (v *Vector[T]) Put(i int, value T, keep bool) Vector[T] {
+// SetOrDelete returns v with value at position i if keep is true, and otherwise without that position.
+func (v *Vector[T]) SetOrDelete(i int, value T, keep bool) Vector[T] {
 	var old Page[T]
 	if page := v.Page(i / PageSize); page != nil {
 		old = *page

@@ -6,119 +6,115 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth/berth/claims"
+	"github.com/hashicorp/go-set/v3"
+
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/volume"
 )
 
-// Audit checks the rows as a restore does, checks that no waiting claim could be granted, and
-// compares the index with one derived afresh.
+// Audit checks the rows as a restore does, and compares the index with one derived afresh.
 func (s *State) Audit() error {
 	var rows []Change
-	for key, row := range s.rows.Scan("") {
+	for key, row := range s.backend.Scan("") {
 		if row == nil {
 			return fmt.Errorf("row %q is nil", key)
 		}
+		if indexed := row.indexed(s); sameRow(row, indexed) {
+			row = indexed // a backend may hand out copies, and the dump goes by addresses
+		}
 		rows = append(rows, Change{key, row})
 	}
-	fresh, err := load(s, rows, false)
+	fresh, err := fromRows(rows)
 	if err != nil {
 		return err
 	}
-	for _, row := range fresh.allocs.All() {
-		for _, c := range row.claims {
-			if c.Phase == claims.Waiting && fresh.grantRefusal(c) == 0 {
-				return fmt.Errorf("claim %s of %s waits for nothing", c.Request, c.Alloc)
-			}
-		}
-	}
 	have, want := s.dump(), fresh.dump()
-	for line := range have {
-		if !want[line] {
-			return fmt.Errorf("the index has what the rows do not give: %s", line)
-		}
+	if extra := have.Difference(want).Slice(); len(extra) > 0 {
+		return fmt.Errorf("the index has what the rows do not give: %s", slices.Min(extra))
 	}
-	for line := range want {
-		if !have[line] {
-			return fmt.Errorf("the index lacks what the rows give: %s", line)
-		}
+	if missing := want.Difference(have).Slice(); len(missing) > 0 {
+		return fmt.Errorf("the index lacks what the rows give: %s", slices.Min(missing))
 	}
 	return nil
 }
 
 // dump describes the index as a set of lines that do not depend on its history. Rows appear as
 // their addresses.
-func (s *State) dump() map[string]bool {
-	lines := map[string]bool{}
-	add := func(line string) { lines[line] = true }
+func (s *State) dump() *set.Set[string] {
+	lines := set.New[string](0)
+	add := func(format string, args ...any) { lines.Insert(fmt.Sprintf(format, args...)) }
+	add("counters: %v", s.counters)
 	for id, e := range s.nodes.All() {
-		add(fmt.Sprintf("node %s: %p %s %s %s %s %s %s", id, e.row, addresses(e.claims.All()), pairs(e.waiting.All()),
-			pairs(e.slots.All()), pairs(e.volumes.All()), pairs(e.bytes.All()), pairs(e.due.All())))
+		add("node %s: %p %s %s %s %s %s %s", id, e.row, addresses(e.Claims.All()), addresses(e.Waiting.All()),
+			pairs(e.Slots.All()), pairs(e.Volumes.All()), pairs(e.bytes.All()), addresses(e.due.All()))
 	}
-	for seat, id := range s.seats.All() {
-		add(fmt.Sprintf("seat %d: %s %p %d", seat, *id, s.printAt(seat), s.seatFor(*id)))
+	columns := &s.columns
+	for index, id := range columns.IDs.All() {
+		listedAt, _ := columns.IndexOf.Get(*id)
+		add("node index %d: %s %p %d", index, *id, columns.FingerprintAt(index), listedAt)
 	}
-	add(fmt.Sprintf("seats: %d %d, ready: %s, hosted: %s", s.seatOf.Len(), s.prints.Len(), cells(&s.ready), cells(&s.hosted)))
+	add("nodes: %d %d, ready: %s, volumes: %s",
+		columns.IndexOf.Len(), columns.fingerprints.Len(), cells(&columns.Ready), cells(&columns.VolumeCounts))
 	for id, p := range s.plugins.All() {
 		p.dump(id, add)
 	}
 	for id, column := range s.room.All() {
-		add(fmt.Sprintf("room %s: %s", id, cells(&column)))
+		add("room %s: %s", id, cells(&column))
 	}
 	for name, column := range s.names.All() {
-		add(fmt.Sprintf("name %s: %s", name, cells(&column)))
+		add("name %s: %s", name, cells(&column))
 	}
 	for key, e := range s.volumes.All() {
-		add(e.dump(volume.Ref{Key: key}))
+		add("volume %#v: %s", key, e.dump())
 	}
 	for ref, e := range s.statics.All() {
-		add(e.dump(ref))
+		add("static volume %#v: %s", ref, e.dump())
 	}
-	for _, shelf := range s.shelves.All() {
-		add(fmt.Sprintf("shelf %v: %s", shelf.label, pairs(shelf.volumes.All())))
+	for _, bucket := range s.buckets.All() {
+		add("bucket %v: %s", bucket.label, pairs(bucket.volumes.All()))
 	}
-	add("host IDs: " + pairs(s.hostIDs.All()))
-	add("disks: " + pairs(s.disks.All()))
-	add("name uses: " + pairs(s.nameUses.All()))
-	add("strays: " + pairs(s.strays.All()))
-	add("allocs: " + addresses(s.allocs.All()))
-	add("pins: " + addresses(s.pins.All()))
-	add("due: " + pairs(s.due.All()))
+	add("host IDs: %s", pairs(s.hostIDs.All()))
+	add("disks: %s", pairs(s.disks.All()))
+	add("name uses: %s", pairs(s.nameUses.All()))
+	add("orphans: %s", pairs(s.orphans.All()))
+	add("allocs: %s", addresses(s.allocs.All()))
+	add("pins: %s", addresses(s.pins.All()))
+	add("due: %s", addresses(s.due.All()))
 	return lines
 }
 
-func (p *pluginEntry) dump(id volume.PluginID, add func(string)) {
-	add(fmt.Sprintf("plugin %s: %v, growing %s", id, p.totals, pairs(p.growing.All())))
-	for seat, cell := range p.cells.All() {
-		add(fmt.Sprintf("plugin %s at %d: %q, %d free", id, seat, p.classes.Find(int(cell.class)).signature, cell.free))
+func (p *PluginEntry) dump(id volume.PluginID, add func(string, ...any)) {
+	add("plugin %s: %v, growing %s", id, p.Totals, pairs(p.Growing.All()))
+	for index, cell := range p.Cells.All() {
+		add("plugin %s at %d: %q, %d free", id, index, p.Classes.Find(int(cell.Class)).signature, cell.FreeSlots)
 	}
-	for _, class := range p.classes.All() {
-		add(fmt.Sprintf("plugin %s class: %v", id, *class))
+	for _, class := range p.Classes.All() {
+		add("plugin %s class: %v", id, *class)
 	}
 	for signature, class := range p.classOf.All() {
-		add(fmt.Sprintf("plugin %s signature %q: %v", id, signature, p.classes.Find(int(class))))
+		add("plugin %s signature %q: %v", id, signature, p.Classes.Find(int(class)))
 	}
-	for segment, seats := range p.segments.All() {
-		add(fmt.Sprintf("plugin %s segment %v: %s", id, segment, cells(&seats)))
+	for segment, nodes := range p.segments.All() {
+		add("plugin %s segment %v: %s", id, segment, cells(&nodes))
 	}
 }
 
-func (e *volumeEntry) dump(ref volume.Ref) string {
-	line := fmt.Sprintf("volume %#v: %p %v %v %s %s", ref, e.row, e.live, e.holding, addresses(e.waiting.All()), addresses(e.pins.All()))
-	for node, at := range e.sites.All() {
-		line += fmt.Sprintf(", on %s: %s %v %d %p", node, addresses(at.claims.All()), at.use, at.mounted, at.attachment)
+func (e *VolumeEntry) dump() string {
+	line := fmt.Sprintf("%p %v %v %s %s", e.Row, e.Live, e.Holding, addresses(e.Waiting.All()), addresses(e.Pins.All()))
+	for node, on := range e.OnNodes.All() {
+		line += fmt.Sprintf(", on %s: %s %v %d %p", node, addresses(on.Claims.All()), on.Use, on.Mounted, on.Attachment)
 	}
 	return line
 }
 
 func pairs[K, V any](entries iter.Seq2[K, V]) string { return formatAll("%#v=%v", entries) }
 
-func addresses[K, V any](entries iter.Seq2[K, *V]) string { return formatAll("%#v=%p", entries) }
+func addresses[K, V any](entries iter.Seq2[K, V]) string { return formatAll("%#v=%p", entries) }
 
 func cells[T any](column *persist.Vector[T]) string {
 	return pairs(func(yield func(int, T) bool) {
-		for seat, cell := range column.All() {
-			if !yield(seat, *cell) {
+		for index, cell := range column.All() {
+			if !yield(index, *cell) {
 				return
 			}
 		}

@@ -1,50 +1,70 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/hashicorp/go-set/v3"
 
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/volume"
 )
 
-// shelf is the volumes that no filter but namespace, prefix and node can tell apart. A page merges
-// the shelves that match, so it never reads a volume that does not.
-type shelf struct {
-	label   shelfLabel
-	volumes persist.Tree[string, struct{}] // by joinKey
+// listBucket is the volumes that no filter but namespace, prefix and node can tell apart. A page merges
+// the buckets that match, so it never reads a volume that does not.
+type listBucket struct {
+	label   bucketLabel
+	volumes keySet
 }
 
-type shelfLabel struct {
+// keySet is volumes' keys as joinKey gives them.
+type keySet = persist.Tree[string, struct{}]
+
+type bucketLabel struct {
 	kind   volume.Kind
 	state  volume.State
 	plugin volume.PluginID
 	pool   string // of a host volume's node, if that is known
 }
 
-func (l shelfLabel) inPool(pool string) shelfLabel {
-	l.pool = pool
-	return l
+func (l bucketLabel) name() string {
+	return string([]byte{byte(l.kind), byte(l.state)}) + string(l.plugin) + separator + l.pool
 }
 
-// shelfOf returns the zero label for nil.
-func (s *State) shelfOf(row *volumeRow) shelfLabel {
+// bucketOf returns the zero label for nil.
+func (s *State) bucketOf(row *VolumeRow) bucketLabel {
 	if row == nil {
-		return shelfLabel{}
+		return bucketLabel{}
 	}
-	return shelfLabel{row.Spec.Kind, row.Status.State, row.Spec.Plugin, s.node(row.Spec.Node).reports().Pool}
+	return bucketLabel{row.Spec.Kind, row.Status.State, row.Spec.Plugin, s.Node(row.Spec.Node).Reports().Pool}
 }
 
-func (d *Draft) reshelve(key volume.Key, from, to shelfLabel) {
+// rebucket moves a volume between buckets. A zero label stands for none.
+func (d *Draft) rebucket(key volume.Key, from, to bucketLabel) {
 	if from == to {
 		return
 	}
-	for _, label := range []shelfLabel{from, to} {
-		if label.kind != 0 {
-			name := string([]byte{byte(label.kind), byte(label.state)}) + string(label.plugin) + separator + label.pool
-			volumes := d.shelves.Get(name).volumes.Put(joinKey(key), struct{}{}, label == to)
-			d.shelves = d.shelves.Put(name, shelf{label, volumes}, volumes.Len() > 0)
-		}
+	joined := joinKey(key)
+	if from.kind != 0 {
+		name := from.name()
+		volumes := d.buckets.Get(name).volumes.Delete(joined)
+		d.buckets = d.buckets.SetOrDelete(name, listBucket{from, volumes}, volumes.Len() > 0)
+	}
+	if to.kind != 0 {
+		name := to.name()
+		volumes := d.buckets.Get(name).volumes.Set(joined, struct{}{})
+		d.buckets = d.buckets.Set(name, listBucket{to, volumes})
+	}
+}
+
+// rebucketPool moves the volumes of a node that has left a pool.
+func (d *Draft) rebucketPool(node *NodeEntry, oldPool string) {
+	for _, key := range node.Volumes.All() {
+		to := d.bucketOf(d.Volume(key))
+		from := to
+		from.pool = oldPool
+		d.rebucket(key, from, to)
 	}
 }
 
@@ -65,7 +85,7 @@ type search struct {
 	exact bool
 }
 
-func (f *Filter) accepts(l shelfLabel) bool {
+func (f *Filter) accepts(l bucketLabel) bool {
 	return (f.Kind == 0 || f.Kind == l.kind) && (f.State == 0 || f.State == l.state) &&
 		(f.Plugin == "" || f.Plugin == l.plugin) && (f.Pool == "" || f.Pool == l.pool)
 }
@@ -74,27 +94,16 @@ func (f *Filter) accepts(l shelfLabel) bool {
 // true the prefix must be the whole ID.
 func (s *State) List(filter Filter, exact bool, after volume.Key, limit int) []volume.Key {
 	f := search{filter, exact}
-	f.Namespace = volume.Key{Namespace: f.Namespace}.Normalized().Namespace
+	f.Namespace = cmp.Or(f.Namespace, volume.DefaultNamespace)
 	var from string
 	if after.ID != "" {
 		from = joinKey(after.Normalized()) + "\x00"
 	}
 	var page []string
 	if f.Node != "" {
-		page = f.take(s.keysOn(&f.Filter), from, limit, "")
+		page = f.take(s.keysOnNode(&f.Filter), from, limit, "")
 	} else {
-		for _, shelf := range s.shelves.All() {
-			if !f.accepts(shelf.label) {
-				continue
-			}
-			var last string
-			if len(page) == limit {
-				last = page[limit-1]
-			}
-			page = append(page, f.take(shelf.volumes, from, limit, last)...)
-			slices.Sort(page)
-			page = page[:min(len(page), limit)]
-		}
+		page = s.mergeBuckets(&f, from, limit)
 	}
 	keys := make([]volume.Key, len(page))
 	for i, joined := range page {
@@ -103,44 +112,67 @@ func (s *State) List(filter Filter, exact bool, after volume.Key, limit int) []v
 	return keys
 }
 
-// keysOn returns the host volumes on the filter's node, and the CSI volumes claimed there.
-func (s *State) keysOn(f *Filter) (tree persist.Tree[string, struct{}]) {
-	node, keys := s.nodes.Get(f.Node), map[volume.Key]bool{}
-	for _, key := range node.volumes.All() {
-		keys[key] = true
+func (s *State) mergeBuckets(f *search, from string, limit int) (page []string) {
+	for _, bucket := range s.buckets.All() {
+		if !f.accepts(bucket.label) {
+			continue
+		}
+		var last string
+		if len(page) == limit {
+			last = page[limit-1]
+		}
+		page = append(page, f.take(bucket.volumes, from, limit, last)...)
+		slices.Sort(page)
+		page = page[:min(len(page), limit)]
 	}
-	for _, c := range node.claims.All() {
-		keys[c.Volume.Key] = true
+	return page
+}
+
+// keysOnNode returns the host volumes on the filter's node, and the CSI volumes claimed there.
+func (s *State) keysOnNode(f *Filter) (matching keySet) {
+	node := s.NodeEntry(f.Node)
+	keys := set.New[volume.Key](0)
+	for _, key := range node.Volumes.All() {
+		keys.Insert(key)
 	}
-	for key := range keys {
-		if row := s.volume(key); row != nil && f.accepts(s.shelfOf(row)) {
-			tree = tree.Set(joinKey(key), struct{}{})
+	for _, c := range node.Claims.All() {
+		keys.Insert(c.Volume.Key)
+	}
+	for key := range keys.Items() {
+		if row := s.Volume(key); row != nil && f.accepts(s.bucketOf(row)) {
+			matching = matching.Set(joinKey(key), struct{}{})
 		}
 	}
-	return tree
+	return matching
 }
 
 // take returns up to limit keys in the filter's namespaces with its prefix, from one key up to
 // another if that is given. It seeks past each run that does not match.
-func (f *search) take(tree persist.Tree[string, struct{}], from string, limit int, before string) (keys []string) {
+func (f *search) take(all keySet, from string, limit int, before string) (keys []string) {
 	if !f.AllNamespaces {
 		from = max(from, f.Namespace+separator)
 	}
 	for seeking := true; seeking; {
 		seeking = false
-		for key := range tree.From(from) {
+		for key := range all.From(from) {
 			namespace, id, _ := strings.Cut(key, separator)
 			if len(keys) == limit || before != "" && key >= before || !f.AllNamespaces && namespace != f.Namespace {
 				break
 			}
 			if !strings.HasPrefix(id, f.Prefix) || f.exact && id != f.Prefix {
-				if from, seeking = namespace+separator+f.Prefix, true; id > f.Prefix {
-					from = namespace + "\x02" // past the separator, and so past the namespace
-				}
+				from, seeking = f.nextPossible(namespace, id), true
 				break
 			}
 			keys = append(keys, key)
 		}
 	}
 	return keys
+}
+
+// nextPossible returns where a match could next be, after an ID that is none.
+func (f *search) nextPossible(namespace, id string) string {
+	if id > f.Prefix {
+		return namespace + "\x02" // past the separator, and so past the namespace
+	}
+	return namespace + separator + f.Prefix
 }

@@ -1,40 +1,128 @@
 package state
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/berth/berth/claims"
-	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/volume"
 )
 
-// load derives the index from rows in key order. It refuses rows that no commands could have
-// left, since the transitions rely on what it checks. Only rows that are not published may be compacted.
-func load(counters *State, rows []Change, compact bool) (*State, error) {
-	d := (&State{serial: counters.serial}).Draft(counters.index, nil)
-	for i, change := range rows {
-		if i > 0 && change.Key <= rows[i-1].Key || change.Key != change.Row.key() {
-			return nil, fmt.Errorf("row %.80q is out of place", change.Key)
+// Open returns the state whose rows a backend has.
+func Open(backend Backend) (*State, error) {
+	var rows []Change
+	for key, row := range backend.Scan("") {
+		rows = append(rows, Change{key, row})
+	}
+	s, err := fromRows(rows)
+	if err != nil {
+		return nil, refuseRows(err)
+	}
+	s.backend = backend
+	return s, nil
+}
+
+// OpenRows returns the state that has these rows, in any order. They replace any that the backend has.
+func OpenRows(rows []Row, backend Backend) (*State, error) {
+	changes := make([]Change, len(rows))
+	for i, row := range rows {
+		if row == nil {
+			return nil, refuseRows(errors.New("one is the zero Row"))
 		}
-		if row, ok := change.Row.(*volumeRow); ok && compact {
-			d.shareTopology(row)
+		changes[i] = Change{row.Key(), row}
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Key, b.Key) })
+	s, err := fromRows(internTopologies(changes))
+	if err != nil {
+		return nil, refuseRows(err)
+	}
+	s.backend, err = replaceAll(backend, changes)
+	return s, err
+}
+
+func refuseRows(cause error) error {
+	return &volume.Refusal{Reason: volume.Invalid, Detail: "the rows are corrupt: " + cause.Error()}
+}
+
+// replaceAll returns a version of the backend that has only the given rows.
+func replaceAll(backend Backend, rows []Change) (Backend, error) {
+	var deletions []Change
+	for key := range backend.Scan("") {
+		deletions = append(deletions, Change{Key: key})
+	}
+	if len(deletions) > 0 {
+		rows = append(deletions, rows...)
+	}
+	return backend.With(rows)
+}
+
+// fromRows derives the index from rows in the order of their keys. The state has no backend yet.
+func fromRows(rows []Change) (*State, error) {
+	if len(rows) > 0 && rows[0].Key != CountersKey {
+		return nil, errors.New("the counters are missing")
+	}
+	d := new(State).Draft(0, nil)
+	if err := d.load(rows, func(string) Row { return nil }); err != nil {
+		return nil, err
+	}
+	return d.Finish(), nil
+}
+
+// load indexes changes that are in the order of their keys, and runs no rule. It refuses rows whose
+// structure the transitions could not work on, and holders that conflict.
+//
+// All the old rows go before any new one comes, since one row may take what another gives up.
+func (d *Draft) load(changes []Change, stored func(key string) Row) error {
+	wanted := d.counters.Rows
+	var withdrawn []Row
+	for i, change := range slices.Backward(changes) {
+		if i > 0 && change.Key <= changes[i-1].Key || change.Row != nil && change.Key != change.Row.Key() {
+			return fmt.Errorf("row %.80q is out of place", change.Key)
 		}
-		if err := change.Row.load(d); err != nil {
-			return nil, fmt.Errorf("row %.80q: %w", change.Key, err)
+		old := stored(change.Key)
+		if old == nil && change.Row == nil {
+			return fmt.Errorf("row %.80q is missing", change.Key)
+		}
+		if change.Key != CountersKey {
+			wanted += int(OneIf(change.Row != nil) - OneIf(old != nil))
+		}
+		if old != nil {
+			old.withdraw(d, change.Row)
+			withdrawn = append(withdrawn, old)
 		}
 	}
-	for _, change := range rows {
-		if row, ok := change.Row.(*volumeRow); ok {
-			if err := d.checkWhole(row); err != nil {
-				return nil, fmt.Errorf("volume %s: %w", row.id(), err)
+	for _, change := range changes {
+		if change.Row == nil {
+			continue
+		}
+		if err := change.Row.check(&d.State); err != nil {
+			return rowError(change.Row, err)
+		}
+		change.Row.insert(d)
+	}
+	if d.counters.Rows != wanted {
+		return fmt.Errorf("there are %d rows, and the counters say %d", wanted, d.counters.Rows)
+	}
+	return d.checkLinks(changes, withdrawn)
+}
+
+func (s *State) checkLinks(changes []Change, rows []Row) error {
+	for _, change := range changes {
+		rows = append(rows, change.Row)
+	}
+	for _, row := range rows {
+		if dependedOn, ok := row.(linked); ok {
+			if err := dependedOn.checkLinks(s); err != nil {
+				return rowError(row, err)
 			}
 		}
 	}
-	d.freedVolumes, d.freedNodes = nil, nil
-	return &d.State, nil
+	return nil
+}
+
+func rowError(row Row, err error) error {
+	return fmt.Errorf("%s %.80q: %w", row.Kind(), row.Key()[1:], err)
 }
 
 func require(holds bool, problem string) error {
@@ -44,122 +132,12 @@ func require(holds bool, problem string) error {
 	return errors.New(problem)
 }
 
-func (s *State) checkStep(step owed, allowed ...claims.StepKind) error {
-	return require(slices.Contains(allowed, step.kind) && (step.kind == 0 || step.serial > 0 && step.serial <= s.serial && s.due.Find(step.serial) == nil),
-		"its step is impossible")
-}
-
-func (r *nodeRow) load(d *Draft) error {
-	err := cmp.Or(invalid("ID", check.ID(r.id)), require(r.known() || r.fenced || r.epoch > 0, "it holds nothing"))
-	if r.known() {
-		err = cmp.Or(err, r.print.Validate(),
-			require(r.print.ID == r.id && r.print.Pool != "" && validStatus(r.status), "its ID, pool or status is bad"),
-			require(r.seat >= 0 && r.seat < check.MaxNodes && d.seats.Find(r.seat) == nil, "its seat is bad"))
-	}
-	if err == nil {
-		d.indexNode(r)
-	}
-	return err
-}
-
-func (r *volumeRow) load(d *Draft) error {
-	spec, status := &r.Spec, &r.Status
-	host := spec.Kind == volume.Host
-	err := cmp.Or(spec.Validate(), status.Topology.Validate(),
-		require(spec.Namespace != "" && len(spec.Capabilities) > 0 && host == (spec.Node != "") && status.Bytes >= 0, "its spec is incomplete"),
-		require(!host || d.hostIDs.Find(spec.ID) == nil && d.nodes.Get(spec.Node).volumes.Find(spec.Name) == nil, "its ID or name is taken"),
-		require(d.disks.Find(r.footprint().disk) == nil, "its external ID is taken"),
-		d.checkStep(r.step, 0, claims.Create, claims.Adopt, claims.Delete, claims.Expand))
-	if err == nil {
-		d.indexVolume(nil, r)
-	}
-	return err
-}
-
-func (r *pinRow) load(d *Draft) error {
-	row := d.volume(r.Volume.Key)
-	err := cmp.Or(validatePin(&r.Pin),
-		require(r.Volume.Static() || r.Volume == volume.Ref{Key: r.Volume.Key} && row != nil && row.Spec.Kind == volume.Host && row.Status.State != volume.Deleting,
-			"its volume is missing"))
-	if err == nil {
-		d.indexPin(r, true)
-	}
-	return err
-}
-
-func (r *allocRow) load(d *Draft) error {
-	err := cmp.Or(r.alloc.Validate(), invalid("Node", check.ID(r.node)),
-		require(len(r.claims) > 0 && r.alloc.Namespace != "" && slices.IsSortedFunc(r.claims, olderFirst), "its claims are missing or out of order"))
-	if err != nil {
-		return err
-	}
-	for _, c := range r.claims {
-		if err := d.checkClaim(&r.alloc, c); err != nil {
-			return fmt.Errorf("claim %.80q: %w", c.Request, err)
+// requireKeyParts refuses what would let two rows have one key, or a key hold a NUL.
+func requireKeyParts(parts ...string) error {
+	for _, part := range parts {
+		if part == "" || strings.ContainsAny(part, "\x00"+separator) {
+			return errors.New("a part of its key is empty, or holds a control character")
 		}
-		d.indexClaim(nil, c)
 	}
-	d.putAlloc(r)
 	return nil
-}
-
-func (s *State) checkClaim(alloc *claims.Alloc, c *claimRow) error {
-	entry := s.entry(c.Volume)
-	asked := slices.ContainsFunc(alloc.Requests, func(r volume.Request) bool {
-		return r.Name == c.Request && r.Kind == c.Kind && r.Capability() == c.Capability && r.ReadOnly == c.ReadOnly && r.Sticky == c.Sticky
-	})
-	found := c.Kind == volume.Host && c.Volume == volume.Ref{Node: c.Node, Name: c.Volume.Name} && c.Volume.Name != ""
-	if row := entry.row; row != nil {
-		found = c.Volume == volume.Ref{Key: row.id()} && row.Spec.Kind == c.Kind && row.Status.State != volume.Deleting &&
-			(c.Kind == volume.CSI && c.Plugin == row.Spec.Plugin || c.Kind == volume.Host && c.Node == row.Spec.Node)
-	}
-	var steps []claims.StepKind
-	switch releasing := c.Phase == claims.Releasing; {
-	case c.Kind == volume.Host && (c.Mount != claims.Unmanaged || c.Plugin != ""), c.Phase == claims.Waiting && c.Mount > claims.MountWanted:
-	case releasing && c.Mount == claims.Unpublishing:
-		steps = []claims.StepKind{claims.Unpublish}
-	case !releasing && c.Mount == claims.Publishing:
-		steps = []claims.StepKind{0, claims.Publish}
-	case releasing && c.Mount == claims.Undoing, !releasing && c.Mount <= claims.Published:
-		steps = []claims.StepKind{0}
-	}
-	return cmp.Or(
-		require(asked && found, "it matches no request or no volume"),
-		require(c.Phase.Live() || c.Phase.Holds(), "its phase is bad"),
-		require(c.Serial > 0 && c.Serial <= s.serial && s.current(c) == nil, "its serial is bad"),
-		require((!c.Phase.Live() || entry.live.Admits(&c.Claim)) && (!c.Phase.Holds() || entry.holding.Admits(&c.Claim)), "it conflicts with another"),
-		s.checkStep(c.step, steps...))
-}
-
-func (r *attachmentRow) load(d *Draft) error {
-	at := d.site(r.volume, r.node)
-	var steps []claims.StepKind
-	switch r.at {
-	case claims.Attach, claims.Stage, claims.Unstage, claims.Detach:
-		steps = []claims.StepKind{r.at}
-	case claims.Publish:
-		if steps = []claims.StepKind{0}; at.published() != nil {
-			steps = append(steps, claims.ExpandNode)
-		}
-	}
-	err := cmp.Or(require(at.mounted > 0, "no mounted claim holds it"), d.checkStep(r.step, steps...))
-	if err == nil {
-		d.indexAttachment(r, true)
-	}
-	return err
-}
-
-// checkWhole checks what depends on later tables.
-func (s *State) checkWhole(row *volumeRow) error {
-	for node, at := range s.entry(volume.Ref{Key: row.id()}).sites.All() {
-		for _, c := range at.claims.All() {
-			switch a := at.attachment; {
-			case !c.mounted():
-			case a == nil, a.undoing() && c.Mount != claims.MountWanted && c.Mount != claims.Undoing,
-				!a.undoing() && c.Mount == claims.Undoing, a.at != claims.Publish && (c.Mount == claims.Published || c.step.kind == claims.Publish):
-				return fmt.Errorf("its attachment on %s does not agree with the claim of %s", node, c.Alloc)
-			}
-		}
-	}
-	return require(s.settled(row), "its state or step does not follow from its node, plugin and claims")
 }

@@ -13,27 +13,46 @@ type topicKind uint8
 
 const (
 	aboutAnything topicKind = iota
-	aboutVolume             // its record, or its claims
-	aboutAlloc              // its claims
-	aboutName               // what has that host volume name, on any node
-	aboutHostID             // whether a host volume has that ID
-	aboutPlugin             // a CSI plugin's reports, or the readiness of their nodes
-	aboutSlots              // a slot of a CSI plugin was freed
-	aboutRoom               // a host plugin's nodes, or their free bytes
-	aboutPins               // a job's pins
-	aboutNodes              // a node became ready
+	aboutVolume
+	aboutAlloc
+	aboutName
+	aboutHostID
+	aboutPlugin
+	aboutSlots
+	aboutRoom
+	aboutPins
+	aboutNodes
 )
 
 // AnyCommit is the topic of every commit.
-func AnyCommit() Topic { return Topic{} }
+func AnyCommit() Topic { return Topic{kind: aboutAnything} }
 
 // VolumeTopic is the topic of a volume's record and claims.
 func VolumeTopic(key volume.Key) Topic { return Topic{aboutVolume, key.Namespace, key.ID} }
 
 // AllocTopic is the topic of an alloc's claims.
-func AllocTopic(id volume.AllocID) Topic { return topicOf(aboutAlloc, id) }
+func AllocTopic(id volume.AllocID) Topic { return Topic{kind: aboutAlloc, name: string(id)} }
 
-func topicOf[S ~string](kind topicKind, name S) Topic { return Topic{kind: kind, name: string(name)} }
+// NameTopic is the topic of whatever has a host volume name, on any node.
+func NameTopic(name string) Topic { return Topic{kind: aboutName, name: name} }
+
+// HostIDTopic is the topic of whether a host volume has an ID.
+func HostIDTopic(id string) Topic { return Topic{kind: aboutHostID, name: id} }
+
+// PluginTopic is the topic of a CSI plugin's reports, and of the readiness of their nodes.
+func PluginTopic(id volume.PluginID) Topic { return Topic{kind: aboutPlugin, name: string(id)} }
+
+// SlotsTopic is the topic of a CSI plugin's slots being freed.
+func SlotsTopic(id volume.PluginID) Topic { return Topic{kind: aboutSlots, name: string(id)} }
+
+// RoomTopic is the topic of a host plugin's nodes, and of their free bytes.
+func RoomTopic(id volume.PluginID) Topic { return Topic{kind: aboutRoom, name: string(id)} }
+
+// PinsTopic is the topic of a job's pins.
+func PinsTopic(namespace, job string) Topic { return Topic{aboutPins, namespace, job} }
+
+// ReadyNodesTopic is the topic of a node becoming ready.
+func ReadyNodesTopic() Topic { return Topic{kind: aboutNodes} }
 
 func (d *Draft) touch(topic Topic) {
 	if d.journal != nil {

@@ -4,9 +4,11 @@ import "github.com/berth/berth/claims"
 
 // Alloc codes an alloc.
 func Alloc(c *Coder, a *claims.Alloc) {
+	defer c.Record("an alloc").End()
 	c.Strings((*string)(&a.ID), &a.Namespace, &a.Job, &a.Group)
 	Int(c, &a.Index)
 	List(c, &a.Requests, request)
+	c.EndOfFormat1()
 }
 
 // Replica codes a replica.
@@ -17,13 +19,16 @@ func Replica(c *Coder, r *claims.Replica) {
 
 // Pin codes a pin.
 func Pin(c *Coder, p *claims.Pin) {
+	defer c.Record("a pin").End()
 	Replica(c, &p.Replica)
 	String(c, &p.Request)
 	Ref(c, &p.Volume)
+	c.EndOfFormat1()
 }
 
 // Claim codes a claim, less its alloc and node, which its row has.
 func Claim(c *Coder, v *claims.Claim) {
+	defer c.Record("a claim").End()
 	Ref(c, &v.Volume)
 	c.Strings(&v.Request, (*string)(&v.Plugin), &v.ExternalNodeID, &v.Path)
 	c.Uint64(&v.Serial)
@@ -33,39 +38,49 @@ func Claim(c *Coder, v *claims.Claim) {
 	Int(c, &v.Mount)
 	Capability(c, &v.Capability)
 	c.Flags(&v.ReadOnly, &v.Sticky, &v.Attaches, &v.Stages)
+	c.EndOfFormat1()
 }
 
 // Mounted codes what an import says of a mount.
 func Mounted(c *Coder, m *claims.Mounted) {
+	defer c.Record("a mount").End()
 	c.Strings(&m.StagingPath, &m.TargetPath)
 	StringMap(c, &m.PublishContext)
+	c.EndOfFormat1()
 }
 
 // Token codes a step's token.
 func Token(c *Coder, t *claims.Token) {
+	defer c.Record("a token").End()
 	Int(c, &t.Kind)
 	Key(c, &t.Volume)
 	c.Uint64(&t.Serial)
+	c.EndOfFormat1()
 }
 
 // Failure codes a step's failure.
 func Failure(c *Coder, f *claims.Failure) {
+	defer c.Record("a failure").End()
 	String(c, &f.Message)
 	c.Flags(&f.Final)
+	c.EndOfFormat1()
 }
 
 // Outcome codes a step's outcome.
 func Outcome(c *Coder, o *claims.Outcome) {
+	defer c.Record("an outcome").End()
 	Int(c, &o.Bytes)
 	c.Strings(&o.Path, &o.ExternalID)
 	StringMap(c, &o.Context)
 	Topology(c, &o.Topology)
 	StringMap(c, &o.PublishContext)
 	c.Flags(&o.ExpandOnNodes)
+	c.EndOfFormat1()
 }
 
 // WholeStep codes a step, with its secrets.
 func WholeStep(c *Coder, s *claims.Step) {
+	defer c.Record("a step").End()
 	Token(c, &s.Token)
 	Volume(c, &s.Volume)
 	Failure(c, &s.Failure)
@@ -73,4 +88,5 @@ func WholeStep(c *Coder, s *claims.Step) {
 	Capability(c, &s.Capability)
 	c.Flags(&s.ReadOnly, &s.Stages, &s.Fenced)
 	StringMap(c, &s.PublishContext)
+	c.EndOfFormat1()
 }

@@ -1,29 +1,35 @@
-// Package wire is the binary encoding of commands, steps and snapshots. One function describes each
-// type and runs in both directions, so the two cannot disagree. Equal values give equal bytes.
+// Package wire is the binary encoding of everything that berth stores or sends. One function
+// describes each type and runs in both directions, so the two cannot disagree. Equal values give
+// equal bytes.
 //
-// Stored data depends on these layouts, and on the numbers of the enumerations in them. Changing
-// one takes a new Version, and code that still reads the old.
+// Stored data depends on these layouts, and on the numbers of the enumerations in them. A new field
+// goes at the end of its record, and a new flag at the end of its group; neither takes a new
+// Version. Any other change does, with code that still reads the old.
 package wire
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"slices"
 )
 
 // Version is the format that this release writes, and the newest that it reads.
-const Version = 1
+const Version = 2
 
-var errMalformed = errors.New("malformed")
+var errMalformed = errors.New("is corrupt: its contents are malformed")
 
 // Coder writes values to a buffer, or reads them from one. Writing never changes a value. After
 // the first fault, reading yields zero values.
 type Coder struct {
 	buffer  []byte
 	reading bool
-	err     error
+	version uint8 // of the format
+	record  recordState
+	err     error // completes a sentence that begins with the format's name
 	recent  *recentText // may be nil
 }
 
@@ -44,13 +50,34 @@ func (r *recentText) text(data []byte) string {
 // Reading reports the direction.
 func (c *Coder) Reading() bool { return c.reading }
 
+// Version returns the version of the format that is being read or written.
+func (c *Coder) Version() uint8 { return c.version }
+
 // Fail marks the input as malformed.
-func (c *Coder) Fail() { c.err, c.buffer = errMalformed, nil }
+func (c *Coder) Fail() { c.fail(errMalformed) }
+
+// Unknown refuses input that holds something, such as "a field of a spec", that this release does
+// not know. To drop it would lose data.
+func (c *Coder) Unknown(what string) {
+	c.fail(fmt.Errorf("holds %s that this release does not know: it comes from a newer one", what))
+}
+
+func (c *Coder) fail(err error) {
+	c.err = cmp.Or(c.err, err)
+	c.buffer = nil
+}
 
 // Uint64 codes a number.
 func (c *Coder) Uint64(v *uint64) {
 	if !c.reading {
 		c.buffer = binary.AppendUvarint(c.buffer, *v)
+		if *v != 0 {
+			c.keepWritten()
+		}
+		return
+	}
+	if c.pastLastField() {
+		*v = 0
 		return
 	}
 	value, n := binary.Uvarint(c.buffer)
@@ -64,10 +91,13 @@ func (c *Coder) Uint64(v *uint64) {
 // Int codes an integer or an enumeration.
 func Int[T ~int | ~int64 | ~uint8](c *Coder, v *T) {
 	n := uint64(*v)
-	if c.Uint64(&n); c.reading {
-		if *v = T(n); uint64(*v) != n {
-			c.Fail()
-		}
+	c.Uint64(&n)
+	if !c.reading {
+		return
+	}
+	*v = T(n)
+	if uint64(*v) != n {
+		c.Fail()
 	}
 }
 
@@ -79,21 +109,23 @@ func (c *Coder) Flags(flags ...*bool) {
 			n |= 1 << i
 		}
 	}
-	if c.Uint64(&n); !c.reading {
+	c.Uint64(&n)
+	if !c.reading {
 		return
 	}
 	for i, flag := range flags {
 		*flag = n>>i&1 == 1
 	}
 	if n>>len(flags) != 0 {
-		c.Fail()
+		c.Unknown("a flag of " + c.record.name)
 	}
 }
 
 // length codes a count of things that take at least a byte each.
 func (c *Coder) length(n int) int {
 	count := uint64(n)
-	if c.Uint64(&count); c.reading && count > uint64(len(c.buffer)) {
+	c.Uint64(&count)
+	if c.reading && count > uint64(len(c.buffer)) {
 		c.Fail()
 		return 0
 	}
@@ -105,8 +137,9 @@ func String[T ~string](c *Coder, v *T) {
 	n := c.length(len(*v))
 	if c.reading {
 		*v, c.buffer = T(c.recent.text(c.buffer[:n])), c.buffer[n:]
-	} else {
+	} else if n > 0 {
 		c.buffer = append(c.buffer, *v...)
+		c.keepWritten()
 	}
 }
 
@@ -126,6 +159,7 @@ func List[S ~[]T, T any](c *Coder, list *S, code func(*Coder, *T)) {
 			*list = append(*list, zero) // grown by what is there, not by what is claimed
 		}
 		code(c, &(*list)[i])
+		c.keepWritten()
 	}
 }
 
@@ -144,6 +178,7 @@ func Map[M ~map[K]V, K ~string, V any](c *Coder, m *M, code func(*Coder, *V)) {
 			String(c, &key)
 			code(c, &value)
 		}
+		c.keepWritten()
 		return
 	}
 	const likelySize = 64
@@ -160,10 +195,27 @@ func Map[M ~map[K]V, K ~string, V any](c *Coder, m *M, code func(*Coder, *V)) {
 // StringMap codes a map of text.
 func StringMap[M ~map[string]string](c *Coder, m *M) { Map(c, m, String[string]) }
 
+// Bytes codes an array of bytes, which is a zero field if they are all zero.
+func (c *Coder) Bytes(array []byte) {
+	present := slices.ContainsFunc(array, func(b byte) bool { return b != 0 })
+	c.Flags(&present)
+	switch {
+	case !present:
+	case !c.reading:
+		c.buffer = append(c.buffer, array...)
+		c.keepWritten()
+	case len(c.buffer) < len(array):
+		c.Fail()
+	default:
+		c.buffer = c.buffer[copy(array, c.buffer):]
+	}
+}
+
 // Optional codes a value that may be absent.
 func Optional[T any](c *Coder, v **T, code func(*Coder, *T)) {
 	present := *v != nil
-	if c.Flags(&present); present {
+	c.Flags(&present)
+	if present {
 		if c.reading {
 			*v = new(T)
 		}

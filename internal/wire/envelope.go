@@ -1,13 +1,9 @@
 package wire
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
-	"math"
 
 	"github.com/berth/berth/volume"
 )
@@ -23,6 +19,8 @@ var (
 	Commands = Format{"command batch", "BRTc"}
 	Step     = Format{"step", "BRTt"}
 	Snapshot = Format{"snapshot", "BRTs"}
+	Row      = Format{"row", "BRTr"}
+	Entry    = Format{"log entry", "BRTe"}
 )
 
 const (
@@ -50,7 +48,7 @@ func (f Format) checkHeader(header []byte) error {
 
 // Encode returns the header, whatever code writes, and a CRC-32 of both.
 func (f Format) Encode(code func(*Coder)) []byte {
-	c := Coder{buffer: f.header()}
+	c := Coder{buffer: f.header(), version: Version}
 	code(&c)
 	return binary.BigEndian.AppendUint32(c.buffer, crc32.ChecksumIEEE(c.buffer))
 }
@@ -67,106 +65,26 @@ func (f Format) Decode(data []byte, code func(*Coder)) error {
 	if crc32.ChecksumIEEE(body) != binary.BigEndian.Uint32(sum) {
 		return f.Refuse("is truncated or corrupt: its checksum does not match")
 	}
-	c := Coder{buffer: body[headerSize:], reading: true}
-	if code(&c); c.err != nil || len(c.buffer) > 0 {
-		return f.Refuse("is corrupt: its contents are malformed")
+	c := Coder{buffer: body[headerSize:], reading: true, version: body[headerSize-1]}
+	code(&c)
+	if len(c.buffer) > 0 {
+		c.Fail()
+	}
+	if c.err != nil {
+		return f.Refuse(c.err.Error())
 	}
 	return nil
 }
 
-// Writer streams records: the header, then frames of whole records, then an empty frame. A frame is
-// a length, a payload, and a CRC-32 of the stream so far.
-type Writer struct {
-	out   io.Writer
-	coder Coder
-	start int // of the open frame's payload in the buffer
-	sum   uint32
+// Scratch encodes values with no header or checksum, into a buffer that it uses again.
+type Scratch struct{ coder Coder }
+
+// Start returns a coder that writes to the emptied buffer.
+func (s *Scratch) Start() *Coder {
+	s.coder = Coder{buffer: s.coder.buffer[:0], version: Version}
+	return &s.coder
 }
 
-// NewWriter begins a stream.
-func (f Format) NewWriter(out io.Writer) *Writer {
-	w := &Writer{out: out, coder: Coder{buffer: f.header()}}
-	w.openFrame()
-	return w
-}
+// Written returns what has been written since Start.
+func (s *Scratch) Written() []byte { return s.coder.buffer }
 
-func (w *Writer) openFrame() {
-	w.coder.buffer = binary.BigEndian.AppendUint32(w.coder.buffer, 0)
-	w.start = len(w.coder.buffer)
-}
-
-// Record adds whatever code writes.
-func (w *Writer) Record(code func(*Coder)) error {
-	if code(&w.coder); len(w.coder.buffer) < frameSize {
-		return nil
-	}
-	return w.flush()
-}
-
-func (w *Writer) flush() error {
-	frame := w.coder.buffer
-	if uint64(len(frame)) > math.MaxUint32 {
-		return errors.New("a record is over 4 GiB")
-	}
-	binary.BigEndian.PutUint32(frame[w.start-sumSize:], uint32(len(frame)-w.start))
-	w.sum = crc32.Update(w.sum, crc32.IEEETable, frame)
-	_, err := w.out.Write(binary.BigEndian.AppendUint32(frame, w.sum))
-	w.coder.buffer = frame[:0]
-	w.openFrame()
-	return err
-}
-
-// Close ends the stream.
-func (w *Writer) Close() error {
-	if len(w.coder.buffer) > w.start {
-		if err := w.flush(); err != nil {
-			return err
-		}
-	}
-	return w.flush()
-}
-
-// ReadStream calls code for each record that a Writer wrote. It reads no byte past the stream's end.
-func (f Format) ReadStream(in io.Reader, code func(*Coder)) error {
-	sum, recent := crc32.NewIEEE(), new(recentText)
-	var buffer bytes.Buffer
-	read := func(from io.Reader, n int64) ([]byte, error) {
-		buffer.Reset() // grown by what is there, not by what is claimed
-		_, err := io.CopyN(&buffer, from, n)
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return nil, f.Refuse("is truncated")
-		} else if err != nil {
-			return nil, fmt.Errorf("reading the %s: %w", f.name, err)
-		}
-		return buffer.Bytes(), nil
-	}
-	summed := io.TeeReader(in, sum)
-	header, err := read(summed, headerSize)
-	if err == nil {
-		err = f.checkHeader(header)
-	}
-	for err == nil {
-		var frame []byte
-		if frame, err = read(summed, sumSize); err != nil {
-			break
-		}
-		length := int64(binary.BigEndian.Uint32(frame))
-		if frame, err = read(io.MultiReader(io.LimitReader(summed, length), in), length+sumSize); err != nil {
-			break
-		}
-		if binary.BigEndian.Uint32(frame[length:]) != sum.Sum32() {
-			return f.Refuse("is corrupt: its checksum does not match")
-		}
-		if length == 0 {
-			break
-		}
-		c := Coder{buffer: frame[:length], reading: true, recent: recent}
-		for len(c.buffer) > 0 {
-			code(&c)
-		}
-		if c.err != nil {
-			return f.Refuse("is corrupt: its contents are malformed")
-		}
-	}
-	return err
-}

@@ -22,7 +22,9 @@ func Capability(c *Coder, v *volume.Capability) {
 func Topology(c *Coder, t *volume.Topology) { List(c, t, StringMap[volume.Segments]) }
 
 func constraint(c *Coder, v *volume.Constraint) {
+	defer c.Record("a constraint").End()
 	c.Strings(&v.Attribute, (*string)(&v.Operator), &v.Value)
+	c.EndOfFormat1()
 }
 
 func secrets(c *Coder, flags *volume.MountFlags, secrets *volume.Secrets) {
@@ -36,6 +38,7 @@ func secrets(c *Coder, flags *volume.MountFlags, secrets *volume.Secrets) {
 
 // Spec codes a spec, with its secrets.
 func Spec(c *Coder, s *volume.Spec) {
+	defer c.Record("a spec").End()
 	Int(c, &s.Kind)
 	c.Strings(&s.Namespace, &s.ID, &s.Name, (*string)(&s.Plugin))
 	List(c, &s.Capabilities, Capability)
@@ -50,12 +53,17 @@ func Spec(c *Coder, s *volume.Spec) {
 	Topology(c, &s.Topology)
 	Topology(c, &s.Preferred)
 	secrets(c, &s.MountFlags, &s.Secrets)
+	c.EndOfFormat1()
 }
 
 // Volume codes a spec and its status.
 func Volume(c *Coder, v *volume.Volume) {
 	Spec(c, &v.Spec)
-	s := &v.Status
+	status(c, &v.Status)
+}
+
+func status(c *Coder, s *volume.Status) {
+	defer c.Record("a volume's status").End()
 	Int(c, &s.State)
 	Int(c, &s.Origin)
 	c.Uint64(&s.Incarnation)
@@ -64,18 +72,22 @@ func Volume(c *Coder, v *volume.Volume) {
 	c.Strings(&s.Message, &s.Path, &s.ExternalID)
 	StringMap(c, &s.Context)
 	Topology(c, &s.Topology)
+	c.EndOfFormat1()
 }
 
 func request(c *Coder, r *volume.Request) {
+	defer c.Record("a request").End()
 	c.Strings(&r.Name, &r.Source)
 	Int(c, &r.Kind)
 	Int(c, &r.Access)
 	Int(c, &r.Attachment)
 	c.Flags(&r.ReadOnly, &r.PerAlloc, &r.Sticky)
 	Optional(c, &r.Template, template)
+	c.EndOfFormat1()
 }
 
 func template(c *Coder, t *volume.Template) {
+	defer c.Record("a template").End()
 	c.Strings((*string)(&t.Plugin), &t.ID, &t.Pool, &t.SnapshotID, &t.CloneID, &t.FSType)
 	List(c, &t.Capabilities, Capability)
 	Int(c, &t.MinBytes)
@@ -83,4 +95,5 @@ func template(c *Coder, t *volume.Template) {
 	StringMap(c, &t.Parameters)
 	List(c, &t.Constraints, constraint)
 	secrets(c, &t.MountFlags, &t.Secrets)
+	c.EndOfFormat1()
 }

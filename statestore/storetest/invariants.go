@@ -9,6 +9,7 @@ import (
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
@@ -22,7 +23,7 @@ func CheckInvariants(view *statestore.View) error {
 	if view == nil {
 		return errors.New("the view is nil")
 	}
-	if err := (*state.State)(view).Audit(); err != nil {
+	if err := transition.Audit((*state.State)(view)); err != nil {
 		return err // the queries cannot be trusted on such rows
 	}
 	return gather(view).check()

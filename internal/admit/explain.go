@@ -1,0 +1,148 @@
+package admit
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// Check is Judge with the whole refusal.
+func (m *Matcher) Check(id volume.NodeID) error {
+	if m.invalid != nil {
+		return m.invalid
+	}
+	nodeIndex := indexOf(m.state, id)
+	if nodeIndex == noNode {
+		return RequireNode(m.state, id)
+	}
+	if n, reason := m.judge(nodeIndex); reason != 0 {
+		return m.refusal(nodeIndex, n, reason)
+	}
+	return nil
+}
+
+// Cause is the nodes that fail one request for one reason. feasibility.Cause documents the fields.
+type Cause struct {
+	Nodes   int
+	Example *volume.Refusal
+}
+
+// Explain judges every node. It returns their number and the causes, in the order first met.
+func (m *Matcher) Explain() (nodes int, causes []Cause) {
+	nodes = m.columns.IDs.Len()
+	if m.invalid != nil {
+		return nodes, []Cause{{nodes, AsRefusal(m.invalid)}}
+	}
+	type verdict struct {
+		need   *need
+		reason volume.Reason
+	}
+	var seen []verdict
+	for nodeIndex := range m.columns.IDs.All() {
+		n, reason := m.judge(nodeIndex)
+		if reason == 0 {
+			continue
+		}
+		position := slices.Index(seen, verdict{n, reason})
+		if position < 0 {
+			position = len(seen)
+			seen = append(seen, verdict{n, reason})
+			causes = append(causes, Cause{Example: m.refusal(nodeIndex, n, reason)})
+		}
+		causes[position].Nodes++
+	}
+	return nodes, causes
+}
+
+func (m *Matcher) refusal(nodeIndex int, n *need, reason volume.Reason) *volume.Refusal {
+	node := m.columns.IDAt(nodeIndex)
+	r := &volume.Refusal{Reason: reason, Node: node}
+	switch {
+	case reason == volume.AllocExists:
+		r.Holders = []volume.AllocID{m.alloc.ID}
+		r.Detail = fmt.Sprintf("it has claims on %s", m.placed.Node)
+		return r
+	case n == nil:
+		r.Detail = describeNode(m.state.Node(node))
+		return r
+	}
+	var found bool
+	r.Request = n.request.Name
+	r.Plugin = n.pluginID
+	r.Volume, found = FindVolume(m.state, &m.alloc, n.request, node)
+	if !found && n.request.Kind == volume.Host {
+		m.describeCreation(r, nodeIndex, n)
+	}
+	m.describe(r, n)
+	return r
+}
+
+// describeCreation says why a host template cannot make its volume.
+func (m *Matcher) describeCreation(r *volume.Refusal, nodeIndex int, n *need) {
+	switch {
+	case n.request.Template == nil || n != n.first:
+	case r.Reason == volume.VolumeMissing:
+		r.Detail = m.dataElsewhere(n)
+	case r.Reason == volume.Exists:
+		r.Detail = fmt.Sprintf("the ID %s, which its template would give it, is taken", n.fit.spec.ID)
+	default:
+		created := n.fit.refusal(nodeIndex, r.Reason)
+		r.Plugin = created.Plugin
+		r.Detail = created.Detail
+	}
+}
+
+// describe adds the holders, or the cause in words.
+func (m *Matcher) describe(r *volume.Refusal, n *need) {
+	entry := m.state.Entry(r.Volume)
+	switch r.Reason {
+	case volume.InUse:
+		r.Holders = rivals(entry, n.usage, r.Node, claims.Phase.Live)
+		if len(r.Holders) == 0 {
+			r.Holders = []volume.AllocID{m.alloc.ID}
+			r.Detail = "its own requests conflict"
+		}
+	case volume.AttachLimit:
+		r.Holders = slotHolders(m.state, r.Node, r.Plugin, func(p claims.Phase) bool { return p != claims.Stopping })
+	case volume.VolumeNotReady:
+		if entry.Row != nil {
+			r.Detail = describeState(entry.Row)
+		}
+	case volume.NoCapability:
+		r.Detail = "the volume does not offer " + n.request.Capability().String()
+		if n.plugin != nil {
+			r.Detail = "the node's plugin cannot do " + n.request.Capability().String()
+		}
+	case volume.OutsideTopology:
+		r.Detail = "the volume is in " + n.topology.String()
+	case volume.Pinned:
+		r.Detail = describePins(entry, n.pin)
+	}
+}
+
+func describePins(entry *state.VolumeEntry, own *state.PinRow) string {
+	if own != nil {
+		return fmt.Sprintf("the replica is pinned to %s: unpin it to let it take another", own.Volume)
+	}
+	for _, pin := range entry.Pins.All() {
+		return fmt.Sprintf("%s is pinned to it", pin.Replica)
+	}
+	return "another of its own requests pins it"
+}
+
+func describeNode(row *state.NodeRow) string {
+	if row.Fenced {
+		return "it is fenced"
+	}
+	return "it is " + row.EffectiveStatus().String()
+}
+
+func describeState(row *state.VolumeRow) string {
+	if row.Status.Message != "" {
+		return fmt.Sprintf("it is %s: %s", row.Status.State, row.Status.Message)
+	}
+	return fmt.Sprintf("it is %s", row.Status.State)
+}

@@ -1,0 +1,113 @@
+package admit
+
+import (
+	"fmt"
+
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// Fit is the create rules for one new host volume, ready to be asked of any node.
+type Fit struct {
+	state       *state.State
+	columns     *state.Columns
+	spec        volume.Spec
+	facts       state.VolumeFacts
+	bytes       int64
+	constraints volume.Constraints
+	names       *persist.Vector[state.HostCell]
+	room        persist.Vector[int64]
+}
+
+// NewFit prepares the create rules for a valid spec that takes the given bytes.
+func NewFit(s *state.State, spec *volume.Spec, bytes int64) *Fit {
+	constraints, _ := volume.CompileConstraints(spec.Constraints) // validation has compiled them
+	return &Fit{
+		state: s, columns: s.Columns(), spec: *spec, facts: state.FactsOfNew(spec), bytes: bytes,
+		constraints: constraints, names: s.NameColumn(spec.Name), room: s.Room(spec.Plugin),
+	}
+}
+
+// judge applies every rule but readiness, the cheap ones first. Earlier requests of the same alloc
+// have taken some of the plugin's bytes.
+func (f *Fit) judge(nodeIndex int, taken int64) volume.Reason {
+	cell := f.names.Find(nodeIndex)
+	if cell != nil && (cell.Holder != state.OrphanReport || !f.reportedAt(nodeIndex)) {
+		return volume.NameTaken
+	}
+	if f.spec.Plugin != "" {
+		free := f.room.Find(nodeIndex)
+		if free == nil {
+			return volume.PluginMissing
+		}
+		if *free != fingerprint.Unlimited && (*free < taken || *free-taken < f.bytes) {
+			return volume.NoCapacity
+		}
+	}
+	if f.spec.Pool == "" && len(f.spec.Constraints) == 0 {
+		return 0
+	}
+	node := f.columns.FingerprintAt(nodeIndex)
+	if f.spec.Pool != "" && f.spec.Pool != node.Pool {
+		return volume.WrongPool
+	}
+	if _, unmet := f.constraints.Unmet(node); unmet {
+		return volume.ConstraintFailed
+	}
+	return 0
+}
+
+// reportedAt reports whether the node already reports this very volume.
+func (f *Fit) reportedAt(nodeIndex int) bool {
+	return f.columns.FingerprintAt(nodeIndex).HostVolumes[f.spec.Name].ID == f.spec.ID
+}
+
+// judgeWithReadiness is judge for a volume of its own, on a node that must be ready.
+func (f *Fit) judgeWithReadiness(nodeIndex int) volume.Reason {
+	if f.columns.Ready.Find(nodeIndex) == nil {
+		return volume.NodeNotReady
+	}
+	return f.judge(nodeIndex, 0)
+}
+
+// RequireOnReadyNode applies the create rules on the spec's node, which must be known.
+func (f *Fit) RequireOnReadyNode() error {
+	nodeIndex := indexOf(f.state, f.spec.Node)
+	if reason := f.judgeWithReadiness(nodeIndex); reason != 0 {
+		return f.refusal(nodeIndex, reason)
+	}
+	return nil
+}
+
+// RequireOnKnownNode is RequireOnReadyNode for a node in any status.
+func (f *Fit) RequireOnKnownNode() error {
+	nodeIndex := indexOf(f.state, f.spec.Node)
+	if reason := f.judge(nodeIndex, 0); reason != 0 {
+		return f.refusal(nodeIndex, reason)
+	}
+	return nil
+}
+
+func (f *Fit) refusal(nodeIndex int, reason volume.Reason) *volume.Refusal {
+	node := f.columns.FingerprintAt(nodeIndex)
+	refusal := &volume.Refusal{Reason: reason, Volume: volume.Ref{Key: f.spec.Key()}, Node: node.ID}
+	switch reason {
+	case volume.NodeNotReady:
+		refusal.Detail = describeNode(f.state.Node(node.ID))
+	case volume.NameTaken:
+		refusal.Detail = fmt.Sprintf("the node has another volume named %q", f.spec.Name)
+	case volume.PluginMissing:
+		refusal.Plugin = f.spec.Plugin
+	case volume.NoCapacity:
+		refusal.Plugin = f.spec.Plugin
+		refusal.Detail = fmt.Sprintf("it needs %d bytes, and the node has %d free", f.bytes, *f.room.Find(nodeIndex))
+	case volume.WrongPool:
+		refusal.Detail = fmt.Sprintf("the node is in pool %q, not %q", node.Pool, f.spec.Pool)
+	case volume.ConstraintFailed:
+		constraint, _ := f.constraints.Unmet(node)
+		refusal.Detail = "the node fails " + constraint.String()
+	}
+	return refusal
+}

@@ -1,0 +1,172 @@
+// Package admit says whether an alloc or a volume may go on a node, and whether a claim may be granted.
+// It only reads. Scans, checks by ID and commits all ask it, which is why feasible means committable.
+package admit
+
+import (
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// A restriction to one node is that node's index, or one of these.
+const (
+	anyNode = -1
+	noNode  = -2
+)
+
+// Matcher is the admission rule for one alloc on one state, with all that does not depend on the
+// node worked out beforehand.
+type Matcher struct {
+	state   *state.State
+	columns *state.Columns
+	alloc   claims.Alloc
+	invalid error
+	// placed is set if the alloc has claims. It may then only repeat its placement, on repeatAt.
+	placed   *state.AllocRow
+	repeatAt int
+	needs    []need
+	oneNeed  [1]need // spares the usual alloc an allocation
+}
+
+// need is one request.
+type need struct {
+	request *volume.Request
+	source  string
+	first   *need        // the first request for the same volume, which may be this one
+	usage   claims.Usage // of this request and the earlier ones for the same volume
+	wants   state.CapabilitySet
+	only    int           // the node of the volume's sharers, or of the pinned volume
+	fixed   volume.Reason // refuses every node
+	creates bool          // its template may be used
+
+	csiNeed
+	hostNeed
+
+	// Every feasible node is in one of these.
+	candidates    []nodeSet
+	fewCandidates [2]nodeSet
+}
+
+// Init validates and copies the alloc, and prepares it against s.
+func (m *Matcher) Init(s *state.State, alloc claims.Alloc) {
+	m.invalid = alloc.Validate()
+	if m.invalid == nil {
+		m.alloc = alloc.Normalized()
+	}
+	m.prepare(s)
+}
+
+// Follow prepares the alloc again if s is not the state that it was prepared against.
+func (m *Matcher) Follow(s *state.State) {
+	if m.state != s {
+		m.prepare(s)
+	}
+}
+
+// Alloc returns the matcher's copy of a valid alloc, with its defaults filled in.
+func (m *Matcher) Alloc() claims.Alloc { return m.alloc }
+
+// Placed reports whether the alloc has claims already.
+func (m *Matcher) Placed() bool { return m.placed != nil }
+
+func (m *Matcher) prepare(s *state.State) {
+	m.state = s
+	m.columns = s.Columns()
+	m.needs = nil
+	m.placed = s.Alloc(m.alloc.ID)
+	if m.placed != nil {
+		m.repeatAt = noNode
+		if Repeats(&m.alloc, m.placed) {
+			m.repeatAt = indexOf(s, m.placed.Node)
+		}
+		return
+	}
+	m.needs = m.oneNeed[:]
+	if len(m.alloc.Requests) != 1 {
+		m.needs = make([]need, len(m.alloc.Requests))
+	}
+	for i := range m.needs {
+		m.prepareNeed(&m.needs[i], &m.alloc.Requests[i], m.needs[:i])
+	}
+}
+
+func (m *Matcher) prepareNeed(n *need, request *volume.Request, earlier []need) {
+	*n = need{
+		request: request, source: request.SourceFor(m.alloc.Index), first: n, only: anyNode,
+		usage: claims.UsageOf(*request), wants: state.CapabilitySetOf(request.Capability()),
+	}
+	n.candidates = n.fewCandidates[:0]
+	for i := range earlier {
+		other := &earlier[i]
+		if other.request.Kind == request.Kind && other.source == n.source {
+			n.first = other.first
+			n.earlierPins = n.earlierPins || other.request.Sticky
+			n.usage = n.usage.Join(claims.UsageOf(*other.request))
+		}
+	}
+	if request.Kind == volume.CSI {
+		m.prepareCSI(n, earlier)
+	} else {
+		m.prepareHost(n)
+	}
+}
+
+// Repeats reports whether placing the alloc again on its node would change nothing.
+func Repeats(alloc *claims.Alloc, placed *state.AllocRow) bool {
+	return placed.Live() && len(placed.Claims) == len(alloc.Requests) && placed.Alloc.Equal(*alloc)
+}
+
+// indexOf returns a known node's index, and otherwise noNode.
+func indexOf(s *state.State, id volume.NodeID) int {
+	if index, known := s.Columns().IndexOf.Get(id); known {
+		return int(index)
+	}
+	return noNode
+}
+
+// TemplateSpec returns the spec of the volume that a request's template makes, less its node or topology.
+func (m *Matcher) TemplateSpec(request *volume.Request) volume.Spec {
+	return request.TemplateSpec(m.alloc.Namespace, m.alloc.ID, m.alloc.Index)
+}
+
+// Judge says why the alloc cannot be placed on the node, or returns zero. It allocates nothing.
+func (m *Matcher) Judge(id volume.NodeID) volume.Reason {
+	if m.invalid != nil {
+		return volume.Invalid
+	}
+	index, known := m.columns.IndexOf.Get(id)
+	if !known {
+		return volume.NodeUnknown
+	}
+	_, reason := m.judge(int(index))
+	return reason
+}
+
+// judge also returns the request that fails, if it is a request that does.
+func (m *Matcher) judge(nodeIndex int) (*need, volume.Reason) {
+	switch {
+	case m.placed != nil && nodeIndex == m.repeatAt:
+		return nil, 0
+	case m.placed != nil:
+		return nil, volume.AllocExists
+	case m.columns.Ready.Mask(nodeIndex/persist.PageSize)>>(nodeIndex%persist.PageSize)&1 == 0:
+		return nil, volume.NodeNotReady
+	}
+	for i := range m.needs {
+		n := &m.needs[i]
+		var reason volume.Reason
+		switch {
+		case n.fixed != 0:
+			reason = n.fixed
+		case n.plugin != nil:
+			reason = m.judgeCSI(n, n.plugin.Cells.Find(nodeIndex), nodeIndex)
+		default:
+			reason = m.judgeHost(n, n.column.Find(nodeIndex), nodeIndex)
+		}
+		if reason != 0 {
+			return n, reason
+		}
+	}
+	return nil, 0
+}

@@ -1,0 +1,48 @@
+package admit
+
+import (
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// Topics lists what must change before an alloc that has no feasible node can have one.
+func (m *Matcher) Topics() []state.Topic {
+	topics := []state.Topic{state.AllocTopic(m.alloc.ID)}
+	if m.placed != nil || len(m.needs) == 0 {
+		return append(topics, state.ReadyNodesTopic())
+	}
+	for i := range m.needs {
+		n := &m.needs[i]
+		if n.request.Kind == volume.Host {
+			topics = append(topics, m.hostTopics(n)...)
+			continue
+		}
+		own := state.VolumeTopic(volume.Key{Namespace: m.alloc.Namespace, ID: n.source})
+		if n.fixed != 0 && n.fixed != volume.ControllerUnavailable {
+			return []state.Topic{own} // nothing else matters until this changes
+		}
+		topics = append(topics, own, state.PluginTopic(n.pluginID))
+	}
+	_, causes := m.Explain()
+	for _, cause := range causes {
+		if cause.Example.Reason == volume.AttachLimit {
+			topics = append(topics, state.SlotsTopic(cause.Example.Plugin))
+		}
+	}
+	return topics
+}
+
+func (m *Matcher) hostTopics(n *need) []state.Topic {
+	topics := []state.Topic{state.NameTopic(n.source)}
+	if n.request.Sticky {
+		topics = append(topics, state.PinsTopic(m.alloc.Namespace, m.alloc.Job))
+	}
+	if n.request.Template != nil {
+		spec := m.TemplateSpec(n.request)
+		topics = append(topics, state.RoomTopic(spec.Plugin), state.VolumeTopic(spec.Key()), state.HostIDTopic(spec.ID))
+		for orphan := range m.state.OrphansNamed(n.source) {
+			topics = append(topics, state.HostIDTopic(orphan.ID))
+		}
+	}
+	return topics
+}

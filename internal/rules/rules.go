@@ -1,0 +1,32 @@
+// Package rules numbers the editions of berth's rules, and lists what differs between them.
+//
+// A batch of format 1 must be decided as the release that wrote it decided it, so that a stored log
+// replays exactly. Where a default at decoding cannot arrange that, the code has one condition that
+// names a [Change]. It never has a second implementation.
+package rules
+
+// Number is an edition of the rules. A state has one, and it only ever rises.
+type Number uint8
+
+// The editions. They are stored.
+const (
+	// First is the rules that wrote format 1. An empty state has them until its first batch.
+	First Number = iota
+	// Second is the rules of every batch of a later format.
+	Second
+
+	// Present is the edition that new batches are decided under.
+	Present = Second
+)
+
+// Change is something that the first edition does otherwise. Its value is the edition that brought it.
+type Change Number
+
+// The table of changes.
+const (
+	// HashedHistory chains a hash of every commit's changes.
+	HashedHistory = Change(Second)
+)
+
+// Has reports whether a change is in force in this edition.
+func (n Number) Has(change Change) bool { return n >= Number(change) }

@@ -1,0 +1,188 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/wire"
+	"github.com/berth/berth/volume"
+)
+
+// AttachmentRow is a CSI volume on one node, from its attach to its detach. It exists for as long as a
+// mounted claim of its volume holds on its node.
+type AttachmentRow struct {
+	Volume         volume.Key
+	Node           volume.NodeID
+	ExternalNodeID string
+	BootID         string // kept here, so that a reboot is seen even if the node was removed in between
+	Capability     volume.Capability
+	ReadOnly       bool
+	Attaches       bool
+	Stages         bool
+	StageWasDue    bool
+	Fenced         bool
+	At             claims.StepKind // Attach, Stage, Publish (claims may publish), Unstage or Detach
+	PublishContext map[string]string
+	StagingPath    string
+	ExpandedTo     int64
+	Step           PendingStep
+}
+
+// Kind implements [Row].
+func (*AttachmentRow) Kind() Kind { return AttachmentKind }
+
+// Key implements [Row].
+func (r *AttachmentRow) Key() string {
+	return AttachmentKind.prefix() + joinKey(r.Volume) + separator + string(r.Node)
+}
+
+// Undoing reports whether the attachment is being undone. The row may be nil.
+func (r *AttachmentRow) Undoing() bool {
+	return r != nil && (r.At == claims.Unstage || r.At == claims.Detach)
+}
+
+func (r *AttachmentRow) code(c *wire.Coder) {
+	defer c.Record("an attachment's row").End()
+	wire.Key(c, &r.Volume)
+	c.Strings((*string)(&r.Node), &r.ExternalNodeID, &r.BootID, &r.StagingPath)
+	wire.Capability(c, &r.Capability)
+	c.Flags(&r.ReadOnly, &r.Attaches, &r.Stages, &r.StageWasDue, &r.Fenced)
+	wire.Int(c, &r.At)
+	wire.StringMap(c, &r.PublishContext)
+	wire.Int(c, &r.ExpandedTo)
+	r.Step.code(c)
+	c.EndOfFormat1()
+}
+
+func (r *AttachmentRow) indexed(s *State) Row {
+	return rowOrNil(s.VolumeOnNode(r.Volume, r.Node).Attachment)
+}
+
+func (r *AttachmentRow) check(s *State) error {
+	var possible []claims.StepKind
+	switch r.At {
+	case claims.Attach, claims.Stage, claims.Unstage, claims.Detach:
+		possible = []claims.StepKind{r.At}
+	case claims.Publish:
+		possible = []claims.StepKind{0, claims.ExpandNode}
+	}
+	return cmp.Or(require(s.Volume(r.Volume) != nil, "its volume is missing"), s.checkStep(r.Step, possible...))
+}
+
+func (r *AttachmentRow) checkLinks(s *State) error {
+	for c := range ClaimsIn(s.VolumeOnNode(r.Volume, r.Node).Claims) {
+		if err := s.checkAttachmentOf(r.Volume, r.Node, c); err != nil {
+			return err
+		}
+	}
+	return s.checkAttachmentOf(r.Volume, r.Node, nil)
+}
+
+// checkAttachmentOf checks that a volume's attachment on a node has a reason to be, and agrees with one
+// claim there, which may be nil.
+func (s *State) checkAttachmentOf(key volume.Key, node volume.NodeID, c *ClaimRow) error {
+	on := s.VolumeOnNode(key, node)
+	a := on.Attachment
+	switch {
+	case a != nil && on.Mounted == 0:
+		return errors.New("no claim holds the attachment")
+	case a.DueStep().Kind == claims.ExpandNode && on.OldestPublished() == nil:
+		return errors.New("the attachment is to expand, and no claim is published")
+	case c == nil || !c.Mounted():
+		return nil
+	case a == nil:
+		return errors.New("a mounted claim has no attachment")
+	case a.Undoing() && c.Mount != claims.MountWanted && c.Mount != claims.Undoing:
+		return errors.New("the attachment is being undone beneath a claim")
+	case !a.Undoing() && c.Mount == claims.Undoing:
+		return errors.New("a claim waits for an attachment that is not being undone")
+	case a.At != claims.Publish && (c.Mount == claims.Published || c.Step.Kind == claims.Publish):
+		return errors.New("a claim is published before its attachment is complete")
+	}
+	return nil
+}
+
+func (r *AttachmentRow) insert(d *Draft) { d.PutAttachment(r) }
+
+func (r *AttachmentRow) withdraw(d *Draft, _ Row) { d.RemoveAttachment(r) }
+
+func diffAttachments(before, after *State, found *differences) {
+	before.volumes.Diff(after.volumes, func(_ volume.Key, oldEntry, entry *VolumeEntry) {
+		orZero(oldEntry).OnNodes.Diff(orZero(entry).OnNodes, func(_ volume.NodeID, old, changed *VolumeOnNode) {
+			found.add(rowOrNil(orZero(old).Attachment), rowOrNil(orZero(changed).Attachment))
+		})
+	})
+}
+
+// PutAttachment adds or replaces an attachment.
+func (d *Draft) PutAttachment(row *AttachmentRow) { d.setAttachment(row.Volume, row.Node, row) }
+
+// RemoveAttachment removes the attachment of the row's volume on its node.
+func (d *Draft) RemoveAttachment(row *AttachmentRow) { d.setAttachment(row.Volume, row.Node, nil) }
+
+func (d *Draft) setAttachment(key volume.Key, node volume.NodeID, row *AttachmentRow) {
+	entry := *d.VolumeEntry(key)
+	on := entry.OnNodes.Get(node)
+	old := on.Attachment
+	d.record(rowOrNil(old), rowOrNil(row))
+	on.Attachment = row
+	entry.putOnNode(node, on)
+	d.putEntry(volume.Ref{Key: key}, &entry)
+	d.indexStep(old, row)
+}
+
+// DueStep implements [StepOwner].
+func (r *AttachmentRow) DueStep() PendingStep {
+	if r == nil {
+		return PendingStep{}
+	}
+	return r.Step
+}
+
+// WithStep implements [StepOwner].
+func (r *AttachmentRow) WithStep(step PendingStep) StepOwner {
+	changed := *r
+	changed.Step = step
+	return &changed
+}
+
+func (r *AttachmentRow) subject() (volume.Key, volume.NodeID) { return r.Volume, r.Node }
+
+func (r *AttachmentRow) describeStep(s *State, step *claims.Step) {
+	entry := s.VolumeEntry(r.Volume)
+	entry.Row.describeStep(s, step)
+	step.ExternalNodeID = r.ExternalNodeID
+	if step.ExternalNodeID == "" { // imported before the node reported the plugin
+		step.ExternalNodeID = s.Node(r.Node).Reports().CSINodes[entry.Row.Spec.Plugin].ExternalNodeID
+	}
+	step.Capability = r.Capability
+	step.ReadOnly = r.ReadOnly
+	step.Stages = r.Stages
+	step.Fenced = r.Fenced
+	step.StagingPath = r.StagingPath
+	step.PublishContext = check.CloneMap(r.PublishContext)
+	if step.Token.Kind == claims.ExpandNode {
+		entry.OnNodes.Get(r.Node).OldestPublished().nameIn(step)
+	}
+}
+
+// AttachmentInfo is the twin of statestore.AttachmentInfo, which documents its fields.
+type AttachmentInfo struct {
+	Volume           volume.Key
+	Node             volume.NodeID
+	ExternalNodeID   string
+	At               claims.StepKind
+	Attaches, Stages bool
+	ReadOnly         bool
+	StagingPath      string
+}
+
+// Info returns a copy of what the row says.
+func (r *AttachmentRow) Info() AttachmentInfo {
+	return AttachmentInfo{
+		Volume: r.Volume, Node: r.Node, ExternalNodeID: r.ExternalNodeID, At: r.At,
+		Attaches: r.Attaches, Stages: r.Stages, ReadOnly: r.ReadOnly, StagingPath: r.StagingPath,
+	}
+}

@@ -1,0 +1,203 @@
+package state
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/volume"
+)
+
+// NodeEntry is all that is on a node. It exists, known node or not, while any part is not empty.
+type NodeEntry struct {
+	row     *NodeRow
+	Claims  ClaimsByAge
+	Waiting ClaimsByAge
+	Slots   persist.Tree[volume.PluginID, SlotUse] // counting distinct volumes
+	Volumes persist.Tree[string, volume.Key]       // dynamic host volumes by name
+	bytes   persist.Tree[volume.PluginID, byteSum]
+	due     persist.Tree[uint64, StepOwner]
+}
+
+// SlotUse counts claims, or the distinct volumes that have such claims.
+type SlotUse struct {
+	Reserved int32 // not stopping
+	Holding  int32
+}
+
+// These stand in for what a node does not have. Nothing writes to them.
+var (
+	noNodeEntry NodeEntry
+	noNodeRow   NodeRow
+)
+
+// Row returns the node's row, or the zero row.
+func (e *NodeEntry) Row() *NodeRow {
+	if e.row == nil {
+		return &noNodeRow
+	}
+	return e.row
+}
+
+// NodeEntry returns what is on a node, which may be nothing.
+func (s *State) NodeEntry(id volume.NodeID) *NodeEntry {
+	if entry := s.nodes.Find(id); entry != nil {
+		return entry
+	}
+	return &noNodeEntry
+}
+
+// Node returns a node's row, or the zero row.
+func (s *State) Node(id volume.NodeID) *NodeRow { return s.NodeEntry(id).Row() }
+
+func (d *Draft) putNodeEntry(id volume.NodeID, entry NodeEntry) {
+	d.nodes = d.nodes.SetOrDelete(id, entry, entry != NodeEntry{})
+}
+
+// Columns is the known nodes, laid out by node index for scanning a page at a time.
+type Columns struct {
+	IndexOf      persist.Table[volume.NodeID, int32]
+	IDs          persist.Vector[volume.NodeID]
+	Ready        persist.Vector[struct{}]
+	VolumeCounts persist.Vector[int32] // of dynamic host volumes, where there are any
+	fingerprints persist.Vector[*fingerprint.Node]
+}
+
+// Columns returns the known nodes.
+func (s *State) Columns() *Columns { return &s.columns }
+
+// IDAt returns the ID of the node at an index that is in use.
+func (c *Columns) IDAt(nodeIndex int) volume.NodeID { return *c.IDs.Find(nodeIndex) }
+
+// FingerprintAt returns the fingerprint of the node at an index that is in use.
+func (c *Columns) FingerprintAt(nodeIndex int) *fingerprint.Node {
+	return *c.fingerprints.Find(nodeIndex)
+}
+
+// Room returns a host plugin's free bytes on each node that reports it.
+func (s *State) Room(plugin volume.PluginID) persist.Vector[int64] { return s.room.Get(plugin) }
+
+// PutNode replaces a node's row. A known node must keep its node index. It returns, in order, the host
+// volume names whose reports changed.
+func (d *Draft) PutNode(row *NodeRow) (changedNames []string) {
+	entry := *d.NodeEntry(row.ID)
+	old, stored := entry.Row(), entry.row
+	entry.row = nil
+	if row.worthKeeping() {
+		entry.row = row
+	}
+	d.record(rowOrNil(stored), rowOrNil(entry.row))
+	d.putNodeEntry(row.ID, entry)
+
+	node := nodeAt{id: row.ID, entry: &entry, index: row.NodeIndex}
+	switch {
+	case old.Known():
+		node.index = old.NodeIndex
+	case !row.Known():
+		return nil
+	}
+	d.indexColumns(node, old)
+	before, after := old.Reports(), row.Reports()
+	for _, plugin := range csiPlugins(before, after) {
+		d.indexPlugin(plugin, old, node)
+	}
+	d.indexHostPlugins(node, before, after)
+	if before.Pool != after.Pool {
+		d.rebucketPool(&entry, before.Pool)
+	}
+	return d.indexReportedNames(node, old)
+}
+
+// nodeAt is a node that is known, or has just ceased to be, with its place in the columns.
+type nodeAt struct {
+	id    volume.NodeID
+	entry *NodeEntry
+	index int
+}
+
+// locate returns a node's place in the columns, if it has one.
+func locate(entry *NodeEntry) (nodeAt, bool) {
+	row := entry.Row()
+	return nodeAt{id: row.ID, entry: entry, index: row.NodeIndex}, row.Known()
+}
+
+func (d *Draft) indexColumns(node nodeAt, old *NodeRow) {
+	row, columns := node.entry.Row(), &d.columns
+	if old.Known() != row.Known() {
+		columns.IndexOf = columns.IndexOf.SetOrDelete(node.id, int32(node.index), row.Known())
+		columns.IDs = columns.IDs.SetOrDelete(node.index, node.id, row.Known())
+		d.indexVolumeCount(node)
+	}
+	if old.Fingerprint != row.Fingerprint {
+		columns.fingerprints = columns.fingerprints.SetOrDelete(node.index, row.Fingerprint, row.Known())
+	}
+	wasReady, isReady := old.EffectiveStatus() == fingerprint.Ready, row.EffectiveStatus() == fingerprint.Ready
+	switch {
+	case isReady && !wasReady:
+		columns.Ready = columns.Ready.Set(node.index, struct{}{})
+		d.touchAllOn(node.entry)
+	case wasReady && !isReady:
+		columns.Ready = columns.Ready.Delete(node.index)
+	}
+}
+
+func (d *Draft) indexVolumeCount(node nodeAt) {
+	volumes := int32(node.entry.Volumes.Len())
+	listed := node.entry.Row().Known() && volumes > 0
+	d.columns.VolumeCounts = d.columns.VolumeCounts.SetOrDelete(node.index, volumes, listed)
+}
+
+func (d *Draft) indexHostPlugins(node nodeAt, before, after *fingerprint.Node) {
+	plugins := UnionKeys(before.HostPlugins, after.HostPlugins)
+	mayFitOthers := len(plugins) > 0 && !sameToConstraints(before, after)
+	for _, plugin := range plugins {
+		d.indexRoom(plugin, node)
+		if mayFitOthers {
+			d.touch(RoomTopic(plugin))
+		}
+	}
+}
+
+// indexRoom records a host plugin's free bytes on a node.
+func (d *Draft) indexRoom(id volume.PluginID, node nodeAt) {
+	plugin, reported := node.entry.Row().Reports().HostPlugins[id]
+	free := plugin.Free(node.entry.bytes.Get(id).total())
+	column := d.room.Get(id)
+	old := column.Find(node.index)
+	if old == nil && !reported || old != nil && reported && *old == free {
+		return
+	}
+	column = column.SetOrDelete(node.index, free, reported)
+	d.room = d.room.SetOrDelete(id, column, column.Len() > 0)
+	d.touch(RoomTopic(id))
+}
+
+// touchAllOn tells those who wait for anything that a node has.
+func (d *Draft) touchAllOn(node *NodeEntry) {
+	d.touch(ReadyNodesTopic())
+	reports := node.Row().Reports()
+	for id := range reports.CSINodes {
+		d.touch(PluginTopic(id))
+	}
+	for id := range reports.HostPlugins {
+		d.touch(RoomTopic(id))
+	}
+	for name := range reports.HostVolumes {
+		d.touch(NameTopic(name))
+	}
+	for name := range node.Volumes.All() {
+		d.touch(NameTopic(name))
+	}
+}
+
+func sameToConstraints(a, b *fingerprint.Node) bool {
+	return a == b || a.Name == b.Name && a.Pool == b.Pool && a.Datacenter == b.Datacenter && a.Class == b.Class &&
+		maps.Equal(a.Attributes, b.Attributes) && maps.Equal(a.Meta, b.Meta) && maps.Equal(a.HostPlugins, b.HostPlugins)
+}
+
+func csiPlugins(a, b *fingerprint.Node) []volume.PluginID {
+	ids := append(UnionKeys(a.CSINodes, b.CSINodes), UnionKeys(a.CSIControllers, b.CSIControllers)...)
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}

@@ -1,0 +1,196 @@
+package state
+
+import (
+	"cmp"
+	"iter"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/volume"
+)
+
+// VolumeEntry is a volume with its claims and pins.
+type VolumeEntry struct {
+	Row     *VolumeRow // nil for a static volume
+	Live    claims.Tally
+	Holding claims.Tally
+	OnNodes persist.Tree[volume.NodeID, VolumeOnNode]
+	Waiting ClaimsByAge
+	Pins    persist.Tree[string, *PinRow]
+}
+
+// VolumeOnNode is one volume's claims and attachment on one node.
+type VolumeOnNode struct {
+	Claims     ClaimsByAge
+	Use        SlotUse // counting claims
+	Mounted    int32   // how many of the claims are
+	Attachment *AttachmentRow
+}
+
+// noVolume stands in for a volume with no entry. Nothing writes to it.
+var noVolume VolumeEntry
+
+// Entry returns a volume of any kind, which may be empty.
+func (s *State) Entry(ref volume.Ref) *VolumeEntry {
+	if !ref.Static() {
+		return s.VolumeEntry(ref.Key)
+	}
+	return cmp.Or(s.statics.Find(ref), &noVolume)
+}
+
+// VolumeEntry returns a CSI or dynamic volume, which may be empty.
+func (s *State) VolumeEntry(key volume.Key) *VolumeEntry {
+	if entry := s.volumes.Find(key); entry != nil {
+		return entry
+	}
+	return &noVolume
+}
+
+// Volume returns a volume's row, or nil.
+func (s *State) Volume(key volume.Key) *VolumeRow { return s.VolumeEntry(key).Row }
+
+// HostVolume returns the host volume with an ID, in any namespace, or nil.
+func (s *State) HostVolume(id string) *VolumeRow {
+	if key := s.hostIDs.Find(id); key != nil {
+		return s.Volume(*key)
+	}
+	return nil
+}
+
+// HasDisk reports whether a volume of the plugin, in any namespace, has the external ID.
+func (s *State) HasDisk(plugin volume.PluginID, externalID string) bool {
+	return s.disks.Find(disk{plugin, externalID}) != nil
+}
+
+// VolumeOnNode returns what a volume has on a node, which may be nothing.
+func (s *State) VolumeOnNode(key volume.Key, node volume.NodeID) VolumeOnNode {
+	return s.VolumeEntry(key).OnNodes.Get(node)
+}
+
+// Claimed reports whether the volume has a claim in any phase.
+func (e *VolumeEntry) Claimed() bool { return e.OnNodes.Len() > 0 }
+
+// Claims yields the volume's claims by node, then by age.
+func (e *VolumeEntry) Claims() iter.Seq[*ClaimRow] {
+	return func(yield func(*ClaimRow) bool) {
+		for _, on := range e.OnNodes.All() {
+			for _, c := range on.Claims.All() {
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// OldestPublished returns the oldest published claim, or nil.
+func (on VolumeOnNode) OldestPublished() *ClaimRow {
+	for _, c := range on.Claims.All() {
+		if c.Mount == claims.Published {
+			return c
+		}
+	}
+	return nil
+}
+
+func (e *VolumeEntry) putOnNode(node volume.NodeID, on VolumeOnNode) {
+	e.OnNodes = e.OnNodes.SetOrDelete(node, on, on != VolumeOnNode{})
+}
+
+// putEntry replaces the claims or pins of a volume.
+func (d *Draft) putEntry(ref volume.Ref, entry *VolumeEntry) {
+	inUse := *entry != VolumeEntry{}
+	if ref.Static() {
+		d.statics = d.statics.SetOrDelete(ref, *entry, inUse)
+		d.indexName(ref.Node, ref.Name)
+		return
+	}
+	d.volumes = d.volumes.SetOrDelete(ref.Key, *entry, inUse)
+	d.touch(VolumeTopic(ref.Key))
+	if row := entry.Row; row != nil && row.Spec.Kind == volume.Host {
+		d.indexName(row.Spec.Node, row.Spec.Name)
+	}
+}
+
+// ReplaceVolume replaces the row of a volume. Either row may be nil.
+func (d *Draft) ReplaceVolume(old, row *VolumeRow) {
+	key := cmp.Or(row, old).ID()
+	d.record(rowOrNil(old), rowOrNil(row))
+	if before, after := old.footprint(), row.footprint(); before != after {
+		d.indexFootprint(key, before, false)
+		d.indexFootprint(key, after, true)
+	}
+	entry := *d.VolumeEntry(key)
+	entry.Row = row
+	d.putEntry(volume.Ref{Key: key}, &entry)
+	d.rebucket(key, d.bucketOf(old), d.bucketOf(row))
+	d.indexStep(old, row)
+	if old != nil && old.Spec.Kind == volume.Host && (row == nil || row.Spec.Node != old.Spec.Node) {
+		d.indexName(old.Spec.Node, old.Spec.Name)
+	}
+}
+
+// disk is a CSI volume as its plugin knows it.
+type disk struct {
+	plugin     volume.PluginID
+	externalID string
+}
+
+// footprint is what a volume takes up, apart from its key. The zero value is nothing.
+type footprint struct {
+	plugin volume.PluginID
+	// Of a CSI volume.
+	externalID string
+	growing    bool
+	// Of a host volume.
+	node  volume.NodeID
+	name  string
+	bytes int64
+}
+
+func (r *VolumeRow) footprint() footprint {
+	switch {
+	case r == nil:
+		return footprint{}
+	case r.Spec.Kind == volume.CSI:
+		return footprint{plugin: r.Spec.Plugin, externalID: r.Status.ExternalID, growing: r.WantsToGrow()}
+	}
+	return footprint{plugin: r.Spec.Plugin, node: r.Spec.Node, name: r.Spec.Name, bytes: r.ReservedBytes()}
+}
+
+// indexFootprint adds a footprint if present is true, and otherwise removes it.
+func (d *Draft) indexFootprint(key volume.Key, f footprint, present bool) {
+	if f.externalID != "" {
+		d.disks = d.disks.SetOrDelete(disk{f.plugin, f.externalID}, key, present)
+	}
+	if f.growing {
+		p := *d.Plugin(f.plugin)
+		p.Growing = p.Growing.SetOrDelete(joinKey(key), key, present)
+		d.putPlugin(f.plugin, p)
+	}
+	if f.node != "" {
+		d.indexHostFootprint(key, f, present)
+	}
+}
+
+func (d *Draft) indexHostFootprint(key volume.Key, f footprint, present bool) {
+	sign := 2*OneIf(present) - 1
+	d.hostIDs = d.hostIDs.SetOrDelete(key.ID, key, present)
+	d.touch(HostIDTopic(key.ID))
+	d.countName(volume.Key{Namespace: key.Namespace, ID: f.name}, sign)
+
+	entry := *d.NodeEntry(f.node)
+	entry.Volumes = entry.Volumes.SetOrDelete(f.name, key, present)
+	takesBytes := f.plugin != "" && f.bytes > 0
+	if takesBytes {
+		sum := entry.bytes.Get(f.plugin).plus(f.bytes, int64(sign))
+		entry.bytes = entry.bytes.SetOrDelete(f.plugin, sum, sum != byteSum{})
+	}
+	d.putNodeEntry(f.node, entry)
+	if node, known := locate(&entry); known {
+		d.indexVolumeCount(node)
+		if takesBytes {
+			d.indexRoom(f.plugin, node)
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package transition
+
+import (
+	"cmp"
+
+	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// AddVolume creates or registers a volume.
+func (d *Draft) AddVolume(spec volume.Spec, origin volume.Origin) error {
+	if err := spec.ValidateFor(origin); err != nil {
+		return err
+	}
+	spec = spec.Normalized()
+	requireAddable := d.requireAddableCSI
+	if spec.Kind == volume.Host {
+		requireAddable = d.requireAddableHost
+	}
+	if err := requireAddable(&spec, origin); err != nil {
+		return err
+	}
+	d.putVolume(nil, d.newVolume(spec, origin))
+	return nil
+}
+
+func (d *Draft) requireAddableHost(spec *volume.Spec, origin volume.Origin) error {
+	if err := cmp.Or(admit.RequireNode(d.state, spec.Node), admit.RequireUnused(d.state, spec)); err != nil {
+		return err
+	}
+	fit := admit.NewFit(d.state, spec, max(spec.MinBytes, spec.Bytes))
+	if origin == volume.Registered {
+		return fit.RequireOnKnownNode()
+	}
+	return fit.RequireOnReadyNode()
+}
+
+func (d *Draft) requireAddableCSI(spec *volume.Spec, origin volume.Origin) error {
+	if err := admit.RequireUnused(d.state, spec); err != nil {
+		return err
+	}
+	totals := d.state.Plugin(spec.Plugin).Totals
+	if origin == volume.Registered || totals.Creates() {
+		return nil
+	}
+	refusal := cannotCreate(spec)
+	if totals.Controllers == 0 {
+		refusal.Reason = volume.ControllerUnavailable
+	}
+	return refusal
+}
+
+func cannotCreate(spec *volume.Spec) *volume.Refusal {
+	refusal := admit.Refuse(volume.Unsupported, spec.Key(), "no controller of the plugin creates and deletes volumes")
+	refusal.Plugin = spec.Plugin
+	return refusal
+}
+
+// newVolume takes over a spec that is normalized and has been admitted.
+func (d *Draft) newVolume(spec volume.Spec, origin volume.Origin) *state.VolumeRow {
+	registered := origin == volume.Registered
+	row := &state.VolumeRow{
+		Volume: volume.Volume{Spec: spec, Status: volume.Status{
+			Origin: origin, Incarnation: d.draft.NextSerial(),
+			Bytes: spec.Bytes, Path: spec.Path, Adopted: registered && spec.Kind == volume.Host,
+			ExternalID: spec.ExternalID, Context: spec.Context, Topology: spec.Topology,
+		}},
+		Provisioned: registered && spec.Kind == volume.CSI,
+	}
+	d.state.InternTopology(row)
+	return row
+}

@@ -1,0 +1,111 @@
+// Package transition says what each command does to a draft of the state.
+//
+// A command checks what it needs, and then makes its own changes through the put methods in write.go.
+// Those note whatever the change may have unsettled, and [Run] ends every command by settling it:
+// volumes get the states and steps that now follow, and waiting claims are granted.
+package transition
+
+import (
+	"slices"
+
+	"github.com/hashicorp/go-set/v3"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// Draft is a draft of the state while one command runs. Only [Run] makes one.
+type Draft struct {
+	draft *state.Draft
+	// state is the draft as it stands, for reading.
+	state *state.State
+
+	// What is yet to be settled, each in the order noted.
+	unsettledVolumes     []volume.Key
+	rebootedNodes        []volume.NodeID
+	unsettledAttachments []attachmentKey
+	// A claim that waits on one of these may have become grantable.
+	freedVolumes []volume.Ref
+	freedNodes   []volume.NodeID
+}
+
+type attachmentKey struct {
+	volume volume.Key
+	node   volume.NodeID
+}
+
+// Run runs one command, and settles all that follows from it. After a refusal the draft must be
+// dropped; but Place and Stop refuse before they change anything.
+func Run(draft *state.Draft, command func(*Draft) error) error {
+	d := &Draft{draft: draft, state: &draft.State}
+	if err := command(d); err != nil {
+		return err
+	}
+	d.settle()
+	return nil
+}
+
+// settle grants until nothing changes.
+func (d *Draft) settle() {
+	d.settleSteps()
+	for len(d.freedVolumes) > 0 || len(d.freedNodes) > 0 {
+		d.grantFreed()
+		d.settleSteps()
+	}
+}
+
+// settleSteps gives whatever has been noted the state and the step that now follow.
+func (d *Draft) settleSteps() {
+	for len(d.unsettledVolumes)+len(d.rebootedNodes)+len(d.unsettledAttachments) > 0 {
+		drain(&d.unsettledVolumes, d.settleVolume)
+		drain(&d.rebootedNodes, d.remountAfterReboot)
+		drain(&d.unsettledAttachments, d.settleAttachment)
+	}
+}
+
+// drain empties a queue, to which handling an item may add.
+func drain[T any](queue *[]T, handle func(T)) {
+	for i := 0; i < len(*queue); i++ {
+		handle((*queue)[i])
+	}
+	*queue = (*queue)[:0]
+}
+
+// forEachClaim runs a transition on each of the claims that still exists, as it then is. Steps are
+// settled after each, so their serials follow the order of the claims.
+func (d *Draft) forEachClaim(all []*state.ClaimRow, change func(*state.ClaimRow)) {
+	for _, c := range all {
+		if current := d.state.Current(c); current != nil {
+			change(current)
+			d.settleSteps()
+		}
+	}
+}
+
+// grantFreed grants, oldest first, the waiting claims that now can be.
+func (d *Draft) grantFreed() {
+	var waiting []*state.ClaimRow
+	for ref := range set.From(d.freedVolumes).Items() {
+		waiting = slices.AppendSeq(waiting, state.ClaimsIn(d.state.Entry(ref).Waiting))
+	}
+	for id := range set.From(d.freedNodes).Items() {
+		waiting = slices.AppendSeq(waiting, state.ClaimsIn(d.state.NodeEntry(id).Waiting))
+	}
+	d.freedVolumes = nil
+	d.freedNodes = nil
+	slices.SortFunc(waiting, state.OlderFirst)
+	for _, c := range slices.Compact(waiting) {
+		if admit.JudgeGrant(d.state, c) == 0 {
+			d.grant(c)
+		}
+	}
+}
+
+func (d *Draft) grant(c *state.ClaimRow) {
+	granted := *c
+	granted.Phase = claims.Granted
+	d.putClaim(c, &granted)
+	d.joinAttachment(&granted)
+}

@@ -1,0 +1,87 @@
+package transition
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// Fence ends every claim on a node, but for the detaches owed.
+func (d *Draft) Fence(id volume.NodeID, epoch uint64) error {
+	err := d.editNode(id, func(row *state.NodeRow) error {
+		row.Fenced = true
+		return requireEpoch(row, epoch)
+	})
+	if err == nil {
+		d.releaseFenced(id)
+	}
+	return err
+}
+
+func requireEpoch(row *state.NodeRow, epoch uint64) error {
+	if epoch == row.Epoch {
+		return nil
+	}
+	reason := volume.Stale
+	if epoch > row.Epoch {
+		reason = volume.Invalid
+	}
+	return &volume.Refusal{Reason: reason, Node: row.ID, Detail: fmt.Sprintf("the fence names epoch %d, and the node is at %d", epoch, row.Epoch)}
+}
+
+// Unfence lifts a fence. It raises the epoch of a known node even if that is not fenced, since the
+// fence may be on its way still.
+func (d *Draft) Unfence(id volume.NodeID) error {
+	return d.editNode(id, func(row *state.NodeRow) error {
+		if row.Fenced || row.Known() {
+			row.Fenced = false
+			row.Epoch++
+		}
+		return nil
+	})
+}
+
+// releaseFenced ends the claims on a node that can no longer touch storage.
+func (d *Draft) releaseFenced(node volume.NodeID) {
+	all := slices.Collect(state.ClaimsIn(d.state.NodeEntry(node).Claims))
+	stays := d.keptForDetach(all)
+	d.forEachClaim(all, func(c *state.ClaimRow) {
+		if kept := stays[c.Volume.Key]; kept == nil || kept.Serial != c.Serial {
+			d.removeClaim(c)
+			return
+		}
+		d.stayToUndo(c)
+		d.detachFenced(*d.state.VolumeOnNode(c.Volume.Key, node).Attachment)
+	})
+}
+
+// keptForDetach picks, from one node's claims, one for each attachment that owes a detach: the one that
+// is undoing it, else the newest.
+func (d *Draft) keptForDetach(oldestFirst []*state.ClaimRow) map[volume.Key]*state.ClaimRow {
+	stays := map[volume.Key]*state.ClaimRow{}
+	for _, c := range oldestFirst {
+		if !c.Mounted() || !d.state.VolumeOnNode(c.Volume.Key, c.Node).Attachment.Attaches {
+			continue
+		}
+		if kept := stays[c.Volume.Key]; kept == nil || kept.Mount != claims.Undoing {
+			stays[c.Volume.Key] = c
+		}
+	}
+	return stays
+}
+
+// detachFenced skips the node's own steps.
+func (d *Draft) detachFenced(a state.AttachmentRow) {
+	switch {
+	case a.At != claims.Detach:
+		a.At = claims.Detach
+		a.Step = d.draft.NewStep(claims.Detach)
+	case !a.Fenced:
+		a.Step = d.retried(a.Step)
+	}
+	a.Fenced = true
+	d.putAttachment(&a)
+}

@@ -1,0 +1,73 @@
+package transition
+
+import (
+	"fmt"
+
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// PutNode replaces a node's fingerprint.
+func (d *Draft) PutNode(node *fingerprint.Node) error {
+	row := *d.state.Node(node.ID)
+	if row.Known() && row.Fingerprint.Equal(node) {
+		return nil
+	}
+	if err := node.Validate(); err != nil {
+		return err
+	}
+	if !row.Known() {
+		ids := &d.state.Columns().IDs
+		if ids.Len() >= check.MaxNodes {
+			return admit.BadField("ID", fmt.Sprintf("would be past the limit of %d nodes", check.MaxNodes))
+		}
+		row.ID = node.ID
+		row.Status = fingerprint.Ready
+		row.NodeIndex = ids.FirstFree()
+	}
+	copied := node.Normalized()
+	row.Fingerprint = &copied
+	d.putNode(&row)
+	return nil
+}
+
+// SetNodeStatus sets the status of a known node.
+func (d *Draft) SetNodeStatus(id volume.NodeID, status fingerprint.Status) error {
+	if !state.ValidStatus(status) {
+		return admit.BadField("Status", "must be one of ready, draining, down")
+	}
+	return d.editNode(id, func(row *state.NodeRow) error {
+		row.Status = status
+		return admit.RequireNode(d.state, id)
+	})
+}
+
+// RemoveNode drops a node's fingerprint and status.
+func (d *Draft) RemoveNode(id volume.NodeID) error {
+	return d.editNode(id, func(row *state.NodeRow) error {
+		row.Fingerprint = nil
+		row.Status = 0
+		row.NodeIndex = 0
+		return nil
+	})
+}
+
+// editNode changes a copy of a node's row, and puts that if it differs.
+func (d *Draft) editNode(id volume.NodeID, edit func(*state.NodeRow) error) error {
+	if err := admit.BadField("Node", check.ID(id)); err != nil {
+		return err
+	}
+	old := *d.state.Node(id)
+	old.ID = id
+	row := old
+	if err := edit(&row); err != nil {
+		return err
+	}
+	if row != old {
+		d.putNode(&row)
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package transition
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+func (d *Draft) requireDue(token claims.Token) (state.StepOwner, error) {
+	if err := token.Volume.Validate(); err != nil {
+		return nil, err
+	}
+	owner := d.state.OwnerOf(token)
+	if owner == nil {
+		return nil, admit.Refuse(volume.Stale, token.Volume, fmt.Sprintf("that %s step is not due", token.Kind))
+	}
+	return owner, nil
+}
+
+// CompleteStep records that a step succeeded.
+func (d *Draft) CompleteStep(token claims.Token, outcome claims.Outcome) error {
+	var bad volume.FieldErrors
+	bad.Nest("Outcome", outcome.Validate())
+	owner, err := d.requireDue(token)
+	if err := cmp.Or(bad.Err(), err); err != nil {
+		return err
+	}
+	switch owner := owner.(type) {
+	case *state.ClaimRow:
+		d.completeClaimStep(owner, &outcome)
+	case *state.AttachmentRow:
+		d.completeAttachmentStep(*owner, &outcome)
+	case *state.VolumeRow:
+		return d.completeVolumeStep(owner, &outcome)
+	}
+	return nil
+}
+
+func (d *Draft) completeClaimStep(c *state.ClaimRow, outcome *claims.Outcome) {
+	if c.Step.Kind == claims.Unpublish {
+		d.leaveAttachment(c)
+		return
+	}
+	published := *c
+	published.Mount = claims.Published
+	published.Step = state.PendingStep{}
+	published.Path = cmp.Or(outcome.Path, c.Path)
+	d.putClaim(c, &published)
+}
+
+func (d *Draft) completeAttachmentStep(a state.AttachmentRow, outcome *claims.Outcome) {
+	switch a.Step.Kind {
+	case claims.Attach:
+		a.PublishContext = check.CloneMap(outcome.PublishContext)
+		d.advance(a, claims.Stage)
+	case claims.Stage:
+		a.StagingPath = cmp.Or(outcome.Path, a.StagingPath)
+		d.advance(a, claims.Publish)
+	case claims.ExpandNode:
+		a.ExpandedTo = d.state.Volume(a.Volume).NodeBytes
+		a.Step = state.PendingStep{}
+		d.putAttachment(&a)
+	case claims.Unstage:
+		d.advance(a, claims.Detach)
+	case claims.Detach:
+		d.closeAttachment(&a)
+	}
+}
+
+func (d *Draft) completeVolumeStep(old *state.VolumeRow, outcome *claims.Outcome) error {
+	switch {
+	case old.Step.Kind == claims.Delete:
+		d.removeVolume(old)
+	case old.Step.Kind == claims.Expand:
+		d.completeExpansion(old, outcome)
+	case old.Spec.Kind == volume.Host:
+		row := *old
+		row.Status.Path = cmp.Or(outcome.Path, row.Status.Path)
+		d.putProvisioned(old, &row, outcome)
+	default:
+		return d.completeCSICreate(old, outcome)
+	}
+	return nil
+}
+
+func (d *Draft) completeCSICreate(old *state.VolumeRow, outcome *claims.Outcome) error {
+	if outcome.ExternalID == "" {
+		return admit.BadField("Outcome.ExternalID", "is required")
+	}
+	row := *old
+	if d.state.HasDisk(old.Spec.Plugin, outcome.ExternalID) {
+		// Two records of one disk could have two writers.
+		row.Step.Failure = claims.Failure{Message: "the plugin returned the external ID of another volume", Final: true}
+		d.putVolume(old, &row)
+		return nil
+	}
+	row.Status.ExternalID = outcome.ExternalID
+	row.Status.Context = check.CloneMap(outcome.Context)
+	if len(outcome.Topology) > 0 {
+		row.Status.Topology = outcome.Topology.Clone()
+	}
+	d.putProvisioned(old, &row, outcome)
+	d.renewMountSteps(row.ID(), d.renewed) // those of an imported claim lacked the external ID
+	return nil
+}
+
+// putProvisioned writes a volume whose create or adopt step is done.
+func (d *Draft) putProvisioned(old, row *state.VolumeRow, outcome *claims.Outcome) {
+	row.Status.Bytes = cmp.Or(outcome.Bytes, row.Status.Bytes)
+	row.Provisioned = true
+	row.Step = state.PendingStep{}
+	d.putVolume(old, row)
+}
+
+func (d *Draft) completeExpansion(old *state.VolumeRow, outcome *claims.Outcome) {
+	row := *old
+	row.Status.Bytes = cmp.Or(outcome.Bytes, old.Spec.MinBytes)
+	if row.WantsToGrow() {
+		message := fmt.Sprintf("the plugin made it %d bytes, short of the %d asked for", row.Status.Bytes, row.Spec.MinBytes)
+		row.Step.Failure = claims.Failure{Message: message, Final: true}
+	}
+	// An expansion that the nodes owe from before is still owed.
+	if row.Spec.Kind == volume.CSI && (outcome.ExpandOnNodes || row.NodeBytes > 0) {
+		row.NodeBytes = row.Status.Bytes
+	}
+	d.putVolume(old, &row)
+	for node, on := range d.state.VolumeEntry(row.ID()).OnNodes.All() {
+		if on.Attachment.DueStep().Kind == claims.ExpandNode {
+			d.putStep(on.Attachment, state.PendingStep{}) // it was for the old size
+		} else {
+			d.unsettledAttachments = append(d.unsettledAttachments, attachmentKey{row.ID(), node})
+		}
+	}
+}

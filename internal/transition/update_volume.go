@@ -1,0 +1,175 @@
+package transition
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// UpdateVolume replaces the spec of a volume, and retries whatever has failed on it.
+func (d *Draft) UpdateVolume(spec volume.Spec) error {
+	if err := spec.Validate(); err != nil {
+		return err
+	}
+	old, err := admit.RequireVolume(d.state, spec.Key(), spec.Kind)
+	if err != nil {
+		return err
+	}
+	row := *old
+	row.Spec, err = revisedSpec(old, spec.Normalized())
+	if err != nil {
+		return err
+	}
+	renew := d.retried
+	changed := !row.Spec.Equal(old.Spec)
+	if changed {
+		carryOverToStatus(old, &row)
+		if err := d.requireRevisable(old, &row); err != nil {
+			return err
+		}
+		renew = d.renewed // a call made with the old spec says nothing of the new
+	}
+	row.Step = renew(row.Step)
+	if changed || row.Step != old.Step {
+		d.putVolume(old, &row)
+	}
+	d.renewMountSteps(old.ID(), renew)
+	return nil
+}
+
+// revisedSpec fills in what a new spec may leave out, and refuses changes to what never changes.
+func revisedSpec(row *state.VolumeRow, spec volume.Spec) (volume.Spec, error) {
+	const problem = "never changes by update"
+	var bad volume.FieldErrors
+	old, status := &row.Spec, &row.Status
+	bad.Add("Plugin", check.If(spec.Plugin != old.Plugin, problem))
+	bad.Add("Name", check.If(spec.Name != old.Name, problem))
+	bad.Add("Node", check.If(spec.Node != "" && spec.Node != old.Node, problem+": move the volume"))
+	bad.Add("ExternalID", check.If(spec.ExternalID != "" && spec.ExternalID != status.ExternalID, problem))
+	bad.Add("SnapshotID", check.If(spec.SnapshotID != old.SnapshotID, problem))
+	bad.Add("CloneID", check.If(spec.CloneID != old.CloneID, problem))
+	spec.Node = old.Node
+	spec.ExternalID = old.ExternalID
+	if status.Origin == volume.Created {
+		const problem = "came from the plugin, and " + problem
+		bad.Add("Context", check.If(len(spec.Context) > 0 && !maps.Equal(spec.Context, status.Context), problem))
+		bad.Add("Path", check.If(!status.Adopted && spec.Path != "" && spec.Path != status.Path, problem))
+		bad.Add("Bytes", check.If(spec.Bytes != 0 && spec.Bytes != status.Bytes, problem))
+		spec.Context = nil
+		spec.Bytes = 0
+	}
+	if !status.Adopted {
+		spec.Path = ""
+	}
+	spec.Path = cmp.Or(spec.Path, old.Path)
+	spec.Bytes = cmp.Or(spec.Bytes, old.Bytes)
+	return spec, bad.Err()
+}
+
+// carryOverToStatus gives a row's status those changes to its spec that state facts.
+func carryOverToStatus(old, row *state.VolumeRow) {
+	spec, status := &row.Spec, &row.Status
+	if spec.Bytes != old.Spec.Bytes {
+		status.Bytes = spec.Bytes
+	}
+	if spec.Path != old.Spec.Path {
+		status.Path = spec.Path
+		row.Provisioned = false
+		row.Step = state.PendingStep{}
+	}
+	if status.Origin == volume.Registered {
+		status.Context = spec.Context
+	}
+	if specGivesNewTopology(old, row) {
+		status.Topology = spec.Topology
+	}
+}
+
+// specGivesNewTopology reports whether a revision changes where a volume is taken to be.
+func specGivesNewTopology(old, row *state.VolumeRow) bool {
+	return !row.Spec.Topology.Equal(old.Spec.Topology) && (old.Status.Origin == volume.Registered || !old.Provisioned)
+}
+
+// requireRevisable checks a changed spec against the volume's state, claims and node.
+func (d *Draft) requireRevisable(old, row *state.VolumeRow) error {
+	was, spec, key := &old.Spec, &row.Spec, old.ID()
+	misfit := d.requireStillFits(old, row)
+	if volume.ReasonOf(misfit) == volume.NodeUnknown {
+		return misfit
+	}
+	if old.Status.State == volume.Deleting && !onlySecretsDiffer(*was, *spec) {
+		return admit.NotReady(old)
+	}
+	if spec.Kind == volume.CSI && old.Status.State == volume.Pending && !onlySecretsDiffer(*was, *spec) {
+		// The plugin may have made it already. It would refuse other arguments, and the storage would be lost track of.
+		return admit.Refuse(volume.VolumeNotReady, key, "only its secrets can change until its create step is done or has failed for good")
+	}
+	failed := old.Status.State == volume.Failed
+	if !failed && !allowedWhileClaimed(old, *spec) {
+		const detail = "only growth, secrets and a registered volume's context can change while it has claims"
+		if err := admit.RequireUnclaimed(d.state, key, detail); err != nil {
+			return err
+		}
+	}
+	if spec.MinBytes < was.MinBytes && old.Step.Kind == claims.Expand && !old.Step.Failed() {
+		// If it were taken back, the bytes that it may have added would go uncounted.
+		return admit.Refuse(volume.VolumeNotReady, key, "its growth may be under way, and can be lowered only once it has failed")
+	}
+	if spec.MaxBytes > 0 && spec.MaxBytes < row.Status.Bytes && (spec.MaxBytes != was.MaxBytes || spec.Bytes != was.Bytes) {
+		return admit.Refuse(volume.NoCapacity, key, fmt.Sprintf("the maximum is below its real size of %d bytes", row.Status.Bytes))
+	}
+	if !failed && specGivesNewTopology(old, row) {
+		return admit.RequireClaimsInside(d.state, old, spec.Topology)
+	}
+	return misfit
+}
+
+func onlySecretsDiffer(a, b volume.Spec) bool {
+	b.Secrets = a.Secrets
+	return a.Equal(b)
+}
+
+func allowedWhileClaimed(row *state.VolumeRow, spec volume.Spec) bool {
+	old := &row.Spec
+	grows := spec.MinBytes >= old.MinBytes && (spec.MaxBytes == 0 || spec.MaxBytes >= old.MaxBytes)
+	lowersGrowth := row.WantsToGrow() && spec.MinBytes >= row.Status.Bytes
+	if grows || lowersGrowth {
+		spec.MinBytes = old.MinBytes
+		spec.MaxBytes = old.MaxBytes
+	}
+	spec.Context = old.Context
+	return onlySecretsDiffer(*old, spec)
+}
+
+// requireStillFits applies to a host volume's node those create rules that a revision touches.
+func (d *Draft) requireStillFits(old, row *state.VolumeRow) error {
+	spec := &row.Spec
+	moreBytes := row.ReservedBytes() - old.ReservedBytes()
+	var touched volume.Spec
+	if moreBytes > 0 {
+		touched.Plugin = spec.Plugin
+	}
+	if spec.Pool != old.Spec.Pool {
+		touched.Pool = spec.Pool
+	}
+	if !slices.Equal(spec.Constraints, old.Spec.Constraints) {
+		touched.Constraints = spec.Constraints
+	}
+	if spec.Kind != volume.Host || touched.Equal(volume.Spec{}) {
+		return nil
+	}
+	if err := admit.RequireNode(d.state, spec.Node); err != nil {
+		return err
+	}
+	touched.Namespace = spec.Namespace
+	touched.ID = spec.ID
+	touched.Node = spec.Node
+	return admit.NewFit(d.state, &touched, moreBytes).RequireOnKnownNode()
+}

@@ -1,0 +1,146 @@
+package transition
+
+import (
+	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// Every change to a node, volume, claim or attachment goes through this file, which notes what the
+// change may have unsettled.
+
+// putNode replaces a node's row.
+func (d *Draft) putNode(row *state.NodeRow) {
+	old := d.state.Node(row.ID)
+	controlled := state.UnionKeys(old.Reports().CSIControllers, row.Reports().CSIControllers)
+	expandedOnline := make([]bool, len(controlled))
+	for i, plugin := range controlled {
+		expandedOnline[i] = d.expandsOnline(plugin)
+	}
+
+	changedNames := d.draft.PutNode(row)
+
+	node := d.state.NodeEntry(row.ID)
+	if old.Up() != row.Up() {
+		d.unsettleAll(node.Volumes)
+	}
+	for _, name := range changedNames {
+		if key := node.Volumes.Find(name); key != nil {
+			d.unsettledVolumes = append(d.unsettledVolumes, *key)
+		}
+	}
+	for i, plugin := range controlled {
+		if d.expandsOnline(plugin) != expandedOnline[i] {
+			d.unsettleAll(d.state.Plugin(plugin).Growing)
+		}
+	}
+	if row.Known() && (!old.Known() || old.Fingerprint.BootID != row.Fingerprint.BootID) {
+		d.rebootedNodes = append(d.rebootedNodes, row.ID)
+	}
+	d.free(row.ID)
+}
+
+func (d *Draft) unsettleAll(volumes persist.Tree[string, volume.Key]) {
+	for _, key := range volumes.All() {
+		d.unsettledVolumes = append(d.unsettledVolumes, key)
+	}
+}
+
+// free notes that the claims that wait on a node may have become grantable.
+func (d *Draft) free(node volume.NodeID) {
+	if d.state.NodeEntry(node).Waiting.Len() > 0 {
+		d.freedNodes = append(d.freedNodes, node)
+	}
+}
+
+// putVolume writes a volume's row, with the state and step that follow from it. Old is nil for a new one.
+func (d *Draft) putVolume(old, row *state.VolumeRow) {
+	if row.Spec.Kind == volume.CSI && row.Status.State == volume.Deleting && row.CouldNotBeMade() {
+		d.removeVolume(old) // there is nothing to delete
+		return
+	}
+	d.derive(old, row)
+	d.draft.ReplaceVolume(old, row)
+	if old == nil {
+		return
+	}
+	if old.Status.State != volume.Ready && row.Status.State == volume.Ready {
+		d.freedVolumes = append(d.freedVolumes, volume.Ref{Key: row.ID()})
+	}
+	if old.Spec.Node != row.Spec.Node {
+		d.free(old.Spec.Node) // it may have hidden a static volume
+	}
+}
+
+func (d *Draft) removeVolume(old *state.VolumeRow) {
+	d.draft.ReplaceVolume(old, nil)
+	d.free(old.Spec.Node) // it may have hidden a static volume
+}
+
+// addClaim gives an alloc one more claim, and returns the alloc's new row.
+func (d *Draft) addClaim(row *state.AllocRow, c *state.ClaimRow) *state.AllocRow {
+	grown, effect := d.draft.AddClaim(row, c)
+	d.noteClaim(c, effect)
+	return grown
+}
+
+// putClaim replaces a claim.
+func (d *Draft) putClaim(old, changed *state.ClaimRow) {
+	if changed.Phase != old.Phase {
+		changed.Since = d.state.Index()
+	}
+	d.noteClaim(old, d.draft.ReplaceClaim(old, changed))
+	d.unsettleAttachmentOf(changed)
+}
+
+// removeClaim drops a claim, and with the last mounted one its attachment.
+func (d *Draft) removeClaim(c *state.ClaimRow) {
+	d.noteClaim(c, d.draft.ReplaceClaim(c, nil))
+	d.unsettleAttachmentOf(c)
+	if !c.Mounted() {
+		return
+	}
+	on := d.state.VolumeOnNode(c.Volume.Key, c.Node)
+	if on.Mounted == 0 && on.Attachment != nil {
+		d.draft.RemoveAttachment(on.Attachment)
+	}
+}
+
+func (d *Draft) noteClaim(c *state.ClaimRow, effect state.ClaimEffect) {
+	if c.Kind == volume.CSI && d.state.Plugin(c.Plugin).Growing.Len() > 0 {
+		d.unsettledVolumes = append(d.unsettledVolumes, c.Volume.Key) // an offline expansion waits for holders
+	}
+	if effect.VolumeEased {
+		d.freedVolumes = append(d.freedVolumes, c.Volume)
+	}
+	if effect.SlotsChanged {
+		d.freedNodes = append(d.freedNodes, c.Node)
+	}
+}
+
+func (d *Draft) unsettleAttachmentOf(c *state.ClaimRow) {
+	if c.Mounted() {
+		d.unsettledAttachments = append(d.unsettledAttachments, attachmentKey{c.Volume.Key, c.Node})
+	}
+}
+
+// putAttachment adds or replaces an attachment.
+func (d *Draft) putAttachment(a *state.AttachmentRow) {
+	d.draft.PutAttachment(a)
+	d.unsettledAttachments = append(d.unsettledAttachments, attachmentKey{a.Volume, a.Node})
+}
+
+// putStep gives an owner another step.
+func (d *Draft) putStep(owner state.StepOwner, step state.PendingStep) {
+	if step == owner.DueStep() {
+		return
+	}
+	switch changed := owner.WithStep(step).(type) {
+	case *state.VolumeRow:
+		d.putVolume(owner.(*state.VolumeRow), changed)
+	case *state.ClaimRow:
+		d.putClaim(owner.(*state.ClaimRow), changed)
+	case *state.AttachmentRow:
+		d.putAttachment(changed)
+	}
+}

@@ -1,0 +1,74 @@
+package statestore
+
+import (
+	"encoding/binary"
+	"fmt"
+	"iter"
+
+	"github.com/hashicorp/go-memdb"
+
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/volume"
+)
+
+// IndexName names an [Index].
+type IndexName string
+
+// Index is an index of the host's own over the rows, for [MemDBWith].
+type Index struct {
+	Name IndexName
+	// Values returns what to list a row under, or nothing to leave it out. It is asked of every row but
+	// the counters, whenever that is written or replaced, and must always give the same answer.
+	Values func(Row) []string
+}
+
+// Lookup yields the rows that an index lists under a value, in the order of their keys. It is
+// [volume.NotFound] unless the store's backend came from [MemDBWith], with an index of that name.
+func (v *View) Lookup(index IndexName, value string) (iter.Seq[Row], error) {
+	backend, isMemDB := v.state().Backend().(adaptedBackend).backend.(memBackend)
+	if !isMemDB || backend.db.DBSchema().Tables[memTable].Indexes[schemaName(index)] == nil {
+		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: fmt.Sprintf("the backend has no index named %.64q", index)}
+	}
+	return func(yield func(Row) bool) {
+		for stored := range storedIn(infallible(backend.db.Txn(false).Get(memTable, schemaName(index), value))) {
+			if !yield(stored.Row) {
+				return
+			}
+		}
+	}, nil
+}
+
+// schemaName keeps the host's names clear of "id" and of the suffix "_prefix", to which go-memdb
+// gives meanings.
+func schemaName(name IndexName) string { return "(" + string(name) + ")" }
+
+func hostIndexSchemas(indexes []Index) (map[string]*memdb.IndexSchema, error) {
+	var bad volume.FieldErrors
+	schemas := map[string]*memdb.IndexSchema{}
+	for i, index := range indexes {
+		path, name := fmt.Sprintf("indexes[%d]", i), schemaName(index.Name)
+		bad.Add(path+".Name", check.ID(index.Name))
+		bad.Add(path+".Name", check.If(schemas[name] != nil, "is another index's"))
+		bad.Add(path+".Values", check.If(index.Values == nil, "is required"))
+		schemas[name] = &memdb.IndexSchema{Name: name, AllowMissing: true, Indexer: hostIndexer(index.Values)}
+	}
+	return schemas, bad.Err()
+}
+
+// hostIndexer is an index's Values as a [memdb.MultiIndexer].
+type hostIndexer func(Row) []string
+
+func (valuesOf hostIndexer) FromObject(object any) (bool, [][]byte, error) {
+	var encoded [][]byte
+	for _, value := range valuesOf(object.(*Change).Row) {
+		encoded = append(encoded, withLength(value))
+	}
+	return len(encoded) > 0, encoded, nil
+}
+
+func (hostIndexer) FromArgs(args ...any) ([]byte, error) { return withLength(args[0].(string)), nil }
+
+// withLength keeps any value from being a prefix of another, whatever bytes it holds.
+func withLength(value string) []byte {
+	return append(binary.AppendUvarint(nil, uint64(len(value))), value...)
+}

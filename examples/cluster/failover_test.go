@@ -31,7 +31,7 @@ func TestThreeServersSurviveKills(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts three servers, and kills them for about a minute")
 	}
-	w := &workload{trio: startTrio(t)}
+	w := &workload{trio: startTrio(t, t.TempDir())}
 	for _, disk := range exclusives {
 		mustAsk[placement.Receipt](w.trio, "POST", "/v1/volumes/create", hostSpec(disk))
 		w.exists.Store(disk, true)
@@ -109,16 +109,18 @@ func (w *workload) leaveAFollowerBehind() {
 	behind := (w.leader() + 1) % 3
 	follower := w.servers[behind]
 	follower.signal(syscall.SIGKILL)
-	missed := mustAsk[statestore.Result](w.trio, "DELETE", "/v1/pins?job=none", "").Index
+	w.progress()
+	missed := w.status(w.leader())
+	must.Positive(w.t, missed.LastLog)
 	waitFor(w.t, "compaction", func() bool {
-		return w.status((behind+1)%3).FirstLog > missed && w.status((behind+2)%3).FirstLog > missed
+		return w.status((behind+1)%3).FirstLog > missed.LastLog && w.status((behind+2)%3).FirstLog > missed.LastLog
 	})
 	waitFor(w.t, "its node to be marked down", func() bool {
 		return mustAsk[[]statestore.NodeInfo](w.trio, "GET", "/v1/nodes", "")[behind].Status == fingerprint.Down
 	})
 	follower.start()
 	follower.waitForLog("Installed remote snapshot")
-	waitFor(w.t, "the follower to catch up", func() bool { return w.status(behind).Index >= missed })
+	waitFor(w.t, "the follower to catch up", func() bool { return w.status(behind).Index >= missed.Index })
 }
 
 // settle waits until every node and volume is ready, and all replicas have applied the same batches.

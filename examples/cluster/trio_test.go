@@ -40,8 +40,9 @@ func freeAddress(t *testing.T, taken string) (address string) {
 	return address
 }
 
-func startTrio(t *testing.T) *trio {
-	c, root := &trio{t: t}, t.TempDir()
+// startTrio keeps the data directories in root, where they may be already.
+func startTrio(t *testing.T, root string) *trio {
+	c := &trio{t: t}
 	var peers []string
 	for _, id := range trioIDs {
 		peers = append(peers, string(id)+"="+freeAddress(t, fmt.Sprint(peers)))

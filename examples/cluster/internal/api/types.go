@@ -70,10 +70,14 @@ type Placed struct {
 type Status struct {
 	ID     volume.NodeID
 	Leader volume.NodeID
-	// Index is the last batch that this server has applied.
+	// Term is the latest of Raft's terms that this server has heard of.
+	Term uint64
+	// Index is its store's index, which counts batches. It is not a place in Raft's log.
 	Index uint64
 	// FirstLog is the oldest entry left in its log. A follower that needs an older one gets a snapshot.
 	FirstLog uint64
+	// LastLog is the newest entry in its log.
+	LastLog uint64
 }
 
 // NewID returns a fresh ID for a host volume or an alloc.

@@ -18,8 +18,9 @@ const (
 	forwarded = "forwarded"
 )
 
-// onLeader runs a handler on the leader, once that has caught up. A follower forwards the request.
-// It is repeated only while it is certain that nothing was written, so a handler may commit once.
+// onLeader runs a handler on the leader, once that has confirmed that it leads. A follower forwards
+// the request. It is repeated only while it is certain that nothing was written, so a handler may
+// commit once.
 func onLeader[Reply any](s *server, handle handler[Reply]) handler[Reply] {
 	return func(r *request) (Reply, error) {
 		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
@@ -38,7 +39,7 @@ func onLeader[Reply any](s *server, handle handler[Reply]) handler[Reply] {
 func tryLeader[Reply any](s *server, handle handler[Reply], r *request, hopped bool) (reply Reply, err error) {
 	leader := s.leader()
 	if leader == s.ID {
-		if err := s.catchUp(r.Context()); err != nil {
+		if err := s.confirmLeadership(r.Context()); err != nil {
 			return reply, err
 		}
 		return handle(r)

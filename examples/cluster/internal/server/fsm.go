@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
@@ -9,12 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/berth/berth/statestore"
-)
-
-// The first byte of a log entry says whose it is.
-const (
-	volumesEntry   byte = iota + 1 // a batch for the store
-	clusterIDEntry                 // stands for all the state that is the orchestrator's own
+	"github.com/berth/berth/volume"
 )
 
 // fsm is the replicated state: berth's store, beside the orchestrator's own.
@@ -24,26 +20,71 @@ type fsm struct {
 	clusterID atomic.Uint64
 }
 
-// applied is what Apply hands back to the leader's caller. A refusal is an answer like any other:
-// every replica gives the same one, and goes on.
-type applied struct {
-	result statestore.Result
-	err    error
+// Apply is the only way in which the state changes, on the leader as on its followers.
+func (f *fsm) Apply(entry *raft.Log) any {
+	err := f.apply(entry)
+	if err != nil {
+		// Other replicas may have applied it, so to skip it would be to part from them for good.
+		panic(fmt.Sprintf("log entry %d is corrupt, or from a newer release: %v", entry.Index, err))
+	}
+	return nil
 }
 
-func (f *fsm) Apply(entry *raft.Log) any {
-	switch kind, data := entry.Data[0], entry.Data[1:]; kind {
-	case volumesEntry:
-		if commands, err := statestore.DecodeCommands(data); err == nil {
-			result, err := f.store.ApplyAt(entry.Index, commands...)
-			return applied{result, err}
-		}
-	case clusterIDEntry:
-		f.clusterID.CompareAndSwap(0, binary.BigEndian.Uint64(data))
-		return applied{}
+func (f *fsm) apply(entry *raft.Log) error {
+	if len(entry.Data) == 0 {
+		return errors.New("it is empty")
 	}
-	// Other replicas may have applied it, so to skip it would be to part from them for good.
-	panic(fmt.Sprintf("log entry %d is corrupt, or from a newer release", entry.Index))
+	kind := entryKind(entry.Data[0])
+	body := entry.Data[1:]
+	switch kind {
+	case changesEntry:
+		return f.applyChanges(body)
+	case commandsEntry:
+		return f.replayCommands(entry.Index, body)
+	case clusterIDEntry:
+		return f.setClusterID(body)
+	}
+	return fmt.Errorf("its kind, %d, is not known", kind)
+}
+
+// applyChanges runs no rule. The store skips an entry that was decided on another state than its
+// own, alike on every replica, and tells the batch's caller itself.
+func (f *fsm) applyChanges(body []byte) error {
+	entries, err := decodeChanges(body)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		_, err := f.store.Follower().Apply(entry)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// replayCommands decides a batch as the release that logged it did, at Raft's index.
+func (f *fsm) replayCommands(index uint64, body []byte) error {
+	commands, err := statestore.DecodeCommands(body)
+	if err != nil {
+		return err
+	}
+	_, err = f.store.Follower().Replay(index, commands...)
+	if volume.ReasonOf(err) != 0 {
+		return nil // that release logged the batches that it refused, too
+	}
+	return err
+}
+
+// setClusterID keeps the first ID that was committed.
+func (f *fsm) setClusterID(body []byte) error {
+	var id uint64
+	_, err := binary.Decode(body, binary.BigEndian, &id)
+	if err != nil {
+		return err
+	}
+	f.clusterID.CompareAndSwap(0, id)
+	return nil
 }
 
 // Snapshot costs a pointer load: a view never changes, so it can be saved while Apply goes on.
@@ -59,7 +100,7 @@ func (f *fsm) Restore(r io.ReadCloser) error {
 	if own.Version != snapshotVersion {
 		return fmt.Errorf("the snapshot has version %d, and this release reads %d", own.Version, snapshotVersion)
 	}
-	if err := f.store.Restore(r); err != nil {
+	if err := f.store.Follower().Install(r); err != nil {
 		return err
 	}
 	f.clusterID.Store(own.ClusterID)

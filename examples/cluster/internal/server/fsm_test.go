@@ -2,7 +2,7 @@ package server
 
 import (
 	"bytes"
-	"encoding/binary"
+	"context"
 	"encoding/json"
 	"io"
 	"testing"
@@ -16,10 +16,46 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-func applyBatch(t *testing.T, f *fsm, index uint64, commands ...statestore.Command) applied {
-	batch, err := statestore.EncodeCommands(commands...)
+// replica is an fsm whose log is a list.
+type replica struct {
+	fsm
+	appended []statestore.Entry
+}
+
+func newReplica(t *testing.T) *replica {
+	r := &replica{}
+	store, err := statestore.Open(statestore.Config{Log: r})
 	must.NoError(t, err)
-	return f.Apply(&raft.Log{Index: index, Data: append([]byte{volumesEntry}, batch...)}).(applied)
+	r.store = store
+	return r
+}
+
+func (r *replica) Append(_ context.Context, entries []statestore.Entry) error {
+	r.appended = append(r.appended, entries...)
+	return r.take(entries)
+}
+
+func (r *replica) take(entries []statestore.Entry) error {
+	data, err := encodeChanges(entries)
+	if err != nil {
+		return err
+	}
+	return r.apply(&raft.Log{Data: data})
+}
+
+func (r *replica) mustCommit(t *testing.T, commands ...statestore.Command) {
+	_, err := r.store.Commit(t.Context(), commands...)
+	must.NoError(t, err)
+}
+
+func (r *replica) saved(t *testing.T) []byte {
+	var data bytes.Buffer
+	must.NoError(t, r.store.View().Save(&data))
+	return data.Bytes()
+}
+
+func putNode(id volume.NodeID) statestore.Command {
+	return statestore.PutNode{Node: fingerprint.Node{ID: id}}
 }
 
 type bufferSink struct {
@@ -30,33 +66,46 @@ type bufferSink struct {
 func (s *bufferSink) Write(p []byte) (int, error) { return s.data.Write(p) }
 
 func TestASnapshotHoldsBothStatesAsTheyWere(t *testing.T) {
-	f := &fsm{store: statestore.New()}
-	for i, id := range []uint64{7, 8} { // the first leader's stands
-		f.Apply(&raft.Log{Index: uint64(i + 1), Data: binary.BigEndian.AppendUint64([]byte{clusterIDEntry}, id)})
+	r := newReplica(t)
+	for _, id := range []uint64{7, 8} { // the first leader's stands
+		r.Apply(&raft.Log{Data: encodeClusterID(id)})
 	}
-	must.NoError(t, applyBatch(t, f, 3, statestore.PutNode{Node: fingerprint.Node{ID: "n"}}).err)
-	taken, err := f.Snapshot()
+	r.mustCommit(t, putNode("n"))
+	taken, err := r.Snapshot()
 	must.NoError(t, err)
-	must.NoError(t, applyBatch(t, f, 4, statestore.RemoveNode{Node: "n"}).err)
+	r.mustCommit(t, statestore.RemoveNode{Node: "n"})
 	var sink bufferSink
 	must.NoError(t, taken.Persist(&sink))
 	data := sink.data.Bytes()
 
-	restored := &fsm{store: statestore.New()}
+	restored := newReplica(t)
 	for _, bad := range [][]byte{data[:3], data[:len(data)-1], append([]byte{1}, data[1:]...)} {
 		must.Error(t, restored.Restore(io.NopCloser(bytes.NewReader(bad))))
 		must.Zero(t, restored.clusterID.Load()+restored.store.View().Index())
 	}
 	must.NoError(t, restored.Restore(io.NopCloser(bytes.NewReader(data))))
 	must.EqOp(t, 7, restored.clusterID.Load())
-	must.EqOp(t, 3, restored.store.View().Index())
+	must.EqOp(t, 1, restored.store.View().Index())
 	must.True(t, restored.store.View().Node("n").Known)
 }
 
+func TestAFollowerTakesASharedAppendAndSkipsARivalsEntries(t *testing.T) {
+	leader := newReplica(t)
+	leader.mustCommit(t, putNode("a"))
+	leader.mustCommit(t, putNode("b"))
+	rival := newReplica(t)
+	for _, id := range []volume.NodeID{"x", "y", "z"} {
+		rival.mustCommit(t, putNode(id))
+	}
+
+	follower := newReplica(t)
+	must.NoError(t, follower.take(leader.appended))
+	must.NoError(t, follower.take(rival.appended))
+	must.Eq(t, leader.saved(t), follower.saved(t))
+}
+
 func TestARefusalKeepsItsReasonOverTwoHops(t *testing.T) {
-	f := &fsm{store: statestore.New()}
-	err := applyBatch(t, f, 5, statestore.SetNodeStatus{Node: "n", Status: fingerprint.Down}).err
-	must.EqOp(t, 5, f.store.View().Index())
+	_, err := newReplica(t).store.Commit(t.Context(), statestore.SetNodeStatus{Node: "n", Status: fingerprint.Down})
 	for range 2 {
 		data, encodeErr := json.Marshal(api.ErrorOf(err))
 		must.NoError(t, encodeErr)
@@ -69,7 +118,15 @@ func TestARefusalKeepsItsReasonOverTwoHops(t *testing.T) {
 }
 
 func TestAnUnreadableEntryStopsTheServer(t *testing.T) {
-	for _, data := range [][]byte{{volumesEntry, 1, 2}, {99}} {
-		must.Panic(t, func() { (&fsm{store: statestore.New()}).Apply(&raft.Log{Index: 1, Data: data}) })
+	for _, data := range [][]byte{
+		{},
+		{99},
+		{byte(commandsEntry), 1, 2},
+		{byte(clusterIDEntry), 1, 2},
+		{byte(changesEntry), 0x80},
+		{byte(changesEntry), 3, 1, 2},
+		{byte(changesEntry), 2, 1, 2},
+	} {
+		must.Panic(t, func() { newReplica(t).Apply(&raft.Log{Index: 1, Data: data}) })
 	}
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"encoding/binary"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -53,9 +52,9 @@ func (s *server) lead(ctx context.Context) {
 // takeOffice catches up first: a new leader has every committed entry, but may not have applied
 // them, and old state lists old steps.
 func (s *server) takeOffice(ctx context.Context) error {
-	err := s.catchUp(ctx)
-	if err == nil && s.fsm.clusterID.Load() == 0 {
-		_, err = s.apply(ctx, binary.BigEndian.AppendUint64([]byte{clusterIDEntry}, rand.Uint64()|1))
+	err := s.confirmLeadership(ctx)
+	if err != nil || s.fsm.clusterID.Load() != 0 {
+		return err
 	}
-	return err
+	return s.raftLog.write(ctx, encodeClusterID(rand.Uint64()|1))
 }

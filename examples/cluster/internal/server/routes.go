@@ -55,5 +55,15 @@ func (s *server) status(r *request) (api.Status, error) {
 		return api.Status{}, err
 	}
 	first, err := s.entries.FirstIndex()
-	return api.Status{ID: s.ID, Leader: s.leader(), Index: s.fsm.store.View().Index(), FirstLog: first}, err
+	if err != nil {
+		return api.Status{}, err
+	}
+	return api.Status{
+		ID:       s.ID,
+		Leader:   s.leader(),
+		Term:     s.raft.CurrentTerm(),
+		Index:    s.fsm.store.View().Index(),
+		FirstLog: first,
+		LastLog:  s.raft.LastIndex(),
+	}, nil
 }

@@ -35,7 +35,8 @@ func (s *server) placeGroup(r *request) (api.Placed, error) {
 		return api.Placed{}, err
 	}
 	defer unlock()
-	if err := s.catchUp(r.Context()); err != nil { // the lock's last holder may have left a write in doubt
+	err = s.awaitEarlierCommits(r.Context()) // the lock's last holder may have left one in doubt
+	if err != nil {
 		return api.Placed{}, err
 	}
 	for {

@@ -1,4 +1,4 @@
-// Package server embeds berth in hashicorp/raft. Read fsm.go first, then log.go and leader.go.
+// Package server embeds berth in hashicorp/raft. Read log.go first, then fsm.go and leader.go.
 package server
 
 import (
@@ -34,6 +34,7 @@ type server struct {
 	fsm     fsm
 	entries *raftboltdb.BoltStore
 	raft    *raft.Raft
+	raftLog raftLog
 	clients map[volume.NodeID]*api.Client // for each peer, this one included
 	node    atomic.Pointer[node.Node]     // nil until it has restored its volumes
 	groups  keylock.Locks[claims.Replica] // by a group's replica 0
@@ -48,7 +49,10 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	config.Peers = slices.Clone(config.Peers)
-	s := &server{Config: config, fsm: fsm{store: statestore.New()}}
+	s, err := newServer(config)
+	if err != nil {
+		return err
+	}
 	if err := trust.MakeDir(s.DataDir); err != nil {
 		return err
 	}
@@ -83,8 +87,20 @@ func Run(ctx context.Context, config Config) (err error) {
 	if s.raft, err = s.startRaft(port.raft); err != nil {
 		return err
 	}
+	s.raftLog.connect(s.raft, newQuorum(s.ID, s.clients))
 	go port.serve()
 	return errors.Join(s.serve(ctx, plain, port.http), s.stopRaft())
+}
+
+// newServer returns a server with an empty store, which commits through Raft once that has started.
+func newServer(config Config) (*server, error) {
+	s := &server{Config: config}
+	store, err := statestore.Open(statestore.Config{Log: &s.raftLog})
+	if err != nil {
+		return nil, err
+	}
+	s.fsm.store = store
+	return s, nil
 }
 
 // introduce makes a client for each peer, and leaves this server's address for the command line.
@@ -157,4 +173,13 @@ func (s *server) runNode(ctx context.Context) error {
 	s.node.Store(n)
 	n.Run(ctx)
 	return n.Close()
+}
+
+// pause waits, and reports whether the context is still live.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }

@@ -1,0 +1,48 @@
+package server
+
+import (
+	"context"
+	"errors"
+
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// commit is [statestore.Store.Commit], with errors that tell a client whether it may try again.
+func (s *server) commit(ctx context.Context, commands ...statestore.Command) (statestore.Result, error) {
+	result, err := s.fsm.store.Commit(ctx, commands...)
+	switch {
+	case errors.Is(err, statestore.ErrNotWritten), wasSkipped(err):
+		return result, api.Errorf(api.NotDone, "%s could not commit: %v", s.ID, err)
+	case errors.Is(err, statestore.ErrInDoubt):
+		return result, api.Errorf(api.InDoubt, "the write may or may not take effect: %v", err)
+	}
+	return result, err
+}
+
+// wasSkipped reports whether a batch was decided on a state that another leader had already changed.
+// It is then stale as a whole, with no command to blame, and its request can be run again.
+func wasSkipped(err error) bool {
+	var inCommand *statestore.CommandError
+	return errors.Is(err, volume.Stale) && !errors.As(err, &inCommand)
+}
+
+// awaitEarlierCommits is confirmLeadership that also waits for the commits whose callers have given
+// up on them. An empty batch queues behind those, and is not written.
+func (s *server) awaitEarlierCommits(ctx context.Context) error {
+	_, err := s.fsm.store.Commit(ctx)
+	if err != nil {
+		return api.Errorf(api.NotDone, "%s cannot tell what became of earlier writes: %v", s.ID, err)
+	}
+	return nil
+}
+
+// confirmLeadership returns nil if this server may answer from its store: see [raftLog.Barrier].
+func (s *server) confirmLeadership(ctx context.Context) error {
+	err := s.raftLog.Barrier(ctx)
+	if err != nil {
+		return api.Errorf(api.NotDone, "%s cannot confirm that it leads: %v", s.ID, err)
+	}
+	return nil
+}

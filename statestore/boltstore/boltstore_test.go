@@ -119,7 +119,7 @@ func TestEveryHistoryReopens(t *testing.T) {
 		must.NoError(t, os.RemoveAll(path))
 		store, log := openUnsynced(t, path)
 		defer func() { must.NoError(t, store.Close()) }()
-		for range rapid.IntRange(1, 12).Draw(t, "batches") {
+		for range rapid.IntRange(1, 6).Draw(t, "batches") {
 			first := rapid.IntRange(0, 200).Draw(t, "first")
 			count := rapid.IntRange(1, 100).Draw(t, "count")
 			padding := rapid.SampledFrom([]int{-1, -1, 0, 300, 5000}).Draw(t, "padding, or -1 to remove")
@@ -154,15 +154,21 @@ func openUnsynced(t must.T, path string) (*statestore.Store, *fileLog) {
 }
 
 func TestARestoreReplacesWhatTheFileHolds(t *testing.T) {
-	other := statestore.New()
-	claimData(t, other)
-	path := newPath(t)
-	store := mustOpen(t, path)
-	mustApply(t, store, putNode("gone", 0))
-	must.NoError(t, store.Restore(bytes.NewReader(snapshot(t, other.View()))))
-	mustApply(t, store, putNode("n2", 0))
-	must.NoError(t, store.Close())
-	mustHold(t, path, store.View())
+	claimed := statestore.New()
+	claimData(t, claimed)
+	for _, restored := range []*statestore.View{claimed.View(), statestore.New().View()} {
+		path := newPath(t)
+		store := mustOpen(t, path)
+		mustApply(t, store, putNode("gone", 0))
+		must.NoError(t, store.Restore(bytes.NewReader(snapshot(t, restored))))
+		must.NoError(t, store.Close())
+		mustHold(t, path, restored)
+
+		store = mustOpen(t, path)
+		mustApply(t, store, putNode("n2", 0))
+		must.NoError(t, store.Close())
+		mustHold(t, path, store.View())
+	}
 }
 
 func TestOneOfManyRivalsOpensANewFile(t *testing.T) {

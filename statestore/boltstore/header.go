@@ -21,16 +21,16 @@ const (
 
 // meta is the part of a meta page that is in use.
 type meta struct {
-	Page         pageHeader
-	Magic        uint32
-	Version      uint32
-	PageSize     uint32
-	Flags        uint32
-	Root         bucketHeader
-	Freelist     pageID
-	PagesInUse   pageID
-	Transaction  uint64
-	Checksum uint64 // FNV-1a of the fields from Magic on
+	Page        pageHeader
+	Magic       uint32
+	Version     uint32
+	PageSize    uint32
+	Flags       uint32
+	Root        bucketHeader
+	Freelist    pageID
+	PagesInUse  pageID
+	Transaction uint64
+	Checksum    uint64 // FNV-1a of the fields from Magic on
 }
 
 const (

@@ -9,7 +9,7 @@ import (
 )
 
 // load checks the log's file, returns a store of its rows that appends to the log, and tells the log
-// what the file holds. It opens the file for reading only, so a refusal cannot change it.
+// the file's last transaction. It opens the file for reading only, so a refusal changes nothing.
 func load(log *fileLog, backend statestore.Backend) (*statestore.Store, error) {
 	db, err := openDatabase(log.path, readOnly)
 	if err != nil {
@@ -41,6 +41,5 @@ func load(log *fileLog, backend statestore.Backend) (*statestore.Store, error) {
 		return nil, err
 	}
 	log.transaction = header.Transaction
-	log.version = store.View().Version()
 	return store, nil
 }

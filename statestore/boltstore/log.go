@@ -17,9 +17,8 @@ import (
 type fileLog struct {
 	path        string
 	db          database
-	identity    os.FileInfo        // of the open file, which path must go on naming
-	transaction uint64             // bbolt's number for the file's last transaction
-	version     statestore.Version // of the rows in the file
+	identity    os.FileInfo // of the open file, which path must go on naming
+	transaction uint64      // bbolt's number for the file's last transaction
 }
 
 // openForWriting takes the file that load has accepted.
@@ -61,28 +60,35 @@ func (l *fileLog) takeOver() error {
 
 // Append writes the entries in one transaction. It ignores the context: a write cannot be called off.
 func (l *fileLog) Append(_ context.Context, entries []statestore.Entry) error {
+	err := l.checkStillOurs()
+	if err != nil {
+		return l.notWritten(err)
+	}
+	err = l.db.Update(func(tx *bbolt.Tx) error { return writeEntries(tx, entries) })
+	if err != nil {
+		return l.explainFailure(err)
+	}
+	l.transaction++
+	return nil
+}
+
+// writeEntries makes the entries' changes, unless one was not decided on the state before it.
+func writeEntries(tx *bbolt.Tx, entries []statestore.Entry) error {
+	version, err := storedVersion(tx)
+	if err != nil {
+		return err
+	}
 	changes := changesByKey{}
-	version := l.version
 	for _, entry := range entries {
 		if entry.Base() != version {
-			return l.notWritten(errors.New("an entry was decided on another state than the file's"))
+			return errors.New("an entry was decided on another state than the file's")
 		}
 		for _, change := range entry.Changes() {
 			changes[change.Key] = change
 		}
 		version = entry.Version()
 	}
-	err := l.checkStillOurs()
-	if err != nil {
-		return l.notWritten(err)
-	}
-	err = l.db.Update(func(tx *bbolt.Tx) error { return writeChanges(tx, changes) })
-	if err != nil {
-		return l.explainFailure(err)
-	}
-	l.transaction++
-	l.version = version
-	return nil
+	return writeChanges(tx, changes)
 }
 
 // checkStillOurs notices what a lock cannot prevent. A commit to a file that has been removed or
@@ -125,7 +131,7 @@ func (l *fileLog) explainFailure(failure error) error {
 }
 
 func (l *fileLog) notWritten(cause error) error {
-	return fmt.Errorf("%w to %q: %w", statestore.ErrNotWritten, l.path, cause)
+	return fmt.Errorf("%w: the store %q: %w", statestore.ErrNotWritten, l.path, cause)
 }
 
 // Close releases the file.

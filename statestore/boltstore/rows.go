@@ -95,6 +95,23 @@ func storedRows(tx *bbolt.Tx) iter.Seq2[statestore.Row, error] {
 	}
 }
 
+// storedVersion reads the version from the counters, which are always the first row.
+func storedVersion(tx *bbolt.Tx) (statestore.Version, error) {
+	key, value := tx.Bucket([]byte(rowsBucket)).Cursor().First()
+	if key == nil {
+		return statestore.Version{}, nil // a store has no rows before its first commit
+	}
+	row, err := decodeRow(key, value)
+	if err != nil {
+		return statestore.Version{}, err
+	}
+	counters, found := row.Counters()
+	if !found {
+		return statestore.Version{}, fmt.Errorf("%w: it has no counters", ErrCorrupt)
+	}
+	return counters.Version, nil
+}
+
 func decodeRow(key, value []byte) (statestore.Row, error) {
 	if len(value) < crc32.Size || storedChecksum(value) != rowChecksum(key, value[crc32.Size:]) {
 		return statestore.Row{}, fmt.Errorf("%w: row %.64q fails its checksum", ErrCorrupt, key)

@@ -10,8 +10,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -26,7 +26,7 @@ import (
 var (
 	kills     = flag.Int("kills", 10, "how many times to kill the process that commits")
 	childPath = flag.String("child-path", "", "set by a test that runs itself as a child process: the store's file")
-	smallDisk = flag.String("small-disk", "", "a `directory` on a file system of a few MiB, which a test may fill")
+	smallDisk = flag.String("small-disk", "", "a `directory` on a file system of 1 MiB, which a test may fill")
 )
 
 // childCommand returns a process that runs the same test again, with childPath set.
@@ -194,8 +194,9 @@ func checkFullDisk(t *testing.T, store *statestore.Store, path string, cause err
 	mustHold(t, path, store.View())
 
 	// A crash while the disk was full would have left this.
-	must.NoError(t, os.WriteFile(path, full, ownerOnly))
-	mustHold(t, path, before)
+	crashed := newPath(t)
+	must.NoError(t, os.WriteFile(crashed, full, ownerOnly))
+	mustHold(t, crashed, before)
 }
 
 // The limit on the size of files is the whole process's, so this test runs in a child.
@@ -224,9 +225,11 @@ func TestAFullDiskIsACleanError(t *testing.T) {
 	if *smallDisk == "" {
 		t.Skip("give -small-disk a directory on a small file system")
 	}
-	t.Setenv("TMPDIR", *smallDisk)
-	ballast := newPath(t)
-	must.NoError(t, os.WriteFile(ballast, []byte(strings.Repeat("x", 500_000)), ownerOnly))
-	path := newPath(t)
+	directory, err := os.MkdirTemp(*smallDisk, "")
+	must.NoError(t, err)
+	t.Cleanup(func() { must.NoError(t, os.RemoveAll(directory)) })
+	ballast := filepath.Join(directory, "ballast")
+	must.NoError(t, os.WriteFile(ballast, make([]byte, 500_000), ownerOnly))
+	path := filepath.Join(directory, "volumes.db")
 	checkFullDisk(t, mustOpen(t, path), path, syscall.ENOSPC, func() { must.NoError(t, os.Remove(ballast)) })
 }

@@ -225,7 +225,7 @@ func TestAFullDiskIsACleanError(t *testing.T) {
 	if *smallDisk == "" {
 		t.Skip("give -small-disk a directory on a small file system")
 	}
-	directory, err := os.MkdirTemp(*smallDisk, "")
+	directory, err := os.MkdirTemp(*smallDisk, "") //nolint:usetesting // t.TempDir is on another file system
 	must.NoError(t, err)
 	t.Cleanup(func() { must.NoError(t, os.RemoveAll(directory)) })
 	ballast := filepath.Join(directory, "ballast")

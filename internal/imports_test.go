@@ -14,14 +14,11 @@ const module = "github.com/berth/berth/"
 
 // floors places each package of the core. A package may import only from lower floors.
 var floors = map[string]int{
-	"internal/check": 0, "internal/enum": 0, "internal/persist": 0,
+	"internal/check": 0, "internal/enum": 0, "internal/persist": 0, "internal/rules": 0,
 	"volume": 1, "fingerprint": 2, "claims": 3,
 	"internal/wire": 4, "internal/state": 5, "internal/admit": 6, "internal/transition": 7, "internal/head": 8,
 	"statestore": 9, "feasibility": 10, "placement": 10,
 }
-
-// unbuilt lists the floors that have no package yet.
-var unbuilt = []string{"internal/admit", "internal/transition"}
 
 // goTool runs the go command at the module's root.
 func goTool(t *testing.T, args ...string) string {
@@ -46,9 +43,7 @@ func imports(t *testing.T) map[string][]string {
 func TestTheCoreImportsDownwards(t *testing.T) {
 	all := imports(t)
 	for name, floor := range floors {
-		if !slices.Contains(unbuilt, name) {
-			must.MapContainsKey(t, all, name)
-		}
+		must.MapContainsKey(t, all, name)
 		for _, path := range all[name] {
 			if ours, found := strings.CutPrefix(path, module); found {
 				below, inCore := floors[ours]
@@ -60,11 +55,11 @@ func TestTheCoreImportsDownwards(t *testing.T) {
 
 func TestTheCoresDependencies(t *testing.T) {
 	modules := strings.Fields(goTool(t, "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}}{{end}}{{end}}", "./feasibility", "./placement"))
-	modules = slices.DeleteFunc(modules, func(path string) bool { return path == "github.com/hashicorp/go-set/v3" })
 	slices.Sort(modules)
 	must.Eq(t, []string{
 		"github.com/hashicorp/go-immutable-radix", // by go-memdb
 		"github.com/hashicorp/go-memdb",
+		"github.com/hashicorp/go-set/v3",
 		"github.com/hashicorp/go-version",
 		"github.com/hashicorp/golang-lru", // by go-immutable-radix
 	}, slices.Compact(modules))

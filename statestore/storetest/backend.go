@@ -56,9 +56,9 @@ func guarded(run func() error) (err error) {
 }
 
 // awkwardKeys are prefixes of each other, differ only in letter case or in their last byte, and
-// hold bytes that are not text.
+// hold bytes that are not text. "0" is the key of the counters, which a backend may keep apart.
 var awkwardKeys = []string{
-	"a", "ab", "abc", "b", "A", "B", "a ", "a/b", "a\x01", "a\x01b", "a\xfe", "a\xff", "a\xffb", "é", "\x01", "\xff", "10", "9",
+	"a", "ab", "abc", "b", "A", "B", "a ", "a/b", "a\x01", "a\x01b", "a\xfe", "a\xff", "a\xffb", "é", "\x01", "\xff", "10", "9", "0", "0a",
 	strings.Repeat("k", 2000) + "1", strings.Repeat("k", 2000) + "2",
 }
 
@@ -211,50 +211,78 @@ func checkConcurrently(root version, rows []statestore.Row) error {
 	return errors.Join(errs...)
 }
 
-// checkUnderStore feeds generated histories to a store on the backend and to a default one.
+// checkUnderStore feeds generated histories to a store on the backend and to a default one. The first
+// is then opened again from its rows, and restored.
 func checkUnderStore(empty statestore.Backend) error {
 	for seed := range 5 {
-		store, reference := statestore.NewOn(empty), statestore.New()
+		store := statestore.NewOn(empty)
+		reference := statestore.New()
 		for _, command := range Commands().Example(seed) {
 			_, got := store.Apply(command)
-			if _, want := reference.Apply(command); fmt.Sprint(got) != fmt.Sprint(want) {
+			_, want := reference.Apply(command)
+			if fmt.Sprint(got) != fmt.Sprint(want) {
 				return fmt.Errorf("%T returns %q, want %q", command, fmt.Sprint(got), fmt.Sprint(want))
 			}
 		}
-		var got, want bytes.Buffer
-		if err := errors.Join(store.View().Save(&got), reference.View().Save(&want)); err != nil {
+		var snapshot bytes.Buffer
+		if err := reference.View().Save(&snapshot); err != nil {
 			return err
 		}
-		if !bytes.Equal(got.Bytes(), want.Bytes()) {
-			return errors.New("its snapshot differs from the default backend's")
-		}
-		if err := errors.Join(store.Restore(&got), CheckInvariants(store.View())); err != nil {
+		if err := checkSaves(store.View(), snapshot.Bytes()); err != nil {
 			return err
+		}
+		if err := checkReopened(empty, store.View(), snapshot.Bytes()); err != nil {
+			return fmt.Errorf("opened again: %w", err)
+		}
+		if err := checkRestored(store, snapshot.Bytes()); err != nil {
+			return fmt.Errorf("restored: %w", err)
 		}
 	}
 	return nil
 }
 
-// sampleRows returns distinct rows. Rows are opaque, so it has a store write some.
+func checkSaves(view *statestore.View, want []byte) error {
+	var got bytes.Buffer
+	if err := view.Save(&got); err != nil {
+		return err
+	}
+	if !bytes.Equal(got.Bytes(), want) {
+		return errors.New("its snapshot differs from the default backend's")
+	}
+	return CheckInvariants(view)
+}
+
+// checkReopened opens a store on a version of the backend that has a view's rows.
+func checkReopened(empty statestore.Backend, view *statestore.View, snapshot []byte) error {
+	var changes []statestore.Change
+	for row := range view.Rows() {
+		changes = append(changes, statestore.Change{Key: row.Key(), Row: row})
+	}
+	used, err := empty.With(changes)
+	if err != nil {
+		return err
+	}
+	reopened, err := statestore.Open(statestore.Config{Backend: used})
+	if err != nil {
+		return err
+	}
+	return checkSaves(reopened.View(), snapshot)
+}
+
+func checkRestored(store *statestore.Store, snapshot []byte) error {
+	if err := store.Restore(bytes.NewReader(snapshot)); err != nil {
+		return err
+	}
+	return checkSaves(store.View(), snapshot)
+}
+
+// sampleRows returns distinct rows, which only a store can make.
 func sampleRows() ([]statestore.Row, error) {
 	var batch []statestore.Command
 	for i := range 8 {
 		batch = append(batch, statestore.PutNode{Node: fingerprint.Node{ID: volume.NodeID(fmt.Sprint(i))}})
 	}
-	tap := &rowTap{Backend: statestore.MemDB()}
-	_, err := statestore.NewOn(tap).Apply(batch...)
-	return tap.rows, err
-}
-
-// rowTap keeps the rows that are written to it.
-type rowTap struct {
-	statestore.Backend
-	rows []statestore.Row
-}
-
-func (r *rowTap) With(changes []statestore.Change) (statestore.Backend, error) {
-	for _, change := range changes {
-		r.rows = append(r.rows, change.Row)
-	}
-	return r.Backend.With(changes)
+	store := statestore.New()
+	_, err := store.Apply(batch...)
+	return slices.Collect(store.View().Rows()), err
 }

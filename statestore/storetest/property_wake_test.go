@@ -64,25 +64,47 @@ func (s *sleepers) startAll(ctx context.Context, t *rapid.T) {
 	}
 }
 
+// checkWakeUps commits a history to one store, and checks the waits on another, which may be the same.
+func checkWakeUps(t *rapid.T, committer, watched *statestore.Store) {
+	s := sleepers{store: watched, asleep: map[string]sleeper{}}
+	defer s.calls.Wait()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	for _, command := range storetest.Commands().Draw(t, "history") {
+		s.startAll(ctx, t)
+		synctest.Wait()
+		_, _ = committer.Apply(command)
+		synctest.Wait()
+		must.EqOp(t, committer.View().Version(), watched.View().Version())
+		for about, one := range s.asleep {
+			must.EqOp(t, one.holds(watched.View()), len(one.returned) == 1, must.Sprintf("waiting for %s, after %#v", about, command))
+			if len(one.returned) == 1 {
+				delete(s.asleep, about)
+			}
+		}
+	}
+}
+
 func TestNoWakeUpIsLost(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			s := sleepers{store: statestore.NewOn(statestore.Tree()), asleep: map[string]sleeper{}}
-			defer s.calls.Wait()
-			ctx, cancel := context.WithCancel(context.Background())
-			defer cancel()
-			for _, command := range storetest.Commands().Draw(t, "history") {
-				s.startAll(ctx, t)
-				synctest.Wait()
-				_, _ = s.store.Apply(command)
-				synctest.Wait()
-				for about, one := range s.asleep {
-					must.EqOp(t, one.holds(s.store.View()), len(one.returned) == 1, must.Sprintf("waiting for %s, after %#v", about, command))
-					if len(one.returned) == 1 {
-						delete(s.asleep, about)
-					}
-				}
-			}
+			store := statestore.NewOn(statestore.Tree())
+			checkWakeUps(t, store, store)
 		})
 	})
+}
+
+func TestNoWakeUpIsLostThroughALog(t *testing.T) {
+	for _, watched := range []string{"leader", "follower"} {
+		t.Run(watched, func(t *testing.T) {
+			rapid.Check(t, func(t *rapid.T) {
+				rapid.SyncTest(t, func(t *rapid.T) {
+					follower := statestore.NewOn(statestore.Tree())
+					leader, err := statestore.Open(statestore.Config{Log: storetest.FeedingLog(follower, func(statestore.Result) {})})
+					must.NoError(t, err)
+					checkWakeUps(t, leader, map[string]*statestore.Store{"leader": leader, "follower": follower}[watched])
+				})
+			})
+		})
+	}
 }

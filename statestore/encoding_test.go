@@ -8,35 +8,163 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
-	"strings"
 	"testing"
 	"testing/iotest"
 
 	"github.com/shoenig/test/must"
 
 	"github.com/berth/berth/claims"
-	"github.com/berth/berth/feasibility"
 	"github.com/berth/berth/internal/fixture"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
+// The headers of format 2.
+const (
+	commandsHeader = "BRTc\x02"
+	stepHeader     = "BRTt\x02"
+	snapshotHeader = "BRTs\x02"
+	rowHeader      = "BRTr\x02"
+	entryHeader    = "BRTe\x02"
+)
+
+func summed(data []byte) []byte { return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)) }
+
+// sealed gives made-up contents a header and a good checksum.
+func sealed(header string, contents []byte) []byte {
+	return summed(append([]byte(header), contents...))
+}
+
+func sealedSnapshot(header string, contents []byte) []byte {
+	frame := append(binary.BigEndian.AppendUint32([]byte(header), uint32(len(contents))), contents...)
+	end := summed(append(slices.Clone(frame), 0, 0, 0, 0))
+	return append(summed(frame), end[len(frame):]...)
+}
+
+func contentsOf(data []byte) []byte { return slices.Clone(data[5 : len(data)-4]) }
+
+func contentsOfSnapshot(data []byte) []byte { return slices.Clone(data[9 : len(data)-12]) }
+
+// The tags of some commands.
+const (
+	fenceTag  = 3
+	createTag = 5
+	deleteTag = 10
+	stopTag   = 15
+)
+
+// oneCommand is a batch of one command, with its record's fields as given.
+func oneCommand(tag byte, fields ...byte) []byte {
+	return sealed(commandsHeader, append([]byte{1, tag, byte(len(fields))}, fields...))
+}
+
+// withUnknownField returns a record with one more field, far past any that this release knows.
+func withUnknownField(record []byte) []byte {
+	_, lengthSize := binary.Uvarint(record)
+	fields := slices.Concat(record[lengthSize:], make([]byte, 100), []byte{1})
+	return append(binary.AppendUvarint(nil, uint64(len(fields))), fields...)
+}
+
+func refusedByName(t *testing.T, err error, name string) {
+	t.Helper()
+	must.ErrorIs(t, err, volume.Invalid)
+	must.ErrorContains(t, err, name)
+	must.ErrorContains(t, err, "this release does not know")
+}
+
+func TestZeroFieldsAtTheEndAreLeftOutAndReadAsZero(t *testing.T) {
+	for _, c := range []struct {
+		command statestore.Command
+		encoded []byte
+	}{
+		{statestore.FenceNode{Node: "n", Epoch: 7}, oneCommand(fenceTag, 1, 'n', 7)},
+		{statestore.FenceNode{Epoch: 7}, oneCommand(fenceTag, 0, 7)},
+		{statestore.FenceNode{Node: "n"}, oneCommand(fenceTag, 1, 'n')},
+		{statestore.FenceNode{}, oneCommand(fenceTag)},
+		{statestore.CreateVolume{Spec: volume.Spec{Kind: volume.CSI}}, oneCommand(createTag, 1, byte(volume.CSI))},
+		{statestore.CreateVolume{}, oneCommand(createTag)},
+	} {
+		must.Eq(t, c.encoded, encodeCommands(t, c.command))
+		identical(t, []statestore.Command{c.command}, decodeCommands(t, c.encoded))
+	}
+	identical(t, claims.Step{}, decodeStep(t, sealed(stepHeader, []byte{0})))
+}
+
+func TestAFieldThatIsCutShortIsMalformed(t *testing.T) {
+	for _, data := range [][]byte{
+		oneCommand(stopTag, 2, 'a'),
+		oneCommand(fenceTag, 0, 0x80),
+		sealed(commandsHeader, []byte{1, stopTag, 3, 1, 'a'}),
+		sealed(commandsHeader, []byte{2, stopTag, 2, 1, 'a'}),
+		sealed(commandsHeader, []byte{1, stopTag}),
+		sealed(commandsHeader, nil),
+	} {
+		must.ErrorContains(t, errorOf(statestore.DecodeCommands(data)), "malformed")
+	}
+}
+
+func TestWhatANewerReleaseAddsToACommandOrStepIsRefusedByName(t *testing.T) {
+	for name, data := range map[string][]byte{
+		"a command, with the tag 120": oneCommand(120),
+		"a field of Stop":             oneCommand(stopTag, 1, 'a', 0, 0, 0, 0, 0, 0, 1),
+		"a field of a spec":           oneCommand(createTag, withUnknownField([]byte{0})...),
+		"a flag of DeleteVolume":      oneCommand(deleteTag, 0, 0, 1<<6),
+	} {
+		refusedByName(t, errorOf(statestore.DecodeCommands(data)), name)
+	}
+	step := withUnknownField(contentsOf(golden(t, "v2/literal-detach")))
+	refusedByName(t, errorOf(statestore.DecodeStep(sealed(stepHeader, step))), "a field of a step")
+}
+
+func TestWhatANewerReleaseAddsToTheRowsIsRefusedByName(t *testing.T) {
+	s := withDisk(t)
+	before := s.View()
+	refusedAloneAndInASnapshot := func(row []byte, name string) {
+		t.Helper()
+		refusedByName(t, errorOf(statestore.DecodeRow(sealed(rowHeader, row))), name)
+		snapshot := append(contentsOfSnapshot(golden(t, "v2/snapshot")), row...)
+		refusedByName(t, s.Restore(bytes.NewReader(sealedSnapshot(snapshotHeader, snapshot))), name)
+	}
+	refusedAloneAndInASnapshot([]byte{1, 'Z', 0}, `a kind of row, with the prefix "Z"`)
+	for _, stored := range goldenLines(t, "v2/rows") {
+		const prefixSize = 2
+		row := contentsOf(stored)
+		refusedAloneAndInASnapshot(slices.Concat(row[:prefixSize], withUnknownField(row[prefixSize:])), "a field of")
+	}
+	must.EqOp(t, before, s.View())
+
+	entry := withUnknownField(contentsOf(goldenLines(t, "v2/entries")[0]))
+	refusedByName(t, errorOf(statestore.DecodeEntry(sealed(entryHeader, entry))), "a field of")
+}
+
 func TestDamagedDataIsRefusedAndLosesNothing(t *testing.T) {
 	s := withDisk(t)
 	before := s.View()
-	for name, decode := range map[string]func([]byte) error{
-		"snapshot": func(data []byte) error { return s.Restore(bytes.NewReader(data)) },
-		"commands": func(data []byte) error { _, err := statestore.DecodeCommands(data); return err },
-		"step-a":   func(data []byte) error { _, err := statestore.DecodeStep(data); return err },
+	restore := func(data []byte) error { return s.Restore(bytes.NewReader(data)) }
+	commands := func(data []byte) error { return errorOf(statestore.DecodeCommands(data)) }
+	step := func(data []byte) error { return errorOf(statestore.DecodeStep(data)) }
+	for _, sample := range []struct {
+		whole  []byte
+		decode func([]byte) error
+	}{
+		{golden(t, "v1/snapshot"), restore},
+		{golden(t, "v2/snapshot"), restore},
+		{golden(t, "v1/literal-commands"), commands},
+		{golden(t, "v2/literal-commands"), commands},
+		{golden(t, "v1/literal-publish"), step},
+		{golden(t, "v2/literal-publish"), step},
+		{goldenLines(t, "v2/rows")[1], func(data []byte) error { return errorOf(statestore.DecodeRow(data)) }},
+		{goldenLines(t, "v2/entries")[0], func(data []byte) error { return errorOf(statestore.DecodeEntry(data)) }},
 	} {
-		whole := golden(t, name, nil)
-		for i := range whole {
-			must.ErrorContains(t, decode(whole[:i]), "truncated")
-			damaged := slices.Clone(whole)
+		for i := range sample.whole {
+			must.ErrorContains(t, sample.decode(sample.whole[:i]), "truncated")
+			damaged := slices.Clone(sample.whole)
 			damaged[i] ^= 0x10
-			must.ErrorIs(t, decode(damaged), volume.Invalid)
+			must.ErrorIs(t, sample.decode(damaged), volume.Invalid)
 		}
-		must.ErrorContains(t, decode(slices.Concat(whole[:4], []byte{2}, whole[5:])), "format version 2, newer than")
+		newer := slices.Concat(sample.whole[:4], []byte{3}, sample.whole[5:])
+		must.ErrorContains(t, sample.decode(newer), "format version 3, newer than")
+		must.ErrorContains(t, sample.decode(sealed("BRTx\x02", nil)), "something else")
 	}
 	must.EqOp(t, before, s.View())
 }
@@ -60,105 +188,4 @@ func TestErrorsOfTheStreamAreKept(t *testing.T) {
 	reader, writer := io.Pipe()
 	must.NoError(t, reader.CloseWithError(broken))
 	must.ErrorIs(t, s.View().Save(writer), broken)
-}
-
-// The fuzzers make up contents, and these give them a good header and checksums.
-
-func summed(data []byte) []byte { return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)) }
-
-func sealed(magic string, contents []byte) []byte {
-	return summed(append([]byte(magic+"\x01"), contents...))
-}
-
-func sealedSnapshot(contents []byte) []byte {
-	frame := append(binary.BigEndian.AppendUint32([]byte("BRTs\x01"), uint32(len(contents))), contents...)
-	end := summed(append(slices.Clone(frame), 0, 0, 0, 0))
-	return append(summed(frame), end[len(frame):]...)
-}
-
-func contentsOf(data []byte) []byte { return data[5 : len(data)-4] }
-
-func contentsOfSnapshot(data []byte) []byte { return data[9 : len(data)-12] }
-
-func FuzzDecodeCommands(f *testing.F) {
-	base := withEveryRow(f).Snapshot()
-	for _, command := range append(everyCommand(), write("e", "n1"), statestore.FenceNode{Node: "n1"}, sized(fixture.Host("data", "n1", 0), 20, 0)) {
-		encoded, _ := statestore.EncodeCommands(command)
-		f.Add(contentsOf(encoded))
-	}
-	f.Fuzz(func(t *testing.T, contents []byte) {
-		commands, err := statestore.DecodeCommands(sealed("BRTc", contents))
-		if err != nil {
-			must.ErrorIs(t, err, volume.Invalid)
-			return
-		}
-		s := fixture.NewStore(t)
-		must.NoError(t, s.Restore(bytes.NewReader(base)))
-		if _, err := s.Apply(commands...); err == nil {
-			s.Do()
-			must.NoError(t, s.Restore(bytes.NewReader(s.Snapshot())))
-		}
-	})
-}
-
-func FuzzDecodeStep(f *testing.F) {
-	f.Add(contentsOf(golden(f, "step-a", nil)))
-	f.Fuzz(func(t *testing.T, contents []byte) {
-		step, err := statestore.DecodeStep(sealed("BRTt", contents))
-		if err != nil {
-			must.ErrorIs(t, err, volume.Invalid)
-			return
-		}
-		again, err := statestore.DecodeStep(statestore.EncodeStep(step))
-		must.NoError(t, err)
-		must.Eq(t, statestore.EncodeStep(step), statestore.EncodeStep(again))
-	})
-}
-
-// windDown checks that a restore refuses a snapshot, or else gives a store on which every claim can be ended.
-func windDown(t *testing.T, contents []byte) error {
-	store := statestore.NewOn(statestore.Tree())
-	if err := store.Restore(bytes.NewReader(sealedSnapshot(contents))); err != nil {
-		must.ErrorIs(t, err, volume.Invalid)
-		return err
-	}
-	describe(t, store.View())
-	for alloc := range store.View().Allocs() {
-		store.View().WaitsFor(alloc.ID)
-		successor := alloc
-		successor.ID = "successor"
-		_ = feasibility.NewPlan(store.View()).Match(successor).Explain()
-		_, _ = store.Apply(statestore.Release{Alloc: alloc.ID})
-	}
-	for range 8 {
-		for step := range store.View().Steps() {
-			_, _ = store.Apply(statestore.CompleteStep{Token: step.Token, Outcome: claims.Outcome{ExternalID: step.Token.Volume.String()}})
-		}
-	}
-	must.SliceEmpty(t, slices.Collect(store.View().Allocs()))
-	return nil
-}
-
-func FuzzRestore(f *testing.F) {
-	f.Add(contentsOfSnapshot(golden(f, "snapshot", nil)))
-	f.Fuzz(func(t *testing.T, contents []byte) { _ = windDown(t, contents) })
-}
-
-func TestASnapshotWithGoodChecksumsAndImpossibleRowsIsRefused(t *testing.T) {
-	whole := contentsOfSnapshot(golden(t, "snapshot", nil))
-	must.NoError(t, windDown(t, whole))
-	var causes strings.Builder
-	for i := range whole {
-		for _, change := range []byte{1, 64, 255} {
-			damaged := slices.Clone(whole)
-			damaged[i] += change
-			fmt.Fprintln(&causes, windDown(t, damaged))
-		}
-	}
-	for _, cause := range []string{
-		"malformed", "out of place", "its seat is bad", "its step is impossible", "its volume is missing", "matches no request or no volume",
-		"its serial is bad", "conflicts with another", "no mounted claim holds it", "does not follow from",
-	} {
-		must.True(t, strings.Contains(causes.String(), cause), must.Sprint(cause))
-	}
 }

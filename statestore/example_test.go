@@ -2,6 +2,7 @@ package statestore_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"log"
 
@@ -69,4 +70,79 @@ func ExampleView_Save() {
 	// Output:
 	// invalid: the snapshot is truncated
 	// <nil> ready
+}
+
+// A watch: wait for the next view, and ask how it differs from the last.
+func ExampleDiff() {
+	store := statestore.New()
+	if _, err := store.Apply(statestore.PutNode{Node: fingerprint.Node{ID: "n1"}}); err != nil {
+		log.Fatal(err)
+	}
+	seen := store.View()
+	_, err := store.Apply(
+		statestore.SetNodeStatus{Node: "n1", Status: fingerprint.Draining},
+		statestore.PutNode{Node: fingerprint.Node{ID: "n2"}},
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	next, err := store.WaitNext(context.Background(), seen)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, difference := range statestore.Diff(seen, next) {
+		before, existed := difference.Before.Node()
+		after, exists := difference.After.Node()
+		switch {
+		case existed && exists:
+			fmt.Println(after.ID, "was", before.Status, "and is", after.Status)
+		case exists:
+			fmt.Println(after.ID, "has joined")
+		case existed:
+			fmt.Println(before.ID, "has left")
+		}
+	}
+	// Output:
+	// n1 was ready and is draining
+	// n2 has joined
+}
+
+// The host lists allocs by job, which the store has no query for.
+func ExampleMemDBWith() {
+	const byJob = "by-job"
+	backend, err := statestore.MemDBWith(statestore.Index{Name: byJob, Values: func(row statestore.Row) []string {
+		alloc, isAlloc := row.Alloc()
+		if !isAlloc {
+			return nil
+		}
+		return []string{alloc.Job}
+	}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	store := statestore.NewOn(backend)
+	node := fingerprint.Node{ID: "n1", HostVolumes: map[string]fingerprint.HostVolume{"data": {Path: "/srv/data"}}}
+	data := []volume.Request{{Name: "data", Kind: volume.Host, Source: "data"}}
+	_, err = store.Apply(
+		statestore.PutNode{Node: node},
+		statestore.Place{Alloc: claims.Alloc{ID: "a1", Job: "web", Requests: data}, Node: "n1"},
+		statestore.Place{Alloc: claims.Alloc{ID: "a2", Job: "backup", Requests: data}, Node: "n1"},
+		statestore.Place{Alloc: claims.Alloc{ID: "a3", Job: "web", Requests: data}, Node: "n1"},
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	rows, err := store.View().Lookup(byJob, "web")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for row := range rows {
+		alloc, _ := row.Alloc()
+		fmt.Println(alloc.ID, "on", alloc.Node)
+	}
+	// Output:
+	// a1 on n1
+	// a3 on n1
 }

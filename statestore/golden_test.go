@@ -2,12 +2,16 @@ package statestore_test
 
 import (
 	"bytes"
+	"context"
+	"encoding"
+	"encoding/hex"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -19,112 +23,98 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-var writeGolden = flag.Bool("write-golden", false, "write the golden files that are missing")
+var writeGolden = flag.Bool("write-golden", false, "write the golden files of format 2 that are missing")
 
-// golden returns a file of format version 1. Such a file never changes: users have stored its like.
-func golden(t testing.TB, name string, ifMissing []byte) []byte {
-	path := filepath.Join("testdata", "v1", name)
-	if _, err := os.Stat(path); err != nil && *writeGolden {
-		must.NoError(t, os.WriteFile(path, ifMissing, 0o644))
-	}
-	data, err := os.ReadFile(path)
+// golden returns a file under testdata. Such a file never changes: users have stored its like.
+func golden(t testing.TB, name string) []byte {
+	data, err := os.ReadFile(filepath.Join("testdata", name))
 	must.NoError(t, err)
 	return data
 }
 
-// fill gives every field beneath a value its own contents, so that a field which the encoding drops
-// or swaps is noticed.
-func fill(v reflect.Value, next *int) {
-	*next++
-	text := string(rune('a'+*next%26)) + string(rune('a'+*next/26%26))
-	switch v.Interface().(type) {
-	case volume.Secrets:
-		v.Set(reflect.ValueOf(volume.NewSecrets(map[string]string{"secret": text})))
-		return
-	case volume.MountFlags:
-		v.Set(reflect.ValueOf(volume.NewMountFlags(text)))
-		return
-	}
-	switch v.Kind() {
-	case reflect.Struct:
-		for i := range v.NumField() {
-			fill(v.Field(i), next)
-		}
-	case reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		fill(v.Elem(), next)
-	case reflect.Slice:
-		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-		fill(v.Index(0), next)
-	case reflect.Map:
-		v.Set(reflect.MakeMap(v.Type()))
-		for range 2 {
-			key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
-			fill(key, next)
-			fill(value, next)
-			v.SetMapIndex(key, value)
-		}
-	case reflect.String:
-		v.SetString(text)
-	case reflect.Bool:
-		v.SetBool(*next%2 == 0)
-	case reflect.Int, reflect.Int64:
-		v.SetInt(int64(*next))
-	default:
-		v.SetUint(uint64(*next % 250))
-	}
-}
-
-// filled returns two filled values of the type of blank, so that each boolean is true in one.
-func filled[T any](blank T) (values []T) {
-	for start := range 2 {
-		v := reflect.New(reflect.TypeOf(blank)).Elem()
-		fill(v, &start)
-		values = append(values, v.Interface().(T))
+// goldenLines returns the values in a golden file that has one to a line, in hexadecimal.
+func goldenLines(t testing.TB, name string) (values [][]byte) {
+	for _, line := range strings.Fields(string(golden(t, name))) {
+		value, err := hex.DecodeString(line)
+		must.NoError(t, err)
+		values = append(values, value)
 	}
 	return values
 }
 
-func everyCommand() (commands []statestore.Command) {
-	for _, blank := range []statestore.Command{
-		statestore.PutNode{}, statestore.SetNodeStatus{}, statestore.RemoveNode{}, statestore.FenceNode{}, statestore.UnfenceNode{},
-		statestore.CreateVolume{}, statestore.RegisterVolume{}, statestore.UpdateVolume{}, statestore.SetTopology{},
-		statestore.MoveVolume{}, statestore.DeleteVolume{}, statestore.DeregisterVolume{},
-		statestore.Place{}, statestore.Import{}, statestore.Mount{}, statestore.Stop{}, statestore.Release{}, statestore.Forget{},
-		statestore.Pin{}, statestore.Unpin{}, statestore.UnpinJob{}, statestore.CompleteStep{}, statestore.FailStep{}, statestore.RetryStep{},
-	} {
-		commands = append(append(commands, blank), filled(blank)...)
-	}
-	return commands
-}
-
-func TestVersion1Commands(t *testing.T) {
-	encoded, err := statestore.EncodeCommands(everyCommand()...)
+func marshal(t testing.TB, value encoding.BinaryMarshaler) []byte {
+	data, err := value.MarshalBinary()
 	must.NoError(t, err)
-	stored := golden(t, "commands", encoded)
-	must.Eq(t, stored, encoded)
-	decoded, err := statestore.DecodeCommands(stored)
-	must.NoError(t, err)
-	must.True(t, reflect.DeepEqual(everyCommand(), decoded))
+	return data
 }
 
-func TestVersion1Steps(t *testing.T) {
-	for i, step := range filled(claims.Step{}) {
-		stored := golden(t, "step-"+string(rune('a'+i)), statestore.EncodeStep(step))
-		must.Eq(t, stored, statestore.EncodeStep(step))
-		decoded, err := statestore.DecodeStep(stored)
-		must.NoError(t, err)
-		must.True(t, reflect.DeepEqual(step, decoded))
+func TestWriteMissingGoldenFiles(t *testing.T) {
+	if !*writeGolden {
+		t.Skip("needs -write-golden")
+	}
+	var entries, rows []byte
+	s := fixture.NewStore(t)
+	s.Store = open(t, statestore.Config{Log: statestore.LogFunc(func(_ context.Context, appended []statestore.Entry) error {
+		for _, entry := range appended {
+			entries = fmt.Appendf(entries, "%x\n", marshal(t, entry))
+		}
+		return nil
+	})})
+	addEveryRow(s)
+	for row := range s.View().Rows() {
+		rows = fmt.Appendf(rows, "%x\n", marshal(t, row))
+	}
+	files := map[string][]byte{
+		"literal-commands": encodeCommands(t, literalCommands()...),
+		"entries":          entries, "rows": rows, "snapshot": s.Snapshot(),
+	}
+	for name, step := range literalSteps() {
+		files[name] = statestore.EncodeStep(step)
+	}
+	for name, data := range files {
+		path := filepath.Join("testdata", "v2", name)
+		if _, err := os.Stat(path); err != nil {
+			must.NoError(t, os.WriteFile(path, data, 0o644))
+		}
 	}
 }
 
-// withEveryRow returns a store that has each kind of row, with claims in every phase.
-func withEveryRow(t testing.TB) fixture.Store {
+func TestFormat1CommandsDecodeWithTheirMarkerLast(t *testing.T) {
+	identical(t, append(literalCommands(), statestore.Format1{}), decodeCommands(t, golden(t, "v1/literal-commands")))
+
+	const types, valuesOfEach = 24, 3
+	decoded := decodeCommands(t, golden(t, "v1/commands"))
+	must.Len(t, types*valuesOfEach+1, decoded)
+	identical(t, decoded, decodeCommands(t, encodeCommands(t, decoded...)))
+}
+
+func TestFormat2Commands(t *testing.T) {
+	stored := golden(t, "v2/literal-commands")
+	identical(t, literalCommands(), decodeCommands(t, stored))
+	must.Eq(t, stored, encodeCommands(t, literalCommands()...))
+}
+
+func TestStepsOfEitherFormat(t *testing.T) {
+	for name, step := range literalSteps() {
+		identical(t, step, decodeStep(t, golden(t, "v1/"+name)))
+		identical(t, step, decodeStep(t, golden(t, "v2/"+name)))
+		must.Eq(t, golden(t, "v2/"+name), statestore.EncodeStep(step))
+	}
+	for _, name := range []string{"v1/step-a", "v1/step-b"} {
+		step := decodeStep(t, golden(t, name))
+		identical(t, step, decodeStep(t, statestore.EncodeStep(step)))
+	}
+}
+
+// addEveryRow gives an empty store each kind of row, with claims in every phase. The golden
+// snapshots, rows and entries come from it.
+func addEveryRow(s fixture.Store) {
 	node := fixture.Node("n1", "a")
 	node.BootID, node.Attributes = "boot", map[string]string{"kernel": "linux"}
 	node.CSINodes["ebs"] = fingerprint.CSINode{Healthy: true, ExternalNodeID: "i-1", AttachLimit: 9, Stages: true}
 	node.CSIControllers["ebs"] = fingerprint.CSIController{Healthy: true, Creates: true, Attaches: true}
-	s := fixture.NewStore(t, node, fixture.Node("n2", "b"))
+	s.Do(statestore.PutNode{Node: node})
+	s.Do(statestore.PutNode{Node: fixture.Node("n2", "b")})
 	s.CreateHost(fixture.Host("data", "n1", 10))
 	s.Report("n2", "data", false)
 	sticky, secret := fixture.UseHost("data"), fixture.CSI("db", volume.SingleNodeWriter)
@@ -137,7 +127,6 @@ func withEveryRow(t testing.TB) fixture.Store {
 	s.Fail("unpublish db on n1 for a", "busy", false)
 	s.Do(statestore.Place{Alloc: fixture.Alloc("c", sticky), Node: "n1"}, statestore.Place{Alloc: fixture.Alloc("d", sticky), Node: "n2"},
 		statestore.Stop{Alloc: "d"}, statestore.FenceNode{Node: "n3"}, statestore.CreateVolume{Spec: fixture.Host("logs", "n2", 0)})
-	return s
 }
 
 // describe spells out what a view holds, as a host would read it.
@@ -155,11 +144,45 @@ func describe(t testing.TB, view *statestore.View) []byte {
 	return text
 }
 
-func TestVersion1Snapshot(t *testing.T) {
-	made, restored := withEveryRow(t), fixture.NewStore(t)
-	stored := golden(t, "snapshot", made.Snapshot())
-	must.NoError(t, restored.Restore(bytes.NewReader(stored)))
-	must.EqOp(t, string(golden(t, "snapshot.json", describe(t, made.View()))), string(describe(t, restored.View())))
-	must.EqOp(t, "value", restored.Volume("db").Spec.Secrets.Reveal()["key"])
-	must.Eq(t, stored, restored.Snapshot())
+// restoreGolden returns a store that has restored a golden snapshot.
+func restoreGolden(t testing.TB, name string) fixture.Store {
+	s := fixture.NewStore(t)
+	must.NoError(t, s.Restore(bytes.NewReader(golden(t, name))))
+	return s
+}
+
+// One story was told to a store in each format, so the two answer alike.
+func TestSnapshotsOfEitherFormat(t *testing.T) {
+	for _, name := range []string{"v1/snapshot", "v2/snapshot"} {
+		restored := restoreGolden(t, name)
+		must.EqOp(t, string(golden(t, "v1/snapshot.json")), string(describe(t, restored.View())))
+		must.EqOp(t, "value", restored.Volume("db").Spec.Secrets.Reveal()["key"])
+	}
+	must.Eq(t, golden(t, "v2/snapshot"), restoreGolden(t, "v2/snapshot").Snapshot())
+}
+
+func TestFormat2Rows(t *testing.T) {
+	var rows []statestore.Row
+	for _, stored := range goldenLines(t, "v2/rows") {
+		row, err := statestore.DecodeRow(stored)
+		must.NoError(t, err)
+		must.Eq(t, stored, marshal(t, row))
+		rows = append(rows, row)
+	}
+	opened := fixture.NewStore(t)
+	opened.Store = open(t, statestore.Config{Rows: yieldRows(rows)})
+	must.Eq(t, golden(t, "v2/snapshot"), opened.Snapshot())
+}
+
+func TestFormat2Entries(t *testing.T) {
+	follower := fixture.NewStore(t)
+	for _, stored := range goldenLines(t, "v2/entries") {
+		entry, err := statestore.DecodeEntry(stored)
+		must.NoError(t, err)
+		must.Eq(t, stored, marshal(t, entry))
+		result, err := follower.Follower().Apply(entry)
+		must.NoError(t, err)
+		must.False(t, result.Skipped)
+	}
+	must.Eq(t, golden(t, "v2/snapshot"), follower.Snapshot())
 }

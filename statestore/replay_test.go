@@ -3,6 +3,7 @@ package statestore_test
 import (
 	"bytes"
 	"encoding/base64"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,26 +22,14 @@ type storedBatch struct {
 	accepted bool
 }
 
-func readStoredLog(t *testing.T, path string) (log []storedBatch) {
-	text, err := os.ReadFile(path)
-	must.NoError(t, err)
-	for line := range strings.Lines(string(text)) {
+func readStoredLog(t testing.TB, name string) (log []storedBatch) {
+	for line := range strings.Lines(string(golden(t, name))) {
 		verdict, encoded, _ := strings.Cut(strings.TrimSpace(line), " ")
 		data, err := base64.StdEncoding.DecodeString(encoded)
 		must.NoError(t, err)
-		commands, err := statestore.DecodeCommands(data)
-		must.NoError(t, err)
-		log = append(log, storedBatch{commands: commands, accepted: verdict == "accepted"})
+		log = append(log, storedBatch{commands: decodeCommands(t, data), accepted: verdict == "accepted"})
 	}
 	return log
-}
-
-func restoreFile(t *testing.T, path string) fixture.Store {
-	snapshot, err := os.ReadFile(path)
-	must.NoError(t, err)
-	s := fixture.NewStore(t)
-	must.NoError(t, s.Restore(bytes.NewReader(snapshot)))
-	return s
 }
 
 // replay applies a whole log, as a host does after a restart. The store skips what it already has.
@@ -54,13 +43,13 @@ func replay(t *testing.T, s fixture.Store, log []storedBatch) {
 }
 
 func TestFormat1HistoriesReplayExactlyAndThenUpgrade(t *testing.T) {
-	histories, err := filepath.Glob(filepath.Join("testdata", "v1", "histories", "*"))
+	histories, err := fs.Glob(os.DirFS("testdata"), "v1/histories/*")
 	must.NoError(t, err)
 	must.Len(t, 10, histories)
 	for _, dir := range histories {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			log := readStoredLog(t, filepath.Join(dir, "log"))
-			reference := restoreFile(t, filepath.Join(dir, "final.snapshot"))
+			reference := restoreGolden(t, filepath.Join(dir, "final.snapshot"))
 			must.EqOp(t, uint64(len(log)), reference.View().Index())
 			final := reference.Snapshot()
 			_, err := reference.Apply()
@@ -69,8 +58,8 @@ func TestFormat1HistoriesReplayExactlyAndThenUpgrade(t *testing.T) {
 
 			for from, s := range map[string]fixture.Store{
 				"nothing":  fixture.NewStore(t),
-				"half-way": restoreFile(t, filepath.Join(dir, "half-way.snapshot")),
-				"the end":  restoreFile(t, filepath.Join(dir, "final.snapshot")),
+				"half-way": restoreGolden(t, filepath.Join(dir, "half-way.snapshot")),
+				"the end":  restoreGolden(t, filepath.Join(dir, "final.snapshot")),
 			} {
 				replay(t, s, log)
 				must.True(t, bytes.Equal(final, s.Snapshot()), must.Sprint("the state replayed from ", from))

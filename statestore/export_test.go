@@ -1,0 +1,4 @@
+package statestore
+
+// CommandTable lets the tests go through every type of command.
+var CommandTable = commandTable

@@ -17,20 +17,20 @@ type IndexName string
 // Index is an index of the host's own over the rows, for [MemDBWith].
 type Index struct {
 	Name IndexName
-	// Values returns what to list a row under, or nothing to leave it out. It is asked of every row but
-	// the counters, whenever that is written or replaced, and must always give the same answer.
+	// Values returns what to list a row under, or nothing to leave it out. It may be asked of any row
+	// at any time, from any goroutine, and must always give the same answer.
 	Values func(Row) []string
 }
 
 // Lookup yields the rows that an index lists under a value, in the order of their keys. It is
 // [volume.NotFound] unless the store's backend came from [MemDBWith], with an index of that name.
 func (v *View) Lookup(index IndexName, value string) (iter.Seq[Row], error) {
-	backend, isMemDB := v.state().Backend().(adaptedBackend).backend.(memBackend)
-	if !isMemDB || backend.db.DBSchema().Tables[memTable].Indexes[schemaName(index)] == nil {
+	backend, isMemDB := v.state().Backend().(adaptedBackend).backend.(*memBackend)
+	if !isMemDB || backend.base.DBSchema().Tables[memTable].Indexes[schemaName(index)] == nil {
 		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: fmt.Sprintf("the backend has no index named %.64q", index)}
 	}
 	return func(yield func(Row) bool) {
-		for stored := range storedIn(infallible(backend.db.Txn(false).Get(memTable, schemaName(index), value))) {
+		for stored := range storedIn(infallible(backend.merge().Txn(false).Get(memTable, schemaName(index), value))) {
 			if !yield(stored.Row) {
 				return
 			}

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-memdb"
-
-	"github.com/berth/berth/internal/state"
 )
 
 // One table, with one index of berth's own: every further index is paid for on each write.
@@ -16,12 +17,26 @@ const (
 	memIndex = "id"
 )
 
-// memBackend never writes to its database. With writes to a snapshot of it instead, which go-memdb
-// makes in constant time.
+// maxUnmerged is how many changes may gather before they are written to go-memdb.
+const maxUnmerged = 64
+
+// memBackend is one version of the rows: a database, and the changes that have been made since. A
+// transaction costs more than all the rest of a small commit, so several commits share one. No database
+// is written to twice: merging writes to a snapshot, which go-memdb makes in constant time.
 type memBackend struct {
-	db *memdb.MemDB
-	// counters is the row that every commit writes. Keeping it here spares each an insertion.
-	counters *Change
+	// merged has all the rows. It is nil until the changes have been merged.
+	merged atomic.Pointer[memdb.MemDB]
+
+	base     *memdb.MemDB
+	previous *memBackend // has the earlier changes since base, if there are any
+	changes  []Change
+	unmerged int // changes since base
+}
+
+func mergedBackend(db *memdb.MemDB) *memBackend {
+	m := &memBackend{base: db}
+	m.merged.Store(db)
+	return m
 }
 
 // MemDB returns the default backend, empty. It keeps its rows in go-memdb.
@@ -36,7 +51,7 @@ func MemDBWith(indexes ...Index) (Backend, error) {
 	schemas[memIndex] = &memdb.IndexSchema{Name: memIndex, Unique: true, Indexer: keyIndexer{}}
 	table := &memdb.TableSchema{Name: memTable, Indexes: schemas}
 	db := infallible(memdb.NewMemDB(&memdb.DBSchema{Tables: map[string]*memdb.TableSchema{memTable: table}}))
-	return memBackend{db: db}, nil
+	return mergedBackend(db), nil
 }
 
 // infallible is for calls that fail only if the schema above is wrong, whatever the input.
@@ -47,33 +62,25 @@ func infallible[T any](value T, err error) T {
 	return value
 }
 
-func (m memBackend) Get(key string) (Row, bool) {
-	found := m.counters
-	if key != state.CountersKey {
-		found, _ = infallible(m.db.Txn(false).First(memTable, memIndex, key)).(*Change)
+func (m *memBackend) Get(key string) (Row, bool) {
+	for change := range m.newestFirst() {
+		if change.Key == key {
+			return change.Row, !change.Delete
+		}
 	}
-	if found == nil {
+	stored, found := infallible(m.base.Txn(false).First(memTable, memIndex, key)).(*Change)
+	if !found {
 		return Row{}, false
 	}
-	return found.Row, true
+	return stored.Row, true
 }
 
-func (m memBackend) Scan(from string) iter.Seq2[string, Row] {
+func (m *memBackend) Scan(from string) iter.Seq2[string, Row] {
 	return func(yield func(string, Row) bool) {
-		countersDue := m.counters != nil && from <= state.CountersKey
-		for stored := range storedIn(infallible(m.db.Txn(false).LowerBound(memTable, memIndex, from))) {
-			if countersDue && stored.Key > state.CountersKey {
-				countersDue = false
-				if !yield(state.CountersKey, m.counters.Row) {
-					return
-				}
-			}
+		for stored := range storedIn(infallible(m.merge().Txn(false).LowerBound(memTable, memIndex, from))) {
 			if !yield(stored.Key, stored.Row) {
 				return
 			}
-		}
-		if countersDue {
-			yield(state.CountersKey, m.counters.Row)
 		}
 	}
 }
@@ -89,34 +96,63 @@ func storedIn(results memdb.ResultIterator) iter.Seq[*Change] {
 	}
 }
 
-func (m memBackend) With(changes []Change) (Backend, error) {
-	var txn *memdb.Txn
-	for _, change := range changes {
-		if change.Key == state.CountersKey {
-			m.counters = &change
-			if change.Delete {
-				m.counters = nil
+func (m *memBackend) With(changes []Change) (Backend, error) {
+	next := &memBackend{base: m.merged.Load(), changes: changes, unmerged: len(changes)}
+	if next.base == nil {
+		next.base = m.base
+		next.previous = m
+		next.unmerged += m.unmerged
+	}
+	if next.unmerged > maxUnmerged {
+		return mergedBackend(next.merge()), nil
+	}
+	next.changes = slices.Clone(changes)
+	return next, nil
+}
+
+// newestFirst yields the changes since base.
+func (m *memBackend) newestFirst() iter.Seq[*Change] {
+	return func(yield func(*Change) bool) {
+		for version := m; version != nil; version = version.previous {
+			for i := len(version.changes) - 1; i >= 0; i-- {
+				if !yield(&version.changes[i]) {
+					return
+				}
 			}
-			continue
-		}
-		if txn == nil {
-			m.db = m.db.Snapshot()
-			txn = m.db.Txn(true)
-		}
-		write := txn.Insert
-		if change.Delete {
-			write = txn.Delete
-		}
-		err := write(memTable, &change)
-		if err != nil && !errors.Is(err, memdb.ErrNotFound) {
-			txn.Abort()
-			return nil, err
 		}
 	}
-	if txn != nil {
-		txn.Commit()
+}
+
+// merge returns a database that has all the rows.
+func (m *memBackend) merge() *memdb.MemDB {
+	if db := m.merged.Load(); db != nil {
+		return db
 	}
-	return m, nil
+	// Only the last change to each key is written.
+	changes := slices.AppendSeq(make([]*Change, 0, m.unmerged), m.newestFirst())
+	slices.Reverse(changes)
+	slices.SortStableFunc(changes, func(a, b *Change) int { return strings.Compare(a.Key, b.Key) })
+
+	db := m.base.Snapshot()
+	txn := db.Txn(true)
+	for i, change := range changes {
+		if superseded := i+1 < len(changes) && changes[i+1].Key == change.Key; !superseded {
+			writeChange(txn, *change)
+		}
+	}
+	txn.Commit()
+	m.merged.Store(db)
+	return db
+}
+
+func writeChange(txn *memdb.Txn, change Change) {
+	if !change.Delete {
+		infallible(change, txn.Insert(memTable, &change))
+		return
+	}
+	if err := txn.Delete(memTable, &change); !errors.Is(err, memdb.ErrNotFound) {
+		infallible(change, err)
+	}
 }
 
 // keyIndexer ends each key with a NUL, so that none is a prefix of another in the radix tree.

@@ -54,7 +54,7 @@ func (b *Staged) Commit() (Result, error) { return b.CommitTo(context.Background
 // the same place.
 func (b *Staged) CommitTo(ctx context.Context, log Log) (Result, error) {
 	var outcome batch
-	err := b.store.head().CommitTo(ctx, adaptLog(log), func(base *state.State, journal *state.Journal) *state.State {
+	err := b.store.head().Commit(ctx, adaptLog(log), func(base *state.State, journal *state.Journal) *state.State {
 		if base != b.base {
 			outcome.result = Result{Index: base.Index()}
 			outcome.refusal = &volume.Refusal{Reason: volume.Stale, Detail: "the store has moved since the batch was staged"}

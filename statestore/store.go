@@ -68,16 +68,23 @@ func (s *Store) Apply(commands ...Command) (Result, error) {
 // [ErrNotWritten] or [ErrInDoubt]. A batch whose entry was skipped, because another leader got in
 // first, is [volume.Stale].
 func (s *Store) Commit(ctx context.Context, commands ...Command) (Result, error) {
-	b := &batch{commands: commands, dropIfEmpty: s.head().HasLog()}
-	return b.answer(s, s.head().Commit(ctx, b.decide))
+	return s.commit(ctx, batch{commands: commands})
+}
+
+func (s *Store) commit(ctx context.Context, b batch) (Result, error) {
+	if !s.head().HasLog() {
+		return b.answer(s, s.head().CommitInMemory(ctx, b.decide))
+	}
+	queued := b // only a batch that waits for a log need leave the stack
+	queued.dropIfEmpty = true
+	return queued.answer(s, s.head().Commit(ctx, nil, queued.decide))
 }
 
 // ApplyAt is [Store.Apply] at an index of the host's own log of commands. An index at or below the
 // store's is skipped, so a log can be replayed. A refused batch changes nothing but the index. Indexes
 // start at 1. Do not also call Apply, which would take the index of the log's next entry.
 func (s *Store) ApplyAt(index uint64, commands ...Command) (Result, error) {
-	b := &batch{commands: commands, index: index, hostsIndex: true}
-	return b.answer(s, s.head().Commit(context.Background(), b.decide))
+	return s.commit(context.Background(), batch{commands: commands, index: index, hostsIndex: true})
 }
 
 // Restore replaces the whole state with a snapshot from [View.Save], or on any error changes
@@ -88,7 +95,7 @@ func (s *Store) Restore(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return s.head().Commit(context.Background(), func(base *state.State, journal *state.Journal) *state.State {
+	return s.head().Commit(context.Background(), nil, func(base *state.State, journal *state.Journal) *state.State {
 		journal.Entry.Replaces = true
 		if s.head().HasLog() {
 			journal.Entry = state.Replacement(base, restored)

@@ -64,23 +64,10 @@ func (h *Head) Load() *state.State { return h.current.Load() }
 // HasLog reports whether commits go through a log.
 func (h *Head) HasLog() bool { return h.log != nil }
 
-// Commit decides, appends if there is a log, and publishes. An error voids whatever was decided.
-func (h *Head) Commit(ctx context.Context, decide Decision) error {
-	return h.CommitTo(ctx, nil, decide)
-}
-
-// CommitTo is Commit with the given log, unless that is nil, in place of the head's own.
-func (h *Head) CommitTo(ctx context.Context, log *Log, decide Decision) error {
-	cause := context.Cause(ctx)
-	switch {
-	case cause != nil && log == nil && h.log == nil:
-		return cause
-	case cause != nil:
-		return notWritten(cause)
-	case log != nil:
-		return h.commitAlone(ctx, log, decide)
-	case h.log != nil:
-		return h.commitShared(ctx, decide)
+// CommitInMemory decides and publishes a commit of a store that has no log. An error voids the decision.
+func (h *Head) CommitInMemory(ctx context.Context, decide Decision) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
 	}
 	h.deciding.Lock()
 	defer h.deciding.Unlock()
@@ -88,8 +75,21 @@ func (h *Head) CommitTo(ctx context.Context, log *Log, decide Decision) error {
 		return err
 	}
 	h.decideAndPublish(decide, &h.journal)
-	h.journal.Reset()
 	return nil
+}
+
+// Commit decides, appends if there is a log, and publishes. An error voids the decision. The given
+// log, unless it is nil, takes the place of the head's own.
+func (h *Head) Commit(ctx context.Context, log *Log, decide Decision) error {
+	switch {
+	case log == nil && h.log == nil:
+		return h.CommitInMemory(ctx, decide)
+	case ctx.Err() != nil:
+		return notWritten(context.Cause(ctx))
+	case log != nil:
+		return h.commitAlone(ctx, log, decide)
+	}
+	return h.commitShared(ctx, decide)
 }
 
 // Replay decides and publishes a commit that the log has already.
@@ -131,7 +131,10 @@ func (h *Head) follow(entry *state.Entry) (before, after *state.State, err error
 	journal := new(state.Journal)
 	if own != nil && own.base == before {
 		after, journal = own.next, &own.journal // to index its rows again would give the same
-	} else if after, err = before.Follow(entry, journal); err != nil {
+	} else {
+		after, err = before.Follow(entry, journal)
+	}
+	if err != nil {
 		return before, nil, err
 	}
 	if own != nil {

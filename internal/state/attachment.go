@@ -150,9 +150,17 @@ func (r *AttachmentRow) WithStep(step PendingStep) StepOwner {
 
 func (r *AttachmentRow) subject() (volume.Key, volume.NodeID) { return r.Volume, r.Node }
 
-func (r *AttachmentRow) describeStep(s *State, step *claims.Step) {
+func (r *AttachmentRow) describeStep(s *State) claims.Step {
+	if r.Step.Kind == claims.ExpandNode {
+		return r.describeStepFor(s, s.VolumeOnNode(r.Volume, r.Node).OldestPublished())
+	}
+	return r.describeStepFor(s, nil)
+}
+
+// describeStepFor describes a step of the attachment that concerns a claim, which may be nil.
+func (r *AttachmentRow) describeStepFor(s *State, c *ClaimRow) claims.Step {
 	entry := s.VolumeEntry(r.Volume)
-	entry.Row.describeStep(s, step)
+	step := entry.Row.describeStep(s)
 	step.ExternalNodeID = r.ExternalNodeID
 	if step.ExternalNodeID == "" { // imported before the node reported the plugin
 		step.ExternalNodeID = s.Node(r.Node).Reports().CSINodes[entry.Row.Spec.Plugin].ExternalNodeID
@@ -163,9 +171,13 @@ func (r *AttachmentRow) describeStep(s *State, step *claims.Step) {
 	step.Fenced = r.Fenced
 	step.StagingPath = r.StagingPath
 	step.PublishContext = check.CloneMap(r.PublishContext)
-	if step.Token.Kind == claims.ExpandNode {
-		entry.OnNodes.Get(r.Node).OldestPublished().nameIn(step)
+	if c != nil {
+		step.Alloc = c.Alloc
+		step.Request = c.Request
+		step.ReadOnly = c.ReadOnly
+		step.TargetPath = c.Path
 	}
+	return step
 }
 
 // AttachmentInfo is the twin of statestore.AttachmentInfo, which documents its fields.

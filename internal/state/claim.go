@@ -127,14 +127,6 @@ func (c *ClaimRow) WithStep(step PendingStep) StepOwner {
 
 func (c *ClaimRow) subject() (volume.Key, volume.NodeID) { return c.Volume.Key, c.Node }
 
-func (c *ClaimRow) describeStep(s *State, step *claims.Step) {
-	s.VolumeOnNode(c.Volume.Key, c.Node).Attachment.describeStep(s, step)
-	c.nameIn(step)
-}
-
-func (c *ClaimRow) nameIn(step *claims.Step) {
-	step.Alloc = c.Alloc
-	step.Request = c.Request
-	step.ReadOnly = c.ReadOnly
-	step.TargetPath = c.Path
+func (c *ClaimRow) describeStep(s *State) claims.Step {
+	return s.VolumeOnNode(c.Volume.Key, c.Node).Attachment.describeStepFor(s, c)
 }

@@ -2,7 +2,6 @@ package state
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/volume"
@@ -25,29 +24,32 @@ func (s *State) InternTopology(row *VolumeRow) {
 	})
 }
 
-// internTopologies is InternTopology for rows that are being read in. The caller may share them with
-// others, so it changes copies.
-func internTopologies(rows []Change) []Change {
-	seen := map[string]volume.Segments{}
-	intern := func(segments volume.Segments) volume.Segments {
-		signature := segmentsSignature(segments)
-		if seen[signature] == nil {
-			seen[signature] = segments
-		}
-		return seen[signature]
+// topologyInterner is InternTopology for rows that are being read in.
+type topologyInterner struct {
+	seen    map[string]volume.Segments
+	scratch wire.Scratch
+}
+
+// internRow changes a row that is not yet published, if it is a volume's.
+func (t *topologyInterner) internRow(row Row) {
+	if volumeRow, isVolume := row.(*VolumeRow); isVolume {
+		volumeRow.internTopology(t.intern)
 	}
-	for i, change := range rows {
-		if row, isVolume := change.Row.(*VolumeRow); isVolume && len(row.Spec.Topology) > 0 {
-			copied := *row
-			copied.internTopology(intern)
-			rows[i].Row = &copied
-		}
+}
+
+func (t *topologyInterner) intern(segments volume.Segments) volume.Segments {
+	wire.StringMap(t.scratch.Start(), &segments)
+	if first, seen := t.seen[string(t.scratch.Written())]; seen {
+		return first
 	}
-	return rows
+	if t.seen == nil {
+		t.seen = map[string]volume.Segments{}
+	}
+	t.seen[string(t.scratch.Written())] = segments
+	return segments
 }
 
 func (r *VolumeRow) internTopology(intern func(volume.Segments) volume.Segments) {
-	r.Spec.Topology = slices.Clone(r.Spec.Topology)
 	for i, segments := range r.Spec.Topology {
 		r.Spec.Topology[i] = intern(segments)
 	}

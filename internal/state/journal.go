@@ -64,7 +64,7 @@ func (d *Draft) Seal(base *State) (*State, error) {
 	entry.Base = base.Version()
 	entry.Changes = append(entry.Changes, Change{Key: CountersKey})
 	d.counters.Rows += journal.mergeWrites()
-	if d.Has(rules.HashedHistory) {
+	if d.Has(rules.HashedHistory) && !d.SameFactsAs(base, journal) {
 		d.counters.Version.Hash = journal.hash(d.counters)
 	}
 	counters := d.counters

@@ -25,15 +25,22 @@ func Open(backend Backend) (*State, error) {
 
 // OpenRows returns the state that has these rows, in any order. They replace any that the backend has.
 func OpenRows(rows []Row, backend Backend) (*State, error) {
+	var interner topologyInterner
 	changes := make([]Change, len(rows))
 	for i, row := range rows {
 		if row == nil {
 			return nil, refuseRows(errors.New("one is the zero Row"))
 		}
+		if shared, isVolume := row.(*VolumeRow); isVolume {
+			own := *shared // others may be reading the caller's
+			own.Spec.Topology = slices.Clone(own.Spec.Topology)
+			row = &own
+			interner.internRow(row)
+		}
 		changes[i] = Change{row.Key(), row}
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Key, b.Key) })
-	s, err := fromRows(internTopologies(changes))
+	s, err := fromRows(changes)
 	if err != nil {
 		return nil, refuseRows(err)
 	}

@@ -27,7 +27,7 @@ func Restore(in io.Reader, like *State) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := fromRows(internTopologies(rows))
+	s, err := fromRows(rows)
 	if err != nil {
 		return nil, wire.Snapshot.Refuse("is corrupt: " + err.Error())
 	}
@@ -37,6 +37,7 @@ func Restore(in io.Reader, like *State) (*State, error) {
 
 func readRows(in io.Reader) ([]Change, error) {
 	var rows []Change
+	var interner topologyInterner
 	var format1Counters *CountersRow
 	err := wire.Snapshot.ReadStream(in, func(c *wire.Coder) {
 		var row Row
@@ -48,6 +49,7 @@ func readRows(in io.Reader) ([]Change, error) {
 			CodeRow(c, &row)
 		}
 		if row != nil {
+			interner.internRow(row)
 			rows = append(rows, Change{row.Key(), row})
 		}
 	})

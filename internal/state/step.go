@@ -65,8 +65,8 @@ type StepOwner interface {
 
 	// subject returns the key in the step's token, and the node concerned, if any.
 	subject() (volume.Key, volume.NodeID)
-	// describeStep adds all that the call needs to a step that has its token.
-	describeStep(*State, *claims.Step)
+	// describeStep returns all that the call needs, but for its token, node and failure.
+	describeStep(*State) claims.Step
 }
 
 // indexStep follows the replacement of an owner. Either may be a nil pointer.
@@ -105,8 +105,10 @@ func (s *State) OwnerOf(token claims.Token) StepOwner {
 func (s *State) StepOf(owner StepOwner) claims.Step {
 	due := owner.DueStep()
 	key, node := owner.subject()
-	step := claims.Step{Token: due.Token(key), Node: node, Failure: due.Failure}
-	owner.describeStep(s, &step)
+	step := owner.describeStep(s)
+	step.Token = due.Token(key)
+	step.Node = node
+	step.Failure = due.Failure
 	return step
 }
 

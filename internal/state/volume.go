@@ -118,4 +118,4 @@ func (r *VolumeRow) WithStep(step PendingStep) StepOwner {
 
 func (r *VolumeRow) subject() (volume.Key, volume.NodeID) { return r.ID(), r.Spec.Node }
 
-func (r *VolumeRow) describeStep(_ *State, step *claims.Step) { step.Volume = r.Clone() }
+func (r *VolumeRow) describeStep(*State) claims.Step { return claims.Step{Volume: r.Clone()} }

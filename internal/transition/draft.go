@@ -7,6 +7,7 @@ package transition
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/hashicorp/go-set/v3"
 
@@ -39,13 +40,21 @@ type attachmentKey struct {
 // Run runs one command, and settles all that follows from it. After a refusal the draft must be
 // dropped; but Place and Stop refuse before they change anything.
 func Run(draft *state.Draft, command func(*Draft) error) error {
-	d := &Draft{draft: draft, state: &draft.State}
+	d := settledDrafts.Get().(*Draft)
+	d.draft = draft
+	d.state = &draft.State
 	if err := command(d); err != nil {
 		return err
 	}
 	d.settle()
+	d.draft = nil
+	d.state = nil
+	settledDrafts.Put(d)
 	return nil
 }
+
+// settledDrafts lets commands share the memory of their queues, which settling has emptied.
+var settledDrafts = sync.Pool{New: func() any { return new(Draft) }}
 
 // settle grants until nothing changes.
 func (d *Draft) settle() {
@@ -93,8 +102,8 @@ func (d *Draft) grantFreed() {
 	for id := range set.From(d.freedNodes).Items() {
 		waiting = slices.AppendSeq(waiting, state.ClaimsIn(d.state.NodeEntry(id).Waiting))
 	}
-	d.freedVolumes = nil
-	d.freedNodes = nil
+	d.freedVolumes = d.freedVolumes[:0]
+	d.freedNodes = d.freedNodes[:0]
 	slices.SortFunc(waiting, state.OlderFirst)
 	for _, c := range slices.Compact(waiting) {
 		if admit.JudgeGrant(d.state, c) == 0 {

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"slices"
 )
 
@@ -29,7 +28,7 @@ type Coder struct {
 	reading bool
 	version uint8 // of the format
 	record  recordState
-	err     error // completes a sentence that begins with the format's name
+	err     error       // completes a sentence that begins with the format's name
 	recent  *recentText // may be nil
 }
 
@@ -171,9 +170,8 @@ func Map[M ~map[K]V, K ~string, V any](c *Coder, m *M, code func(*Coder, *V)) {
 	}
 	var value, zero V
 	if !c.reading {
-		keys := slices.AppendSeq(make([]K, 0, n), maps.Keys(*m))
-		slices.Sort(keys)
-		for _, key := range keys {
+		var few [fewKeys]K
+		for _, key := range sortedKeys(*m, few[:0]) {
 			value = (*m)[key]
 			String(c, &key)
 			code(c, &value)
@@ -190,6 +188,18 @@ func Map[M ~map[K]V, K ~string, V any](c *Coder, m *M, code func(*Coder, *V)) {
 		code(c, &value)
 		(*m)[key] = value
 	}
+}
+
+// fewKeys is how many keys of a map are sorted without an allocation.
+const fewKeys = 32
+
+func sortedKeys[M ~map[K]V, K ~string, V any](m M, keys []K) []K {
+	keys = slices.Grow(keys, len(m))
+	for key := range m {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // StringMap codes a map of text.

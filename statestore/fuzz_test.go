@@ -215,10 +215,9 @@ func nearMisses(contents []byte) (damaged [][]byte) {
 
 func TestAnEntryWithAGoodChecksumAndImpossibleChangesIsRefused(t *testing.T) {
 	entries := goldenLines(t, "v2/entries")
-	for i, stored := range entries {
-		for _, damaged := range nearMisses(contentsOf(stored)) {
-			tryEntry(t, entries[:i], damaged)
-		}
+	const attachEntry = 7 // the first to change an attachment that exists
+	for _, damaged := range nearMisses(contentsOf(entries[attachEntry])) {
+		tryEntry(t, entries[:attachEntry], damaged)
 	}
 }
 

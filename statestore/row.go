@@ -67,9 +67,18 @@ func DecodeRow(data []byte) (Row, error) {
 	return Row{fact}, nil
 }
 
-// Rows yields every row, in the order of their keys.
+// Rows yields every row, in the order of their keys. A store that has taken no batch has none.
 func (v *View) Rows() iter.Seq[Row] {
+	if v.isEmpty() {
+		return func(func(Row) bool) {} // restoring such a store's snapshot leaves counters of zero in the backend
+	}
 	return convert(v.state().Rows(), func(fact state.Row) Row { return Row{fact} })
+}
+
+// isEmpty reports whether the view has nothing but counters of zero, if even those.
+func (v *View) isEmpty() bool {
+	counters, _ := Row{v.state().Backend().Get(state.CountersKey)}.Counters()
+	return counters == Counters{}
 }
 
 // Counters is what a store counts.

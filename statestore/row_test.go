@@ -1,6 +1,7 @@
 package statestore_test
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -99,4 +100,11 @@ func TestTheLongestKeysAreWithinTheirLimit(t *testing.T) {
 func TestTheZeroRowHasNoKeyAndNoEncoding(t *testing.T) {
 	must.EqOp(t, "", statestore.Row{}.Key())
 	must.ErrorIs(t, errorOf(statestore.Row{}.MarshalBinary()), volume.Invalid)
+}
+
+func TestAnEmptyStoreHasNoRowsEvenIfItWasRestored(t *testing.T) {
+	empty, restored := fixture.NewStore(t), withDisk(t)
+	must.NoError(t, restored.Restore(bytes.NewReader(empty.Snapshot())))
+	must.SliceEmpty(t, slices.Collect(empty.View().Rows()))
+	must.SliceEmpty(t, slices.Collect(restored.View().Rows()))
 }

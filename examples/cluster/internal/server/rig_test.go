@@ -43,6 +43,8 @@ func (l *gatedLog) StoreLogs(entries []*raft.Log) error {
 
 // startMembers returns three members, of which the first leads.
 func startMembers(t *testing.T) (a, b, c *member) {
+	allStopped := make(chan struct{})
+	t.Cleanup(func() { close(allStopped) })
 	token := trust.NewToken()
 	clients := map[volume.NodeID]*api.Client{}
 	var members []*member
@@ -65,13 +67,13 @@ func startMembers(t *testing.T) (a, b, c *member) {
 	}
 	for _, m := range members {
 		m.join(members...)
-		m.start(configuration)
+		m.start(configuration, allStopped)
 	}
 	members[0].elect()
 	return members[0], members[1], members[2]
 }
 
-func (m *member) start(configuration raft.Configuration) {
+func (m *member) start(configuration raft.Configuration, allStopped <-chan struct{}) {
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(m.ID)
 	config.Logger = hclog.NewNullLogger()
@@ -83,10 +85,25 @@ func (m *member) start(configuration raft.Configuration) {
 	must.NoError(m.t, err)
 	m.raft, err = raft.NewRaft(config, &m.fsm, m.logged, m.entries, snapshots, m.transport)
 	must.NoError(m.t, err)
-	m.t.Cleanup(func() { must.NoError(m.t, m.raft.Shutdown().Error()) })
+	m.t.Cleanup(func() {
+		must.NoError(m.t, m.raft.Shutdown().Error())
+		go m.refuseCalls(allStopped)
+	})
 	m.raftLog.connect(m.raft, newQuorum(m.ID, m.clients))
 	m.web.Start()
 	m.t.Cleanup(m.web.Close)
+}
+
+// refuseCalls stands in for a Raft that has stopped. The others cannot stop while they wait for it.
+func (m *member) refuseCalls(until <-chan struct{}) {
+	for {
+		select {
+		case call := <-m.transport.Consumer():
+			call.Respond(&raft.AppendEntriesResponse{}, raft.ErrRaftShutdown)
+		case <-until:
+			return
+		}
+	}
 }
 
 // join and leave make and cut Raft's links to others, both ways. HTTP is not affected.

@@ -15,7 +15,7 @@ import (
 
 // Alloc is one replica of a workload, with the volumes that it needs.
 type Alloc struct {
-	// ID must never be used again: a late release of the first would end the claims of the second.
+	// ID is used once. After the alloc has ended, placing it again is [volume.Stale].
 	ID        volume.AllocID
 	Namespace string
 	// Job, Group and Index say which replica this is. Sticky requests need a Job.
@@ -26,15 +26,12 @@ type Alloc struct {
 }
 
 // Replica identifies an alloc and all its successors.
-type Replica struct {
-	Namespace string
-	Job       string
-	Group     string
-	Index     int
-}
+type Replica = volume.Replica
 
 // Replica returns the replica that a is, with its namespace spelled out.
-func (a Alloc) Replica() Replica { return Replica{a.Namespace, a.Job, a.Group, a.Index}.Normalized() }
+func (a Alloc) Replica() Replica {
+	return Replica{Namespace: a.Namespace, Job: a.Job, Group: a.Group, Index: a.Index}.Normalized()
+}
 
 // Normalized returns a deep copy with the defaults filled in.
 func (a Alloc) Normalized() Alloc {
@@ -56,7 +53,7 @@ func (a Alloc) Equal(other Alloc) bool {
 func (a Alloc) Validate() error {
 	var bad volume.FieldErrors
 	bad.Add("ID", check.ID(a.ID))
-	bad.Nest("", Replica{a.Namespace, a.Job, a.Group, a.Index}.Validate())
+	bad.Nest("", a.Replica().Validate())
 	bad.Add("Requests", check.Count(len(a.Requests), check.MaxRequests))
 	if len(a.Requests) > check.MaxRequests {
 		return bad.Err()
@@ -100,25 +97,6 @@ func (a *Alloc) templatesCollide(first, second *volume.Request) bool {
 }
 
 func requestPath(i int) string { return fmt.Sprintf("Requests[%d]", i) }
-
-// Normalized returns r with its namespace spelled out.
-func (r Replica) Normalized() Replica {
-	r.Namespace = cmp.Or(r.Namespace, volume.DefaultNamespace)
-	return r
-}
-
-// Validate reports every bad field.
-func (r Replica) Validate() error {
-	var bad volume.FieldErrors
-	bad.Add("Namespace", check.OptionalID(r.Namespace))
-	bad.Add("Job", check.OptionalID(r.Job))
-	bad.Add("Group", check.OptionalID(r.Group))
-	bad.Add("Index", check.Natural(r.Index))
-	return bad.Err()
-}
-
-// String returns the form that [ParseReplica] reads, which leaves out the namespace.
-func (r Replica) String() string { return fmt.Sprintf("%s.%s[%d]", r.Job, r.Group, r.Index) }
 
 // ParseReplica reads a name such as "web.app[3]". The group is what follows the last dot, so a job
 // may have dots in its name. The namespace is left empty.

@@ -68,6 +68,9 @@ func (u Usage) Sound() bool {
 		!u.has(asFileSystem|asBlockDevice) && !u.has(wantsOneNode|allowsManyNodes)
 }
 
+// WantsOneWriter reports whether any of the claims asks that the volume have at most one writer.
+func (u Usage) WantsOneWriter() bool { return u.has(wantsOneWriter) }
+
 func (u Usage) has(all Usage) bool { return u&all == all }
 
 // Tally counts a sound set of claims on one volume, so that admitting the thousandth costs what the

@@ -20,6 +20,9 @@ type Step struct {
 	Node volume.NodeID `json:",omitzero"`
 	// Failure is the last failure reported, if any.
 	Failure Failure `json:",omitzero"`
+	// AcceptLoss, on an adopt step, is an operator's word that the volume's data may be gone. The node
+	// is to take the volume as it finds it, or have its plugin make it anew.
+	AcceptLoss bool `json:",omitzero"`
 
 	// The rest is for the steps of an attachment: attach to detach, and expand-node.
 
@@ -119,7 +122,7 @@ type StepKind uint8
 // The kinds of step.
 const (
 	Create     StepKind = iota + 1 // make the volume
-	Adopt                          // record a host volume that exists, at its status's path
+	Adopt                          // record a host volume that exists, at its status's path; its plugin made it unless it is Adopted
 	Delete                         // destroy the volume
 	Expand                         // grow the volume to its spec's minimum
 	Attach                         // CSI ControllerPublishVolume

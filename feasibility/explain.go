@@ -15,7 +15,18 @@ import (
 type Explanation struct {
 	Nodes    int // known to the store
 	Feasible int
-	Causes   []Cause // the commonest first
+	// Pinned has the requests that are pinned to a volume, and cannot run where that is.
+	Pinned []PinnedCause `json:",omitzero"`
+	Causes []Cause       // the commonest first
+}
+
+// PinnedCause is a request that cannot run where its replica's data is.
+type PinnedCause struct {
+	Request string
+	Volume  volume.Ref
+	Node    volume.NodeID
+	// Detail says where the data is, what is wrong there, and the way out.
+	Detail string
 }
 
 // Cause is the nodes that fail one request for one reason. A node counts under its first failure only.
@@ -33,13 +44,24 @@ func (m *Match) Explain() *Explanation {
 		e.Causes = append(e.Causes, Cause(cause))
 		e.Feasible -= cause.Nodes
 	}
+	for _, cause := range m.current().PinnedCauses() {
+		e.Pinned = append(e.Pinned, PinnedCause(cause))
+	}
 	slices.SortStableFunc(e.Causes, func(a, b Cause) int { return cmp.Compare(b.Nodes, a.Nodes) })
 	return e
 }
 
 // Error returns a line such as "5000 nodes: 3333 outside the topology of db[2] (…); 1667 at the
-// attach limit of ebs (…)".
+// attach limit of ebs (…)". For a pinned replica it begins with where the data is.
 func (e *Explanation) Error() string {
+	var lead strings.Builder
+	for _, cause := range e.Pinned {
+		fmt.Fprintf(&lead, "request %s: %s. ", cause.Request, check.Printable(cause.Detail))
+	}
+	return lead.String() + e.counts()
+}
+
+func (e *Explanation) counts() string {
 	var parts []string
 	if e.Feasible > 0 {
 		parts = append(parts, fmt.Sprintf("%d feasible", e.Feasible))
@@ -94,6 +116,8 @@ func phrase(r *volume.Refusal) string {
 		return "not ready"
 	case volume.AllocExists:
 		return "ruled out because the alloc is placed already"
+	case volume.Stale:
+		return "ruled out because the alloc has ended"
 	case volume.VolumeMissing:
 		return "without the volume " + name
 	case volume.VolumeNotReady:

@@ -110,6 +110,10 @@ func (n *Node) Validate() error {
 	bad.Nest("HostVolumes", validateReports(n.HostVolumes, func(v HostVolume) (bad volume.FieldErrors) {
 		bad.Add("Path", check.Text(v.Path))
 		bad.Add("ID", check.OptionalID(v.ID))
+		bad.Add("Namespace", check.OptionalID(v.Namespace))
+		bad.Add("Problem", check.Text(v.Problem))
+		bad.Add("ID", check.If(v.ID == "" && (v.Namespace != "" || v.Incarnation != 0 || v.Problem != ""),
+			"is required with a namespace, an incarnation or a problem"))
 		return bad
 	}))
 	bad.Nest("HostPlugins", validateReports(n.HostPlugins, func(p HostPlugin) (bad volume.FieldErrors) {
@@ -129,7 +133,8 @@ func (n *Node) Validate() error {
 
 func validateReports[K ~string, R any](reports map[K]R, validate func(R) volume.FieldErrors) error {
 	var bad volume.FieldErrors
-	if bad.Add("", check.Count(len(reports), check.MaxReports)); len(bad) > 0 {
+	bad.Add("", check.Count(len(reports), check.MaxReports))
+	if len(bad) > 0 {
 		return bad.Err()
 	}
 	for key, report := range reports {
@@ -145,13 +150,30 @@ func validateReports[K ~string, R any](reports map[K]R, validate func(R) volume.
 	return bad.Err()
 }
 
-// HostVolume is a host volume that is present on a node.
+// HostVolume is a host volume on a node.
 type HostVolume struct {
 	Path string
 	// ID is a dynamic volume's ID, or empty for a static volume.
 	ID string `json:",omitzero"`
 	// ReadOnly applies to static volumes only.
 	ReadOnly bool `json:",omitzero"`
+
+	// The rest is for dynamic volumes only.
+
+	// Namespace and Incarnation say whose volume it is. A report that leaves them out is taken to be of
+	// any volume with its ID.
+	Namespace   string `json:",omitzero"`
+	Incarnation uint64 `json:",omitzero"`
+	// Problem, if set, says why the volume cannot be used. It reaches the volume's status even under
+	// another name, so a node that has lost the name can report the problem under any that is free.
+	Problem string `json:",omitzero"`
+}
+
+// IsOf reports whether this is a report of the volume, and not of another that has or had its ID.
+func (r HostVolume) IsOf(v *volume.Volume) bool {
+	return r.ID == v.Spec.ID &&
+		(r.Namespace == "" || r.Namespace == v.Spec.Key().Namespace) &&
+		(r.Incarnation == 0 || r.Incarnation == v.Status.Incarnation)
 }
 
 // HostPlugin is a host volume plugin on a node.

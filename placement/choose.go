@@ -93,7 +93,7 @@ func fitOf(s *state.State, spec volume.Spec) (*admit.Fit, error) {
 	if len(bad) > 0 {
 		return nil, bad.Err()
 	}
-	return admit.NewFit(s, &spec, spec.MinBytes), nil
+	return admit.NewFit(s, &spec, spec.MinBytes).ToCreate(), nil
 }
 
 // NoNodeError says that no node can take a volume. It unwraps to a refusal for [volume.NoNode].

@@ -35,6 +35,11 @@ type Submission struct {
 	OrUpdate bool
 	// Override lets soft-mandatory findings pass.
 	Override bool
+
+	// The rest is for an update, and means what it does in [statestore.UpdateVolume]. With no Incarnation,
+	// the update names the one that the placer read.
+	Incarnation                                 uint64
+	ClearSecrets, ClearMountFlags, ClearContext bool
 }
 
 // Receipt describes an accepted submission.
@@ -94,7 +99,7 @@ func (p Placer) catchUp(ctx context.Context, seen *statestore.View, refusedAt ui
 func lostRace(err error) bool {
 	switch volume.ReasonOf(err) {
 	case volume.NodeUnknown, volume.NodeNotReady, volume.NameTaken, volume.WrongPool, volume.ConstraintFailed,
-		volume.PluginMissing, volume.NoCapacity, volume.Exists, volume.NotFound:
+		volume.PluginMissing, volume.NoCapacity, volume.Exists, volume.NotFound, volume.Stale:
 		return true
 	}
 	return false
@@ -106,7 +111,7 @@ func (p Placer) decide(ctx context.Context, base *state.State, submissions []Sub
 	for i, submission := range submissions {
 		err := context.Cause(ctx)
 		if err == nil {
-			receipts[i], commands[i], err = p.decideOne(ctx, draft, submission)
+			receipts[i], commands[i], err = p.decideOne(ctx, base, draft, submission)
 		}
 		if err != nil && len(submissions) > 1 {
 			return nil, nil, fmt.Errorf("submission %d: %w", i, err)
@@ -117,13 +122,15 @@ func (p Placer) decide(ctx context.Context, base *state.State, submissions []Sub
 	return receipts, commands, nil
 }
 
-func (p Placer) decideOne(ctx context.Context, draft *state.Draft, s Submission) (Receipt, statestore.Command, error) {
+func (p Placer) decideOne(ctx context.Context, base *state.State, draft *state.Draft, s Submission) (Receipt, statestore.Command, error) {
 	review := Review{Action: s.Action}
 	key := s.Spec.Key()
 	if existing, ok := draft.VolumeInfo(key); ok && actionNames.Known(s.Action) && (s.OrUpdate || s.Action == Update) {
-		review.Action, review.Existing = Update, &existing.Volume
+		review.Action = Update
+		review.Existing = &existing.Volume
+		s.Incarnation = cmp.Or(s.Incarnation, incarnationIn(base, key))
 	}
-	command, err := p.try(draft, review.Action, s.Spec)
+	command, err := p.try(draft, review.Action, s)
 	if err != nil {
 		return Receipt{}, nil, err
 	}
@@ -140,15 +147,28 @@ func (p Placer) decideOne(ctx context.Context, draft *state.Draft, s Submission)
 	return receipt, command, err
 }
 
+// incarnationIn returns zero for a volume that the same batch adds, whose incarnation is not yet known.
+func incarnationIn(base *state.State, key volume.Key) uint64 {
+	if row := base.Volume(key); row != nil {
+		return row.Status.Incarnation
+	}
+	return 0
+}
+
 // try runs a submission on the draft, and returns the command that does the same.
-func (p Placer) try(draft *state.Draft, action Action, spec volume.Spec) (statestore.Command, error) {
+func (p Placer) try(draft *state.Draft, action Action, s Submission) (statestore.Command, error) {
+	spec := s.Spec
 	switch action {
 	case Register:
 		err := transition.Run(draft, func(d *transition.Draft) error { return d.AddVolume(spec, volume.Registered) })
 		return statestore.RegisterVolume{Spec: spec}, err
 	case Update:
-		err := transition.Run(draft, func(d *transition.Draft) error { return d.UpdateVolume(spec) })
-		return statestore.UpdateVolume{Spec: spec}, err
+		update := transition.Update{
+			Spec: spec, Incarnation: s.Incarnation,
+			ClearSecrets: s.ClearSecrets, ClearMountFlags: s.ClearMountFlags, ClearContext: s.ClearContext,
+		}
+		err := transition.Run(draft, func(d *transition.Draft) error { return d.UpdateVolume(update) })
+		return statestore.UpdateVolume(update), err
 	case Create:
 		if err := p.giveNode(&draft.State, &spec); err != nil {
 			return nil, err

@@ -83,36 +83,3 @@ func (c Forget) code(w *wire.Coder) Command {
 	wire.String(w, &c.Alloc)
 	return c
 }
-
-// Pin ties a replica's sticky request to a host volume by hand, in place of any pin that it has.
-type Pin struct{ Pin claims.Pin }
-
-func (c Pin) apply(d *transition.Draft) error { return d.Pin(c.Pin) }
-
-func (c Pin) code(w *wire.Coder) Command {
-	wire.Pin(w, &c.Pin)
-	return c
-}
-
-// Unpin drops the pins of one replica.
-type Unpin struct{ Replica claims.Replica }
-
-func (c Unpin) apply(d *transition.Draft) error { return d.Unpin(c.Replica) }
-
-func (c Unpin) code(w *wire.Coder) Command {
-	wire.Replica(w, &c.Replica)
-	return c
-}
-
-// UnpinJob drops the pins of every replica of a job.
-type UnpinJob struct {
-	Namespace string
-	Job       string
-}
-
-func (c UnpinJob) apply(d *transition.Draft) error { return d.UnpinJob(c.Namespace, c.Job) }
-
-func (c UnpinJob) code(w *wire.Coder) Command {
-	w.Strings(&c.Namespace, &c.Job)
-	return c
-}

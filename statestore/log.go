@@ -48,8 +48,8 @@ func (f LogFunc) Append(ctx context.Context, entries []Entry) error { return f(c
 var (
 	// ErrNotWritten says that a batch has not taken effect, and never will.
 	ErrNotWritten = head.ErrNotWritten
-	// ErrInDoubt says that an append may or may not have been written. If the error does not also wrap
-	// [ErrNotWritten], the batch was part of that append, and may yet take effect.
+	// ErrInDoubt says that an append may or may not have been written. Test for [ErrNotWritten] first:
+	// if the error does not wrap that too, the batch was part of that append, and may yet take effect.
 	ErrInDoubt = head.ErrInDoubt
 	// ErrClosed says that the store has been closed.
 	ErrClosed = head.ErrClosed

@@ -7,7 +7,8 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// PutNode adds a node, ready, or replaces its fingerprint. It never changes a status.
+// PutNode adds a node, ready, or replaces its fingerprint. It never changes a status. A fingerprint
+// from before the node's last reboot is [volume.Stale].
 type PutNode struct{ Node fingerprint.Node }
 
 func (c PutNode) apply(d *transition.Draft) error { return d.PutNode(&c.Node) }
@@ -61,11 +62,34 @@ func (c FenceNode) code(w *wire.Coder) Command {
 }
 
 // UnfenceNode is the host's word that a node has been rebooted or cleaned. It raises the node's epoch.
-type UnfenceNode struct{ Node volume.NodeID }
+type UnfenceNode struct {
+	Node volume.NodeID
+	// Epoch, if set, is the node's, as read when the host decided to lift its fence. Another one is
+	// [volume.Stale], so a delayed command cannot lift a later fence.
+	Epoch *uint64
+}
 
-func (c UnfenceNode) apply(d *transition.Draft) error { return d.Unfence(c.Node) }
+func (c UnfenceNode) apply(d *transition.Draft) error { return d.Unfence(c.Node, c.Epoch) }
 
 func (c UnfenceNode) code(w *wire.Coder) Command {
 	wire.String(w, &c.Node)
+	w.EndOfFormat1()
+	wire.Optional(w, &c.Epoch, (*wire.Coder).Uint64)
+	return c
+}
+
+// DismissOrphan is an operator's word that an [Orphan]'s data is not wanted, so that it keeps no template
+// from making a new volume. It needs no live node, and deletes nothing.
+type DismissOrphan struct {
+	Node volume.NodeID
+	Name string
+	// ID, unless it is empty, must be the orphan's, or the command is [volume.Stale].
+	ID string
+}
+
+func (c DismissOrphan) apply(d *transition.Draft) error { return d.DismissOrphan(c.Node, c.Name, c.ID) }
+
+func (c DismissOrphan) code(w *wire.Coder) Command {
+	w.Strings((*string)(&c.Node), &c.Name, &c.ID)
 	return c
 }

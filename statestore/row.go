@@ -22,12 +22,15 @@ func (k RowKind) String() string { return state.Kind(k).String() }
 
 // The kinds of row. Later releases may add more, so a host must keep rows whose kind it does not know.
 const (
-	CountersRow   = RowKind(state.CountersKind)   // the store's one row of counters
-	NodeRow       = RowKind(state.NodeKind)       // a node's fingerprint, status and fence
-	VolumeRow     = RowKind(state.VolumeKind)     // a CSI or dynamic host volume, without its claims
-	PinRow        = RowKind(state.PinKind)        // the pin of one request of one replica
-	AllocRow      = RowKind(state.AllocKind)      // an alloc, with its claims
-	AttachmentRow = RowKind(state.AttachmentKind) // a CSI volume that berth has mounted on one node
+	CountersRow    = RowKind(state.CountersKind)    // the store's one row of counters
+	NodeRow        = RowKind(state.NodeKind)        // a node's fingerprint, status and fence
+	VolumeRow      = RowKind(state.VolumeKind)      // a CSI or dynamic host volume, without its claims
+	PinRow         = RowKind(state.PinKind)         // the pin of one request of one replica
+	AllocRow       = RowKind(state.AllocKind)       // an alloc, with its claims
+	AttachmentRow  = RowKind(state.AttachmentKind)  // a CSI volume that berth has mounted on one node
+	EndedRow       = RowKind(state.EndedKind)       // the ID of an alloc that has ended
+	DismissalRow   = RowKind(state.DismissalKind)   // an orphan that is not wanted
+	StaticOwnerRow = RowKind(state.StaticOwnerKind) // the owner of a static volume
 )
 
 // Kind returns the row's kind, or zero for no row.
@@ -165,4 +168,37 @@ func (r Row) Attachment() (AttachmentInfo, bool) {
 		return AttachmentInfo{}, false
 	}
 	return AttachmentInfo(row.Info()), true
+}
+
+// Ended reads an [EndedRow].
+func (r Row) Ended() (volume.AllocID, bool) {
+	row, ok := r.fact.(*state.EndedRow)
+	if !ok {
+		return "", false
+	}
+	return row.Alloc, true
+}
+
+// Dismissal reads a [DismissalRow], as the command that would make it.
+func (r Row) Dismissal() (DismissOrphan, bool) {
+	row, ok := r.fact.(*state.DismissalRow)
+	if !ok {
+		return DismissOrphan{}, false
+	}
+	return DismissOrphan(*row), true
+}
+
+// StaticOwner is a static volume with the replica that owns it.
+type StaticOwner struct {
+	Volume volume.Ref
+	Owner  claims.Replica
+}
+
+// StaticOwner reads a [StaticOwnerRow].
+func (r Row) StaticOwner() (StaticOwner, bool) {
+	row, ok := r.fact.(*state.StaticOwnerRow)
+	if !ok {
+		return StaticOwner{}, false
+	}
+	return StaticOwner{Volume: row.Ref(), Owner: row.Owner}, true
 }

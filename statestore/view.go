@@ -67,11 +67,30 @@ func (v *View) Volume(key volume.Key) (VolumeInfo, bool) {
 type Orphan struct {
 	Node           volume.NodeID
 	Name, ID, Path string
+	// Namespace and Incarnation are zero if the report leaves them out.
+	Namespace   string `json:",omitzero"`
+	Incarnation uint64 `json:",omitzero"`
+	// Dismissed says that its data is not wanted, by [DismissOrphan] or because its volume was moved.
+	Dismissed bool `json:",omitzero"`
 }
 
 // Orphans yields the orphans, by name and then node.
 func (v *View) Orphans() iter.Seq[Orphan] {
 	return convert(v.state().Orphans(), func(o state.Orphan) Orphan { return Orphan(o) })
+}
+
+// Owner returns the replica that owns a volume, static or not, if one does.
+func (v *View) Owner(ref volume.Ref) (claims.Replica, bool) {
+	if !ref.Static() {
+		ref = volume.Ref{Key: ref.Key.Normalized()}
+	}
+	owner := v.state().Entry(ref).Owner()
+	return owner, owner != claims.Replica{}
+}
+
+// OwnedByJob yields the volumes that a job's replicas own, by replica.
+func (v *View) OwnedByJob(namespace, job string) iter.Seq[volume.Ref] {
+	return v.state().OwnedByJob(cmp.Or(namespace, volume.DefaultNamespace), job)
 }
 
 // Room is a plugin's slots or bytes on one node. Free is [fingerprint.Unlimited] if the plugin
@@ -109,6 +128,9 @@ func (v *View) Alloc(id volume.AllocID) (claims.Alloc, bool) {
 	}
 	return claims.Alloc{}, false
 }
+
+// Ended reports whether the store remembers that an alloc has ended, so that placing it is [volume.Stale].
+func (v *View) Ended(id volume.AllocID) bool { return v.state().Ended(id) }
 
 // Allocs yields every alloc that has claims, by ID.
 func (v *View) Allocs() iter.Seq[claims.Alloc] {

@@ -1,6 +1,7 @@
 package statestore
 
 import (
+	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/volume"
@@ -31,15 +32,27 @@ func (c RegisterVolume) code(w *wire.Coder) Command {
 }
 
 // UpdateVolume replaces a volume's spec, and retries its failed steps; if the spec differs, every due
-// step gets a new token. The spec may leave out the node, path, size and external ID. While the
-// volume has claims, only growth, secrets and a registered volume's context can change. While a CSI
-// volume is pending, only its secrets can.
-type UpdateVolume struct{ Spec volume.Spec }
+// step gets a new token. The spec may leave out the node, path, size and external ID, and the secrets,
+// mount flags and context. While the volume has claims, only growth, secrets, mount flags and a
+// registered volume's context can change. While a CSI volume is pending, only its secrets can.
+type UpdateVolume struct {
+	Spec volume.Spec
+	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].
+	Incarnation uint64
+	// Each of these drops the stored value if the spec leaves it out. Otherwise it is kept.
+	ClearSecrets, ClearMountFlags, ClearContext bool
+}
 
-func (c UpdateVolume) apply(d *transition.Draft) error { return d.UpdateVolume(c.Spec) }
+func (c UpdateVolume) apply(d *transition.Draft) error { return d.UpdateVolume(transition.Update(c)) }
 
 func (c UpdateVolume) code(w *wire.Coder) Command {
 	wire.Spec(w, &c.Spec)
+	w.EndOfFormat1()
+	w.Uint64(&c.Incarnation)
+	w.Flags(&c.ClearSecrets, &c.ClearMountFlags, &c.ClearContext)
+	if w.Version() == 1 {
+		c.ClearSecrets, c.ClearMountFlags, c.ClearContext = true, true, true
+	}
 	return c
 }
 
@@ -48,29 +61,67 @@ func (c UpdateVolume) code(w *wire.Coder) Command {
 type SetTopology struct {
 	Volume   volume.Key
 	Topology volume.Topology
+	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].
+	Incarnation uint64
 }
 
-func (c SetTopology) apply(d *transition.Draft) error { return d.SetTopology(c.Volume, c.Topology) }
+func (c SetTopology) apply(d *transition.Draft) error {
+	return d.SetTopology(admit.Target{Key: c.Volume, Incarnation: c.Incarnation}, c.Topology)
+}
 
 func (c SetTopology) code(w *wire.Coder) Command {
 	wire.Key(w, &c.Volume)
 	wire.Topology(w, &c.Topology)
+	w.EndOfFormat1()
+	w.Uint64(&c.Incarnation)
 	return c
 }
 
-// MoveVolume says that an operator has copied an idle host volume's data to a path on another node.
+// MoveVolume says that an operator has copied an idle host volume's data to another path, on any node.
 // Nothing is copied, created or deleted.
 type MoveVolume struct {
 	Volume volume.Key
 	Node   volume.NodeID
 	Path   string
+	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].
+	Incarnation uint64
 }
 
-func (c MoveVolume) apply(d *transition.Draft) error { return d.MoveVolume(c.Volume, c.Node, c.Path) }
+func (c MoveVolume) apply(d *transition.Draft) error {
+	return d.MoveVolume(admit.Target{Key: c.Volume, Incarnation: c.Incarnation}, c.Node, c.Path)
+}
 
 func (c MoveVolume) code(w *wire.Coder) Command {
 	wire.Key(w, &c.Volume)
 	w.Strings((*string)(&c.Node), &c.Path)
+	w.EndOfFormat1()
+	w.Uint64(&c.Incarnation)
+	return c
+}
+
+// RecoverVolume has a host volume's node adopt it again, at the path on record. It is for a node that has
+// lost its record of the volume, or that will not vouch for its data. The volume may have claims.
+type RecoverVolume struct {
+	Volume volume.Key
+	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].
+	Incarnation uint64
+	// AcceptLoss is an operator's word that the data may be gone, and that the volume is to be used as it
+	// is, or made anew. No claim may hold it. It gets a new incarnation.
+	AcceptLoss bool
+}
+
+func (c RecoverVolume) apply(d *transition.Draft) error {
+	target := admit.Target{Key: c.Volume, Incarnation: c.Incarnation}
+	if c.AcceptLoss {
+		return d.AcceptLoss(target)
+	}
+	return d.RecoverVolume(target)
+}
+
+func (c RecoverVolume) code(w *wire.Coder) Command {
+	wire.Key(w, &c.Volume)
+	w.Uint64(&c.Incarnation)
+	w.Flags(&c.AcceptLoss)
 	return c
 }
 
@@ -78,13 +129,19 @@ func (c MoveVolume) code(w *wire.Coder) Command {
 type DeleteVolume struct {
 	Volume volume.Key
 	Force  bool // drops its pins; never overrides a claim
+	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].
+	Incarnation uint64
 }
 
-func (c DeleteVolume) apply(d *transition.Draft) error { return d.DeleteVolume(c.Volume, c.Force) }
+func (c DeleteVolume) apply(d *transition.Draft) error {
+	return d.DeleteVolume(admit.Target{Key: c.Volume, Incarnation: c.Incarnation}, c.Force)
+}
 
 func (c DeleteVolume) code(w *wire.Coder) Command {
 	wire.Key(w, &c.Volume)
 	w.Flags(&c.Force)
+	w.EndOfFormat1()
+	w.Uint64(&c.Incarnation)
 	return c
 }
 
@@ -92,14 +149,28 @@ func (c DeleteVolume) code(w *wire.Coder) Command {
 type DeregisterVolume struct {
 	Volume volume.Key
 	Force  bool // drops its pins; never overrides a claim
+	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].
+	Incarnation uint64
+	// Abandon forgets even a volume that its plugin may be deleting, or a CSI volume that it may be
+	// making. Such storage may leak, or be destroyed after it has been registered again.
+	Abandon bool
 }
 
 func (c DeregisterVolume) apply(d *transition.Draft) error {
-	return d.DeregisterVolume(c.Volume, c.Force)
+	target := admit.Target{Key: c.Volume, Incarnation: c.Incarnation}
+	if c.Abandon {
+		return d.AbandonVolume(target, c.Force)
+	}
+	return d.DeregisterVolume(target, c.Force)
 }
 
 func (c DeregisterVolume) code(w *wire.Coder) Command {
 	wire.Key(w, &c.Volume)
-	w.Flags(&c.Force)
+	w.Flags(&c.Force, &c.Abandon)
+	w.EndOfFormat1()
+	w.Uint64(&c.Incarnation)
+	if w.Version() == 1 {
+		c.Abandon = true
+	}
 	return c
 }

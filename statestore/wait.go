@@ -34,7 +34,7 @@ func (s *Store) waitUntil(ctx context.Context, done func(*View) bool) (*View, er
 
 // WaitReady returns a volume once it is ready. If the volume is absent it returns [volume.NotFound].
 // If it has failed or is being deleted it returns [volume.VolumeNotReady], with the plugin's message.
-// If the context ends first, its error carries the message of any attempt that is being retried.
+// If the context ends first, its error carries the message in the volume's status.
 func (s *Store) WaitReady(ctx context.Context, key volume.Key) (VolumeInfo, error) {
 	key = key.Normalized()
 	last, err := s.head().Wait(ctx, func(now *state.State) []state.Topic {
@@ -46,7 +46,7 @@ func (s *Store) WaitReady(ctx context.Context, key volume.Key) (VolumeInfo, erro
 	})
 	if err != nil {
 		if info, _ := s.View().Volume(key); info.Status.Message != "" {
-			err = fmt.Errorf("%w, and the last attempt failed: %s", err, info.Status.Message)
+			err = fmt.Errorf("%w, and the volume's status says: %s", err, info.Status.Message)
 		}
 		return VolumeInfo{}, err
 	}

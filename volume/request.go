@@ -1,6 +1,9 @@
 package volume
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"strconv"
 
 	"github.com/berth/berth/internal/check"
@@ -35,7 +38,7 @@ type Template struct {
 	MaxBytes     int64             `json:",omitzero"`
 	Parameters   map[string]string `json:",omitzero"`
 
-	// For host volumes only. ID defaults to the alloc's ID and the request's name, joined by '-'.
+	// For host volumes only. ID defaults to a UUID that follows from the namespace, alloc and request.
 	ID          string       `json:",omitzero"`
 	Pool        string       `json:",omitzero"`
 	Constraints []Constraint `json:",omitzero"`
@@ -109,12 +112,22 @@ func (r Request) TemplateSpec(namespace string, alloc AllocID, index int) Spec {
 	if r.Kind == CSI {
 		spec.ID = spec.Name
 	} else if spec.ID == "" {
-		spec.ID = string(alloc) + "-" + r.Name
+		spec.ID = derivedID(cmp.Or(namespace, DefaultNamespace), alloc, r.Name)
 	}
 	if len(spec.Capabilities) == 0 {
 		spec.Capabilities = []Capability{r.Capability()}
 	}
 	return spec
+}
+
+// derivedID returns a UUID of version 8, made from a name as RFC 9562 describes. Plugins that were written
+// for Nomad may refuse an ID of any other form.
+func derivedID(namespace string, alloc AllocID, request string) string {
+	sum := sha256.Sum256([]byte(namespace + "\x00" + string(alloc) + "\x00" + request))
+	sum[6] = sum[6]&0x0f | 0x80 // the version
+	sum[8] = sum[8]&0x3f | 0x80 // the variant
+	digits := hex.EncodeToString(sum[:16])
+	return digits[:8] + "-" + digits[8:12] + "-" + digits[12:16] + "-" + digits[16:20] + "-" + digits[20:]
 }
 
 // Validate reports every bad field. The volume that a template makes depends on the alloc, so

@@ -167,6 +167,7 @@ func (s *Spec) validateCSI(bad *FieldErrors) {
 	bad.Nest("Topology", s.Topology.Validate())
 	bad.Nest("Preferred", s.Preferred.Validate())
 	bad.Add("FSType", check.OptionalID(s.FSType))
+	bad.Add("FSType", check.If(s.FSType != "" && s.offersOnlyBlockDevices(), check.FSTypeOfBlockDevice))
 	bad.Add("Secrets", check.Map(s.Secrets.open()))
 	bad.Nest("MountFlags", validateEach(s.MountFlags.open(), func(flag string) error {
 		var bad FieldErrors
@@ -180,4 +181,9 @@ func (s *Spec) validateCSI(bad *FieldErrors) {
 	bad.Add("Constraints", check.If(len(s.Constraints) > 0, problem))
 	bad.Add("Path", check.If(s.Path != "", problem))
 	bad.Add("Bytes", check.If(s.Bytes != 0, problem))
+}
+
+func (s *Spec) offersOnlyBlockDevices() bool {
+	offersFileSystem := func(c Capability) bool { return c.Attachment == FileSystem }
+	return len(s.Capabilities) > 0 && !slices.ContainsFunc(s.Capabilities, offersFileSystem)
 }

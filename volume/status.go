@@ -25,10 +25,14 @@ type Status struct {
 	Origin Origin
 	// Incarnation differs between a volume and any later one with the same key.
 	Incarnation uint64
-	// Message is the last error of the volume's create, adopt, expand or delete step.
+	// Message is the last error of the volume's own step, or else what is wrong with it on its node.
 	Message string `json:",omitzero"`
 	// Bytes is the real size, or 0 if that is not known.
 	Bytes int64 `json:",omitzero"`
+	// Owner is the replica whose data the volume holds, if any, and OwnerRequest is the request that
+	// made it the owner.
+	Owner        Replica `json:",omitzero"`
+	OwnerRequest string  `json:",omitzero"`
 
 	// For host volumes only.
 	Path    string `json:",omitzero"`
@@ -47,7 +51,7 @@ type State uint8
 const (
 	Pending     State = iota + 1 // not yet created, or not yet reported by its node
 	Ready                        // can be claimed
-	Unavailable                  // a host volume that was ready, and whose node is down or no longer reports it
+	Unavailable                  // a host volume that was ready, and whose node is down or has no good report of it
 	Failed                       // its create or adopt step failed for good; submit it again to retry
 	Deleting                     // deletion was accepted; final
 )

@@ -40,7 +40,11 @@ func (w *world) declare(a *words) (string, error) {
 		ID: volume.AllocID(name), Namespace: a.value("ns"), Job: cmp.Or(a.value("job"), name), Group: "g", Index: int(a.number("index")),
 	}
 	for len(a.rest) > 0 {
-		alloc.Requests = append(alloc.Requests, a.request(fmt.Sprint("r", len(alloc.Requests))))
+		request := a.request(fmt.Sprint("r", len(alloc.Requests)))
+		if request.Template != nil && request.Kind == volume.Host {
+			request.Template.ID = name + "-" + request.Name // so that a scenario can name the volume
+		}
+		alloc.Requests = append(alloc.Requests, request)
 	}
 	w.allocs[name] = alloc
 	return "", nil

@@ -50,7 +50,7 @@ func (w *world) node(a *words) (string, error) {
 func (w *world) csiNode(a *words) (string, error) {
 	node, plugin := w.fingerprintOf(a.node()), a.plugin()
 	node.CSINodes[plugin] = fingerprint.CSINode{
-		Healthy: !a.flag("unhealthy"), ExternalNodeID: string(node.ID), AttachLimit: a.number("limit"),
+		Healthy: !a.flag("unhealthy"), ExternalNodeID: cmp.Or(a.value("id"), string(node.ID)), AttachLimit: a.number("limit"),
 		Topology: a.segments(a.value("topology")), Stages: a.flag("stages"),
 		HasController: a.flag("controller"), SingleNodeMultiWriter: !a.flag("legacy"),
 	}
@@ -59,8 +59,10 @@ func (w *world) csiNode(a *words) (string, error) {
 
 func (w *world) csiController(a *words) (string, error) {
 	node, plugin := w.fingerprintOf(a.node()), a.plugin()
+	online := a.flag("expands-online")
 	node.CSIControllers[plugin] = fingerprint.CSIController{
 		Healthy: !a.flag("unhealthy"), Attaches: a.flag("attaches"), Creates: a.flag("creates"),
+		Expands: a.flag("expands") || online, ExpandsOnline: online,
 	}
 	return w.apply(statestore.PutNode{Node: *node})
 }
@@ -74,7 +76,9 @@ func (w *world) hostPlugin(a *words) (string, error) {
 func (w *world) report(a *words) (string, error) {
 	node, name := w.fingerprintOf(a.node()), a.next("a name")
 	id := a.value("id")
-	node.HostVolumes[name] = fingerprint.HostVolume{Path: "/volumes/" + cmp.Or(id, name), ID: id, ReadOnly: a.flag("read-only")}
+	node.HostVolumes[name] = fingerprint.HostVolume{
+		Path: "/volumes/" + cmp.Or(id, name), ID: id, Namespace: a.value("ns"), ReadOnly: a.flag("read-only"),
+	}
 	return w.apply(statestore.PutNode{Node: *node})
 }
 
@@ -96,5 +100,10 @@ func (w *world) fence(a *words) (string, error) {
 }
 
 func (w *world) unfence(a *words) (string, error) {
-	return w.apply(statestore.UnfenceNode{Node: a.node()})
+	node := w.store.View().Node(a.node())
+	return w.apply(statestore.UnfenceNode{Node: node.ID, Epoch: &node.Epoch})
+}
+
+func (w *world) dismiss(a *words) (string, error) {
+	return w.apply(statestore.DismissOrphan{Node: a.node(), Name: a.next("a name")})
 }

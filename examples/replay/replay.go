@@ -44,19 +44,20 @@ type command func(*world, *words) (string, error)
 var commands = map[string]command{
 	"node": (*world).node, "csi-node": (*world).csiNode, "csi-controller": (*world).csiController,
 	"host-plugin": (*world).hostPlugin, "report": (*world).report, "unreport": (*world).unreport,
-	"remove-node": (*world).removeNode, "fence": (*world).fence, "unfence": (*world).unfence,
+	"remove-node": (*world).removeNode, "fence": (*world).fence, "unfence": (*world).unfence, "dismiss": (*world).dismiss,
 
 	"register-csi": (*world).registerCSI, "create-host": (*world).createHost, "register-host": (*world).registerHost,
 	"candidates": (*world).candidates, "set-topology": (*world).setTopology, "move": (*world).move,
 	"delete": (*world).delete, "deregister": (*world).deregister,
 	"state": (*world).state, "node-of": (*world).nodeOf, "claims": (*world).claims,
+	"grow": (*world).grow, "disown": (*world).disown, "owner": (*world).owner, "volumes": (*world).volumes,
 
 	"alloc": (*world).declare, "feasible": (*world).feasible, "check": (*world).check, "place": (*world).place,
 	"stop": (*world).stop, "plan": (*world).openPlan, "commit": (*world).commit, "import": (*world).importAlloc,
 	"release": (*world).release, "mount": (*world).mount, "forget": (*world).forget,
 	"can-start": (*world).canStart, "unpin": (*world).unpin,
 
-	"steps": (*world).steps, "done": (*world).done, "hold": (*world).hold, "restart": (*world).restart,
+	"steps": (*world).steps, "done": (*world).done, "fail": (*world).failStep, "hold": (*world).hold, "restart": (*world).restart,
 }
 
 // replay runs a file up to its first mismatch. If audit is not nil it must pass after each command.

@@ -55,12 +55,24 @@ func (w *world) done(a *words) (string, error) {
 	if !a.flag("held") {
 		step, found = w.due(name)
 	}
+	spec := step.Volume.Spec
+	outcome := claims.Outcome{Bytes: spec.MinBytes, Topology: spec.Topology, ExternalID: spec.Namespace + "-" + spec.ID}
+	if topology := a.topology(); len(topology) > 0 {
+		outcome.Topology = topology
+	}
 	if !found {
 		return "", volume.Stale
 	}
-	spec := step.Volume.Spec
-	outcome := claims.Outcome{Bytes: spec.MinBytes, Topology: spec.Topology, ExternalID: spec.Namespace + "-" + spec.ID}
 	return w.apply(statestore.CompleteStep{Token: step.Token, Outcome: outcome})
+}
+
+func (w *world) failStep(a *words) (string, error) {
+	step, found := w.due(a.next("a step"))
+	failure := claims.Failure{Message: "the scenario says so", Final: a.flag("final")}
+	if !found {
+		return "", volume.Stale
+	}
+	return w.apply(statestore.FailStep{Token: step.Token, Failure: failure})
 }
 
 func (w *world) restart(*words) (string, error) {

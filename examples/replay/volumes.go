@@ -85,21 +85,64 @@ func (w *world) candidates(a *words) (string, error) {
 	return list(nodes), err
 }
 
+// target takes a volume's key, and returns it with the incarnation that a command on it is to name.
+func (w *world) target(a *words) (volume.Key, uint64) {
+	key := a.key()
+	info, _ := w.store.View().Volume(key)
+	return key, info.Status.Incarnation
+}
+
 func (w *world) setTopology(a *words) (string, error) {
-	return w.apply(statestore.SetTopology{Volume: a.key(), Topology: a.topology()})
+	key, incarnation := w.target(a)
+	return w.apply(statestore.SetTopology{Volume: key, Incarnation: incarnation, Topology: a.topology()})
 }
 
 func (w *world) move(a *words) (string, error) {
-	key := a.key()
-	return w.apply(statestore.MoveVolume{Volume: key, Node: volume.NodeID(a.value("node")), Path: "/volumes/" + key.ID})
+	key, incarnation := w.target(a)
+	return w.apply(statestore.MoveVolume{Volume: key, Incarnation: incarnation, Node: volume.NodeID(a.value("node")), Path: "/volumes/" + key.ID})
+}
+
+func (w *world) grow(a *words) (string, error) {
+	info, found := w.store.View().Volume(a.key())
+	info.Spec.MinBytes = a.number("min")
+	if !found {
+		return "", volume.NotFound
+	}
+	return w.apply(statestore.UpdateVolume{Spec: info.Spec, Incarnation: info.Status.Incarnation})
 }
 
 func (w *world) delete(a *words) (string, error) {
-	return w.apply(statestore.DeleteVolume{Volume: a.key(), Force: a.flag("force")})
+	key, incarnation := w.target(a)
+	return w.apply(statestore.DeleteVolume{Volume: key, Incarnation: incarnation, Force: a.flag("force")})
 }
 
 func (w *world) deregister(a *words) (string, error) {
-	return w.apply(statestore.DeregisterVolume{Volume: a.key(), Force: a.flag("force")})
+	key, incarnation := w.target(a)
+	return w.apply(statestore.DeregisterVolume{Volume: key, Incarnation: incarnation, Force: a.flag("force"), Abandon: a.flag("abandon")})
+}
+
+func (w *world) disown(a *words) (string, error) {
+	key, incarnation := w.target(a)
+	return w.apply(statestore.Disown{Volume: volume.Ref{Key: key}, Incarnation: incarnation})
+}
+
+func (w *world) owner(a *words) (string, error) {
+	info, found := w.store.View().Volume(a.key())
+	switch {
+	case !found:
+		return "", volume.NotFound
+	case info.Status.Owner == volume.Replica{}:
+		return "none", nil
+	}
+	return info.Status.Owner.String(), nil
+}
+
+func (w *world) volumes(*words) (string, error) {
+	var keys []string
+	for info := range w.store.View().Volumes(statestore.Filter{AllNamespaces: true}) {
+		keys = append(keys, info.Spec.Key().String())
+	}
+	return list(keys), nil
 }
 
 func (w *world) state(a *words) (string, error) {

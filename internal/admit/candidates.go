@@ -21,7 +21,7 @@ type Candidate struct {
 func (f *Fit) Candidates() iter.Seq[Candidate] {
 	return func(yield func(Candidate) bool) {
 		taken := f.names
-		for range f.state.OrphansNamed(f.spec.Name) {
+		for range f.state.UnmatchedWithID(f.spec.ID) {
 			taken = new(persist.Vector[state.HostCell]) // a node that has the name may be reporting this very volume
 			break
 		}

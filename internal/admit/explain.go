@@ -65,6 +65,9 @@ func (m *Matcher) refusal(nodeIndex int, n *need, reason volume.Reason) *volume.
 		r.Holders = []volume.AllocID{m.alloc.ID}
 		r.Detail = fmt.Sprintf("it has claims on %s", m.placed.Node)
 		return r
+	case reason == volume.Stale:
+		r.Detail = AllocEnded(m.alloc.ID).Detail
+		return r
 	case n == nil:
 		r.Detail = describeNode(m.state.Node(node))
 		return r
@@ -112,25 +115,27 @@ func (m *Matcher) describe(r *volume.Refusal, n *need) {
 			r.Detail = describeState(entry.Row)
 		}
 	case volume.NoCapability:
-		r.Detail = "the volume does not offer " + n.request.Capability().String()
-		if n.plugin != nil {
-			r.Detail = "the node's plugin cannot do " + n.request.Capability().String()
+		r.Detail = describeCapability(r.Volume, n)
+	case volume.ReadOnly:
+		if !m.state.Node(r.Node).Reports().HostVolumes[n.source].ReadOnly {
+			r.Detail = "its directory is another volume's too"
 		}
 	case volume.OutsideTopology:
 		r.Detail = "the volume is in " + n.topology.String()
 	case volume.Pinned:
-		r.Detail = describePins(entry, n.pin)
+		r.Detail = describePinned(m.state, r.Volume, m.alloc.Replica(), n.request)
 	}
 }
 
-func describePins(entry *state.VolumeEntry, own *state.PinRow) string {
-	if own != nil {
-		return fmt.Sprintf("the replica is pinned to %s: unpin it to let it take another", own.Volume)
+func describeCapability(ref volume.Ref, n *need) string {
+	capability := n.request.Capability()
+	switch {
+	case n.plugin != nil:
+		return "the node's plugin cannot do " + capability.String()
+	case ref.Node != "" && capability.Attachment == volume.FileSystem:
+		return "another static volume can write its directory, so it cannot promise a single writer"
 	}
-	for _, pin := range entry.Pins.All() {
-		return fmt.Sprintf("%s is pinned to it", pin.Replica)
-	}
-	return "another of its own requests pins it"
+	return "the volume does not offer " + capability.String()
 }
 
 func describeNode(row *state.NodeRow) string {

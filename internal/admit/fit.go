@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -19,6 +20,8 @@ type Fit struct {
 	constraints volume.Constraints
 	names       *persist.Vector[state.HostCell]
 	room        persist.Vector[int64]
+	// foreignAt has the nodes with an orphan that has the volume's ID and is of another namespace.
+	foreignAt persist.Vector[struct{}]
 }
 
 // NewFit prepares the create rules for a valid spec that takes the given bytes.
@@ -30,11 +33,24 @@ func NewFit(s *state.State, spec *volume.Spec, bytes int64) *Fit {
 	}
 }
 
+// ToCreate adds the rule for a volume that names no path: it must not come upon another namespace's
+// data under its ID. It returns f.
+func (f *Fit) ToCreate() *Fit {
+	for report := range f.state.UnmatchedWithID(f.spec.ID) {
+		if report.Namespace != "" && report.Namespace != f.spec.Key().Namespace {
+			f.foreignAt = f.foreignAt.Set(indexOf(f.state, report.Node), struct{}{})
+		}
+	}
+	return f
+}
+
 // judge applies every rule but readiness, the cheap ones first. Earlier requests of the same alloc
 // have taken some of the plugin's bytes.
 func (f *Fit) judge(nodeIndex int, taken int64) volume.Reason {
-	cell := f.names.Find(nodeIndex)
-	if cell != nil && (cell.Holder != state.OrphanReport || !f.reportedAt(nodeIndex)) {
+	if cell := f.names.Find(nodeIndex); cell != nil && f.nameTaken(cell, nodeIndex) {
+		return volume.NameTaken
+	}
+	if f.foreignAt.Len() > 0 && f.foreignAt.Find(nodeIndex) != nil {
 		return volume.NameTaken
 	}
 	if f.spec.Plugin != "" {
@@ -59,9 +75,24 @@ func (f *Fit) judge(nodeIndex int, taken int64) volume.Reason {
 	return 0
 }
 
-// reportedAt reports whether the node already reports this very volume.
-func (f *Fit) reportedAt(nodeIndex int) bool {
-	return f.columns.FingerprintAt(nodeIndex).HostVolumes[f.spec.Name].ID == f.spec.ID
+func (f *Fit) nameTaken(cell *state.HostCell, nodeIndex int) bool {
+	switch {
+	case cell.StaticClaimed && f.state.Has(rules.OneDirectory):
+		return true
+	case cell.Holder == state.OrphanReport: // unless the node already reports this very volume
+		return f.columns.FingerprintAt(nodeIndex).HostVolumes[f.spec.Name].ID != f.spec.ID
+	}
+	return cell.Holder != 0
+}
+
+func (f *Fit) describeNameTaken(nodeIndex int) string {
+	switch cell := f.names.Find(nodeIndex); {
+	case cell == nil || !f.nameTaken(cell, nodeIndex):
+		return "the node has an orphan of another namespace with that ID: choose another ID"
+	case cell.StaticClaimed:
+		return fmt.Sprintf("the static volume %q has claims there: release them first", f.spec.Name)
+	}
+	return fmt.Sprintf("the node has another volume named %q", f.spec.Name)
 }
 
 // judgeWithReadiness is judge for a volume of its own, on a node that must be ready.
@@ -97,7 +128,7 @@ func (f *Fit) refusal(nodeIndex int, reason volume.Reason) *volume.Refusal {
 	case volume.NodeNotReady:
 		refusal.Detail = describeNode(f.state.Node(node.ID))
 	case volume.NameTaken:
-		refusal.Detail = fmt.Sprintf("the node has another volume named %q", f.spec.Name)
+		refusal.Detail = f.describeNameTaken(nodeIndex)
 	case volume.PluginMissing:
 		refusal.Plugin = f.spec.Plugin
 	case volume.NoCapacity:

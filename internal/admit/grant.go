@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -22,6 +23,9 @@ func JudgeGrant(s *state.State, c *state.ClaimRow) volume.Reason {
 		return volume.VolumeNotReady
 	case !entry.Holding.Admits(&c.Claim):
 		return volume.InUse
+	case entry.Row == nil && s.Has(rules.OneDirectory):
+		cell := s.CellOf(node, c.Volume.Name)
+		return judgeSharedPath(&cell.VolumeFacts, c.ReadOnly, c.Usage())
 	case c.Kind == volume.Host:
 		return 0
 	}

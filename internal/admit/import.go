@@ -10,17 +10,25 @@ import (
 // store has. The refusal names neither the request, the volume nor the node.
 func RequireImportable(s *state.State, alloc *claims.Alloc, request *volume.Request, c *state.ClaimRow) *volume.Refusal {
 	entry := s.Entry(c.Volume)
-	pin := s.Pin(alloc.Replica(), request.Name)
 	switch {
 	case entry.Row != nil && entry.Row.Status.State == volume.Deleting:
 		return &volume.Refusal{Reason: volume.VolumeNotReady, Detail: describeState(entry.Row)}
 	case !entry.Live.Admits(&c.Claim) || !entry.Holding.Admits(&c.Claim):
 		anyPhase := func(claims.Phase) bool { return true }
 		return &volume.Refusal{Reason: volume.InUse, Holders: rivals(entry, c.Usage(), c.Node, anyPhase)}
-	case request.Sticky && !pinAllows(request, pin != nil, pin != nil && pin.Volume == c.Volume, entry.Pins.Len() > 0):
-		return &volume.Refusal{Reason: volume.Pinned, Detail: describePins(entry, pin)}
+	case request.Sticky && !stickyMayImport(s, alloc.Replica(), request, c.Volume):
+		return &volume.Refusal{Reason: volume.Pinned, Detail: describePinned(s, c.Volume, alloc.Replica(), request)}
 	case c.Mounted() && entry.OnNodes.Get(c.Node).Attachment.Undoing():
 		return &volume.Refusal{Reason: volume.InUse, Detail: "the volume is being detached from the node"}
 	}
 	return nil
+}
+
+func stickyMayImport(s *state.State, replica claims.Replica, request *volume.Request, ref volume.Ref) bool {
+	entry, pin := s.Entry(ref), s.Pin(replica, request.Name)
+	ownedByAnother := entry.Owner() != claims.Replica{} && entry.Owner() != replica
+	if ownedByAnother && Owns(true, request.ReadOnly, request.Access) {
+		return false
+	}
+	return pinAllows(request, pin != nil, pin != nil && pin.Volume == ref, entry.Pins.Len() > 0)
 }

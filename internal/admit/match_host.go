@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -13,7 +14,10 @@ import (
 type hostNeed struct {
 	column      *persist.Vector[state.HostCell]
 	pin         *state.PinRow
-	earlierPins bool // an earlier request pins the volume
+	earlierPins bool  // an earlier request pins the volume
+	owns        bool  // its claim would own the volume
+	ownedAt     []int // the nodes on which it finds a volume that its replica owns
+	mindsPaths  bool
 	fit         *Fit // of the volume that its template would make
 }
 
@@ -21,53 +25,42 @@ func (m *Matcher) prepareHost(n *need) {
 	s := m.state
 	n.column = s.NameColumn(n.source)
 	n.candidates = append(n.candidates, n.column)
+	n.mindsPaths = s.Has(rules.OneDirectory)
 	if n.request.Sticky {
-		n.pin = s.Pin(m.alloc.Replica(), n.request.Name)
-	}
-	if n.pin != nil {
-		n.only = nodeOfPinned(s, n.pin, n.source)
+		m.prepareSticky(n)
 	}
 	if n == n.first && n.request.Template != nil && m.dataElsewhere(n) == "" {
 		spec := m.TemplateSpec(n.request)
 		n.creates = RequireUnused(s, &spec) == nil
-		n.fit = NewFit(s, &spec, spec.MinBytes)
+		n.fit = NewFit(s, &spec, spec.MinBytes).ToCreate()
 	}
 	if n.first.creates {
 		n.candidates = append(n.candidates, &n.first.fit.room)
 	}
 }
 
-// nodeOfPinned returns the index of the one node on which a request for that name finds the pinned volume.
-func nodeOfPinned(s *state.State, pin *state.PinRow, name string) int {
-	node := pin.Volume.Node
-	if !pin.Volume.Static() {
-		node = s.Volume(pin.Volume.Key).Spec.Node
-	}
-	ref, found := s.FindHostVolume(pin.Replica.Namespace, node, name)
-	if !found || ref != pin.Volume {
-		return noNode
-	}
-	return indexOf(s, node)
-}
-
 // dataElsewhere says why a template must not make an empty volume, with the way out, or returns "".
 func (m *Matcher) dataElsewhere(n *need) string {
 	s := m.state
-	for orphan := range s.OrphansNamed(n.source) {
-		if s.HostVolume(orphan.ID) == nil {
-			return fmt.Sprintf("node %s reports an orphan of that name, which may be this replica's data: register it as %s, or remove it from the node",
-				orphan.Node, orphan.ID)
-		}
+	if n.pin != nil {
+		return describePin(s, n.pin)
+	}
+	if orphan, found := s.BlockingOrphan(m.alloc.Namespace, n.source); found {
+		return fmt.Sprintf("node %s reports an orphan of that name, which may be this replica's data: register it as %s, or dismiss it to start empty",
+			orphan.Node, orphan.ID)
+	}
+	if n.request.Sticky {
+		return ""
+	}
+	elsewhere, deleting := s.DynamicNamed(m.alloc.Namespace, n.source)
+	if s.Has(rules.Dismissals) {
+		elsewhere -= deleting
 	}
 	switch {
-	case n.pin != nil:
-		return "the replica is pinned to another volume: bring that back, move it, or unpin the replica to start empty"
-	case n.request.Sticky:
-		return ""
-	case s.HasDynamicNamed(m.alloc.Namespace, n.source):
-		return "the volume is on another node: bring that back, move the volume, or deregister it to start empty"
+	case elsewhere > 0:
+		return "the volume is on another node: run there, move the volume, or delete it to start empty"
 	case s.HasStaticNamed(n.source):
-		return "another node has it as a static volume: run there, or remove it from that node to start empty"
+		return "another node has it as a static volume: run there, or to start empty have that node stop reporting it, or remove that node"
 	}
 	return ""
 }
@@ -99,7 +92,8 @@ func (m *Matcher) judgeCreation(n *need, nodeIndex int) volume.Reason {
 func (m *Matcher) bytesTaken(n *need, nodeIndex int) (taken int64) {
 	for i := 0; &m.needs[i] != n; i++ {
 		earlier := &m.needs[i]
-		if earlier.fit != nil && earlier.fit.spec.Plugin == n.fit.spec.Plugin && earlier.column.Find(nodeIndex) == nil {
+		creates := earlier.fit != nil && !earlier.column.Find(nodeIndex).VisibleFrom(m.alloc.Namespace)
+		if creates && earlier.fit.spec.Plugin == n.fit.spec.Plugin {
 			taken += min(earlier.fit.bytes, math.MaxInt64-taken)
 		}
 	}

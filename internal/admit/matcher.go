@@ -6,6 +6,7 @@ import (
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/volume"
 )
 
@@ -25,8 +26,10 @@ type Matcher struct {
 	// placed is set if the alloc has claims. It may then only repeat its placement, on repeatAt.
 	placed   *state.AllocRow
 	repeatAt int
-	needs    []need
-	oneNeed  [1]need // spares the usual alloc an allocation
+	// barred is why every node but that one is refused whatever the requests, or zero.
+	barred  volume.Reason
+	needs   []need
+	oneNeed [1]need // spares the usual alloc an allocation
 }
 
 // need is one request.
@@ -50,7 +53,7 @@ type need struct {
 
 // Init validates and copies the alloc, and prepares it against s.
 func (m *Matcher) Init(s *state.State, alloc claims.Alloc) {
-	m.invalid = alloc.Validate()
+	m.invalid = Valid(s, alloc.Validate())
 	if m.invalid == nil {
 		m.alloc = alloc.Normalized()
 	}
@@ -75,11 +78,17 @@ func (m *Matcher) prepare(s *state.State) {
 	m.columns = s.Columns()
 	m.needs = nil
 	m.placed = s.Alloc(m.alloc.ID)
+	m.repeatAt = noNode
+	m.barred = 0
 	if m.placed != nil {
-		m.repeatAt = noNode
+		m.barred = volume.AllocExists
 		if Repeats(&m.alloc, m.placed) {
 			m.repeatAt = indexOf(s, m.placed.Node)
 		}
+		return
+	}
+	if s.Ended(m.alloc.ID) {
+		m.barred = volume.Stale
 		return
 	}
 	m.needs = m.oneNeed[:]
@@ -114,7 +123,16 @@ func (m *Matcher) prepareNeed(n *need, request *volume.Request, earlier []need) 
 
 // Repeats reports whether placing the alloc again on its node would change nothing.
 func Repeats(alloc *claims.Alloc, placed *state.AllocRow) bool {
-	return placed.Live() && len(placed.Claims) == len(alloc.Requests) && placed.Alloc.Equal(*alloc)
+	if !placed.Live() || len(placed.Claims) != len(alloc.Requests) {
+		return false
+	}
+	if placed.Alloc.Equal(*alloc) {
+		return true
+	}
+	// An alloc that was stored in format 1 has had its templates' IDs written out.
+	asStored := alloc.Normalized()
+	wire.GiveFormat1TemplateIDs(&asStored)
+	return placed.Alloc.Equal(asStored)
 }
 
 // indexOf returns a known node's index, and otherwise noNode.
@@ -146,10 +164,10 @@ func (m *Matcher) Judge(id volume.NodeID) volume.Reason {
 // judge also returns the request that fails, if it is a request that does.
 func (m *Matcher) judge(nodeIndex int) (*need, volume.Reason) {
 	switch {
-	case m.placed != nil && nodeIndex == m.repeatAt:
+	case m.barred != 0 && nodeIndex == m.repeatAt:
 		return nil, 0
-	case m.placed != nil:
-		return nil, volume.AllocExists
+	case m.barred != 0:
+		return nil, m.barred
 	case m.columns.Ready.Mask(nodeIndex/persist.PageSize)>>(nodeIndex%persist.PageSize)&1 == 0:
 		return nil, volume.NodeNotReady
 	}

@@ -3,8 +3,10 @@ package admit
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -28,6 +30,28 @@ func BadField(path, problem string) error {
 	return bad.Err()
 }
 
+// Valid returns the error of a validation, less the problems that a state's edition of the rules did not find.
+func Valid(s *state.State, err error) error {
+	if err == nil || s.Has(rules.UpdatesThatTakeEffect) {
+		return err
+	}
+	return Excusing(err, check.FSTypeOfBlockDevice)
+}
+
+// Excusing returns the error of a validation, which may be nil, less the fields that have one problem.
+func Excusing(err error, problem string) error {
+	if err == nil {
+		return nil
+	}
+	excused := func(field volume.FieldError) bool { return field.Problem == problem }
+	return slices.DeleteFunc(slices.Clone(AsRefusal(err).Fields), excused).Err()
+}
+
+// AllocEnded returns the refusal of an alloc whose ID has ended.
+func AllocEnded(id volume.AllocID) *volume.Refusal {
+	return &volume.Refusal{Reason: volume.Stale, Detail: fmt.Sprintf("alloc %s has ended: give its successor an ID of its own", id)}
+}
+
 // RequireNode refuses a node that is not known.
 func RequireNode(s *state.State, id volume.NodeID) error {
 	if err := BadField("Node", check.ID(id)); err != nil {
@@ -47,25 +71,34 @@ func RequireUnfenced(s *state.State, id volume.NodeID) error {
 	return nil
 }
 
+// Target is the volume that a command names. An incarnation of zero stands for any.
+type Target struct {
+	Key         volume.Key
+	Incarnation uint64
+}
+
 // RequireVolume returns the row of a volume that a command names. A kind of zero accepts either.
-func RequireVolume(s *state.State, key volume.Key, kind volume.Kind) (*state.VolumeRow, error) {
-	if err := key.Validate(); err != nil {
+func RequireVolume(s *state.State, target Target, kind volume.Kind) (*state.VolumeRow, error) {
+	if err := target.Key.Validate(); err != nil {
 		return nil, err
 	}
-	key = key.Normalized()
+	key := target.Key.Normalized()
 	row := s.Volume(key)
 	switch {
 	case row == nil:
 		return nil, Refuse(volume.NotFound, key, "")
 	case kind != 0 && row.Spec.Kind != kind:
 		return nil, Refuse(volume.Invalid, key, fmt.Sprintf("it is a %s volume, not a %s volume", row.Spec.Kind, kind))
+	case target.Incarnation != 0 && target.Incarnation != row.Status.Incarnation:
+		detail := fmt.Sprintf("the command names incarnation %d, and the volume is %d", target.Incarnation, row.Status.Incarnation)
+		return nil, Refuse(volume.Stale, key, detail)
 	}
 	return row, nil
 }
 
 // RequireReady refuses a volume that is absent or not ready.
 func RequireReady(s *state.State, key volume.Key) error {
-	row, err := RequireVolume(s, key, 0)
+	row, err := RequireVolume(s, Target{Key: key}, 0)
 	if err == nil && row.Status.State != volume.Ready {
 		return NotReady(row)
 	}
@@ -99,6 +132,17 @@ func RequireUnclaimed(s *state.State, key volume.Key, detail string) error {
 	}
 	refusal := Refuse(volume.InUse, key, detail)
 	refusal.Holders = allHolders(entry.Claims())
+	return refusal
+}
+
+// RequireNoHolder refuses a volume that has a claim that holds.
+func RequireNoHolder(s *state.State, key volume.Key, detail string) error {
+	entry := s.VolumeEntry(key)
+	if entry.Holding.Usage() == 0 {
+		return nil
+	}
+	refusal := Refuse(volume.InUse, key, detail)
+	refusal.Holders = holders(entry.Claims(), func(c *state.ClaimRow) bool { return c.Phase.Holds() })
 	return refusal
 }
 

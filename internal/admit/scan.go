@@ -64,7 +64,7 @@ func (m *Matcher) scanPage(current **state.State, page int, unseen uint64, yield
 
 // nextPage skips pages that have no candidate for some request.
 func (m *Matcher) nextPage(page int) int {
-	if m.placed != nil {
+	if m.barred != 0 {
 		return pageOf(m.repeatAt, page)
 	}
 	for i := range m.needs {
@@ -99,7 +99,7 @@ func bitOf(nodeIndex, page int) uint64 {
 
 // feasible is judge for the nodes of one page, a request at a time.
 func (m *Matcher) feasible(page int, mask uint64) uint64 {
-	if m.placed != nil {
+	if m.barred != 0 {
 		return mask & bitOf(m.repeatAt, page)
 	}
 	mask &= m.columns.Ready.Mask(page)

@@ -8,7 +8,7 @@ import (
 // Topics lists what must change before an alloc that has no feasible node can have one.
 func (m *Matcher) Topics() []state.Topic {
 	topics := []state.Topic{state.AllocTopic(m.alloc.ID)}
-	if m.placed != nil || len(m.needs) == 0 {
+	if m.barred != 0 || len(m.needs) == 0 {
 		return append(topics, state.ReadyNodesTopic())
 	}
 	for i := range m.needs {
@@ -19,7 +19,7 @@ func (m *Matcher) Topics() []state.Topic {
 		}
 		own := state.VolumeTopic(volume.Key{Namespace: m.alloc.Namespace, ID: n.source})
 		if n.fixed != 0 && n.fixed != volume.ControllerUnavailable {
-			return []state.Topic{own} // nothing else matters until this changes
+			return []state.Topic{own, state.AllocTopic(m.alloc.ID)} // nothing else matters until one of these changes
 		}
 		topics = append(topics, own, state.PluginTopic(n.pluginID))
 	}
@@ -40,9 +40,6 @@ func (m *Matcher) hostTopics(n *need) []state.Topic {
 	if n.request.Template != nil {
 		spec := m.TemplateSpec(n.request)
 		topics = append(topics, state.RoomTopic(spec.Plugin), state.VolumeTopic(spec.Key()), state.HostIDTopic(spec.ID))
-		for orphan := range m.state.OrphansNamed(n.source) {
-			topics = append(topics, state.HostIDTopic(orphan.ID))
-		}
 	}
 	return topics
 }

@@ -12,7 +12,7 @@ func (n *need) judgeVolume(facts *state.VolumeFacts, nodeIndex int) volume.Reaso
 	switch {
 	case facts.ReadOnly && !n.request.ReadOnly:
 		return volume.ReadOnly
-	case n.request.Sticky && !pinAllows(n.request, n.pin != nil, n.only == nodeIndex, facts.Pinned || n.earlierPins):
+	case n.request.Sticky && !n.stickyAllows(facts, nodeIndex):
 		return volume.Pinned
 	case facts.State != volume.Ready && (facts.State != volume.Pending || n.request.Template == nil):
 		return volume.VolumeNotReady
@@ -20,17 +20,21 @@ func (n *need) judgeVolume(facts *state.VolumeFacts, nodeIndex int) volume.Reaso
 		return volume.NoCapability
 	case !facts.Live.Join(n.usage).Sound():
 		return volume.InUse
+	case n.mindsPaths && (facts.PathForbidsWriters || facts.PathHasOtherWriters):
+		return judgeSharedPath(facts, n.request.ReadOnly, claims.UsageOf(*n.request))
 	}
 	return 0
 }
 
-// pinAllows is the rule for a sticky request, given whether it is pinned, whether to this volume,
-// and whether any pin holds this volume.
-func pinAllows(request *volume.Request, pinned, toThis, held bool) bool {
-	if pinned {
-		return toThis
+// judgeSharedPath is the rule for one claim on a static volume whose directory may be another's too.
+func judgeSharedPath(facts *state.VolumeFacts, readOnly bool, usage claims.Usage) volume.Reason {
+	switch {
+	case facts.PathForbidsWriters && !readOnly:
+		return volume.ReadOnly
+	case facts.PathHasOtherWriters && usage.WantsOneWriter():
+		return volume.NoCapability
 	}
-	return !held || request.ReadOnly || request.Access == volume.SingleNodeMultiWriter
+	return 0
 }
 
 // FindVolume returns the volume that one of an alloc's requests finds from a node.

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -35,4 +36,10 @@ func Printable(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// Message makes a plugin's or a node's message safe to keep and to show.
+func Message(message string) string {
+	message = Printable(message[:min(len(message), MaxMessage)])
+	return cmp.Or(strings.Clone(strings.TrimSpace(message)), "no message was given")
 }

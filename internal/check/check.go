@@ -21,8 +21,12 @@ const (
 	MaxConstraints = 128
 	MaxPattern     = 2048
 	MaxBatch       = 100_000
+	MaxEnded       = 1 << 16 // alloc IDs that are remembered
 	MaxNodes       = 1 << 20
 )
+
+// FSTypeOfBlockDevice is a problem that the first edition of the rules did not find.
+const FSTypeOfBlockDevice = "cannot be set on a volume that offers only block devices"
 
 // ID checks a required identifier.
 func ID[S ~string](id S) string {

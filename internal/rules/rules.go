@@ -26,6 +26,22 @@ type Change Number
 const (
 	// HashedHistory chains a hash of every commit's changes.
 	HashedHistory = Change(Second)
+	// EndedAllocs remembers the IDs of allocs that have ended.
+	EndedAllocs = Change(Second)
+	// PreviousBoot remembers the boot ID that a node had before.
+	PreviousBoot = Change(Second)
+	// Dismissals has a move dismiss the copy that it leaves, and a deleting volume not count as data.
+	Dismissals = Change(Second)
+	// Owners gives volumes owners, and keeps a pin by hand off another replica's volume.
+	Owners = Change(Second)
+	// OneDirectory keeps volumes from sharing a path, and a claimed static volume's name from being taken.
+	OneDirectory = Change(Second)
+	// MoveOnOneNode lets a volume move to another path on its node.
+	MoveOnOneNode = Change(Second)
+	// UpdatesThatTakeEffect refuses what a plugin would never hear of, and lets mount flags change in use.
+	UpdatesThatTakeEffect = Change(Second)
+	// StatusExplains has a volume's message say what is wrong even when no step has failed.
+	StatusExplains = Change(Second)
 )
 
 // Has reports whether a change is in force in this edition.

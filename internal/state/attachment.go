@@ -28,6 +28,8 @@ type AttachmentRow struct {
 	StagingPath    string
 	ExpandedTo     int64
 	Step           PendingStep
+	// OldMountFlags are the flags that it began with, if the volume has had others since.
+	OldMountFlags *volume.MountFlags
 }
 
 // Kind implements [Row].
@@ -54,6 +56,7 @@ func (r *AttachmentRow) code(c *wire.Coder) {
 	wire.Int(c, &r.ExpandedTo)
 	r.Step.code(c)
 	c.EndOfFormat1()
+	wire.Optional(c, &r.OldMountFlags, wire.MountFlags)
 }
 
 func (r *AttachmentRow) indexed(s *State) Row {
@@ -164,6 +167,9 @@ func (r *AttachmentRow) describeStepFor(s *State, c *ClaimRow) claims.Step {
 	step.ExternalNodeID = r.ExternalNodeID
 	if step.ExternalNodeID == "" { // imported before the node reported the plugin
 		step.ExternalNodeID = s.Node(r.Node).Reports().CSINodes[entry.Row.Spec.Plugin].ExternalNodeID
+	}
+	if r.OldMountFlags != nil {
+		step.Volume.Spec.MountFlags = *r.OldMountFlags
 	}
 	step.Capability = r.Capability
 	step.ReadOnly = r.ReadOnly

@@ -76,7 +76,20 @@ func (s *State) dump() *set.Set[string] {
 	add("host IDs: %s", pairs(s.hostIDs.All()))
 	add("disks: %s", pairs(s.disks.All()))
 	add("name uses: %s", pairs(s.nameUses.All()))
-	add("orphans: %s", pairs(s.orphans.All()))
+	for _, reports := range []persist.Tree[string, *UnmatchedReport]{s.orphans.byName, s.orphans.byID, s.orphans.blocking} {
+		for key, report := range reports.All() {
+			add("unmatched report %q: %v", key, *report)
+		}
+	}
+	for node, paths := range s.paths.All() {
+		add("paths of %s: %s", node, pairs(paths.listed.All()))
+		for at, dir := range paths.directories.All() {
+			add("directory %q of %s: %v %s", at, node, dir.names, pairs(dir.uses.All()))
+		}
+	}
+	add("dismissals: %s", addresses(s.orphans.dismissals.All()))
+	add("owned: %s", pairs(s.owned.All()))
+	add("ended: %s %s", addresses(s.endedRing.All()), addresses(s.endedIDs.All()))
 	add("allocs: %s", addresses(s.allocs.All()))
 	add("pins: %s", addresses(s.pins.All()))
 	add("due: %s", addresses(s.due.All()))
@@ -100,7 +113,7 @@ func (p *PluginEntry) dump(id volume.PluginID, add func(string, ...any)) {
 }
 
 func (e *VolumeEntry) dump() string {
-	line := fmt.Sprintf("%p %v %v %s %s", e.Row, e.Live, e.Holding, addresses(e.Waiting.All()), addresses(e.Pins.All()))
+	line := fmt.Sprintf("%p %p %v %v %s %s", e.Row, e.staticOwner, e.Live, e.Holding, addresses(e.Waiting.All()), addresses(e.Pins.All()))
 	for node, on := range e.OnNodes.All() {
 		line += fmt.Sprintf(", on %s: %s %v %d %p", node, addresses(on.Claims.All()), on.Use, on.Mounted, on.Attachment)
 	}

@@ -74,6 +74,8 @@ func (d *Draft) indexClaim(old, changed *ClaimRow) (effect ClaimEffect) {
 	}
 	effect.VolumeEased = entry.Waiting.Len() > 0 && heldBefore&^entry.Holding.Usage() != 0
 	d.putNodeEntry(c.Node, node)
+	d.countStaticClaim(changed, 1)
+	d.countStaticClaim(old, -1)
 	d.putEntry(c.Volume, &entry)
 	d.indexStep(old, changed)
 	return effect

@@ -26,7 +26,8 @@ type CountersRow struct {
 	Version Version
 	Serial  uint64 // the last number given to a claim, volume or step
 	Rules   rules.Number
-	Rows    int // how many other rows there are, so that a lost one is noticed
+	Rows    int    // how many other rows there are, so that a lost one is noticed
+	Endings uint64 // how many allocs have ended
 }
 
 // Kind implements [Row].
@@ -43,6 +44,7 @@ func (r *CountersRow) code(c *wire.Coder) {
 	wire.Int(c, &r.Rows)
 	wire.Int(c, &r.Rules)
 	c.Bytes(r.Version.Hash[:])
+	c.Uint64(&r.Endings)
 	if r.Rules > rules.Present {
 		c.Unknown(fmt.Sprintf("the rules number %d", r.Rules))
 	}
@@ -56,7 +58,9 @@ func (*CountersRow) indexed(s *State) Row {
 	return &copied
 }
 
-func (*CountersRow) check(*State) error { return nil }
+func (r *CountersRow) check(s *State) error {
+	return require(r.Serial >= s.counters.Serial, "its serial has gone back")
+}
 
 func (r *CountersRow) insert(d *Draft) { d.counters = *r }
 

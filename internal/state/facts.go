@@ -14,6 +14,9 @@ type VolumeFacts struct {
 	State    volume.State
 	ReadOnly bool
 	Pinned   bool
+	Owned    bool
+	// Of a static volume: its directory is another's, which allows no writer or may have one.
+	PathForbidsWriters, PathHasOtherWriters bool
 }
 
 // Facts returns the facts of a CSI or dynamic volume, which must have a row.
@@ -29,17 +32,23 @@ func FactsOfNew(spec *volume.Spec) VolumeFacts {
 }
 
 // staticFacts returns the facts of a static volume that its node reports.
-func (e *VolumeEntry) staticFacts(report fingerprint.HostVolume) VolumeFacts {
-	facts := VolumeFacts{State: volume.Ready, ReadOnly: report.ReadOnly}
+func (s *State) staticFacts(ref volume.Ref, report fingerprint.HostVolume) VolumeFacts {
+	others := s.otherUses(ref, report.Path)
+	facts := VolumeFacts{
+		State: volume.Ready, ReadOnly: report.ReadOnly,
+		PathForbidsWriters:  others.dynamic > 0 || others.exclusive > 0,
+		PathHasOtherWriters: !report.ReadOnly && (others.writable > 0 || others.written > 0),
+	}
 	for mode := volume.SingleNodeReaderOnly; !mode.MultiNode(); mode++ {
 		facts.Offers |= CapabilitySetOf(volume.Capability{Access: mode})
 	}
-	return e.withUse(facts)
+	return s.Entry(ref).withUse(facts)
 }
 
 func (e *VolumeEntry) withUse(facts VolumeFacts) VolumeFacts {
 	facts.Live = e.Live.Usage()
 	facts.Pinned = e.Pins.Len() > 0
+	facts.Owned = e.Owner().Job != ""
 	return facts
 }
 

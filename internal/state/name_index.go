@@ -12,6 +12,8 @@ type HostCell struct {
 	Namespace string // of a dynamic volume
 	VolumeFacts
 	Holder NameHolder
+	// StaticClaimed says that the static volume of that name has claims, whatever the node now reports.
+	StaticClaimed bool
 }
 
 // NameHolder says what has a name on a node. The zero value is nothing.
@@ -41,20 +43,25 @@ func (s *State) NameColumn(name string) *persist.Vector[HostCell] {
 }
 
 // CellOf works out what has a name on a node. It is zero if the name is free or the node is unknown.
-func (s *State) CellOf(node *NodeEntry, name string) HostCell {
+func (s *State) CellOf(node *NodeEntry, name string) (cell HostCell) {
 	row := node.Row()
-	report, reported := row.Reports().HostVolumes[name]
-	key := node.Volumes.Find(name)
-	switch {
-	case !row.Known(), key == nil && !reported:
+	if !row.Known() {
 		return HostCell{}
-	case key != nil:
-		return HostCell{Holder: DynamicVolume, Namespace: key.Namespace, VolumeFacts: s.VolumeEntry(*key).Facts()}
-	case report.ID != "":
-		return HostCell{Holder: OrphanReport}
 	}
-	entry := s.Entry(volume.Ref{Node: row.ID, Name: name})
-	return HostCell{Holder: StaticVolume, VolumeFacts: entry.staticFacts(report)}
+	if key := node.Volumes.Find(name); key != nil {
+		return HostCell{Holder: DynamicVolume, Namespace: key.Namespace, VolumeFacts: s.VolumeEntry(*key).Facts()}
+	}
+	static := volume.Ref{Node: row.ID, Name: name}
+	cell.StaticClaimed = s.Entry(static).Claimed()
+	report, reported := row.Reports().HostVolumes[name]
+	switch {
+	case reported && report.ID != "":
+		cell.Holder = OrphanReport
+	case reported:
+		cell.Holder = StaticVolume
+		cell.VolumeFacts = s.staticFacts(static, report)
+	}
+	return cell
 }
 
 // FindHostVolume returns the host volume that a request from the namespace finds on a node.
@@ -70,15 +77,19 @@ func (s *State) FindHostVolume(namespace string, id volume.NodeID, name string) 
 	return volume.Ref{Key: node.Volumes.Get(name)}, true
 }
 
-// HasDynamicNamed reports whether a namespace has a dynamic volume of that name on any node.
-func (s *State) HasDynamicNamed(namespace, name string) bool {
-	return s.nameUses.Find(volume.Key{Namespace: namespace, ID: name}) != nil
+// nameUse counts the volumes of one name.
+type nameUse struct{ all, deleting int32 }
+
+// DynamicNamed counts a namespace's dynamic volumes of one name, and those of them that are being deleted.
+func (s *State) DynamicNamed(namespace, name string) (all, deleting int32) {
+	use := s.nameUses.Get(volume.Key{Namespace: namespace, ID: name})
+	return use.all, use.deleting
 }
 
 // HasStaticNamed reports whether any node reports a static volume of that name.
 func (s *State) HasStaticNamed(name string) bool { return s.nameUses.Find(volume.Key{ID: name}) != nil }
 
-// indexName brings the cell of one name on one node up to date.
+// indexName brings up to date all that follows from the record and the report of one name on one node.
 func (d *Draft) indexName(id volume.NodeID, name string) {
 	if node, known := locate(d.NodeEntry(id)); known {
 		d.indexNameAt(node, name)
@@ -86,13 +97,25 @@ func (d *Draft) indexName(id volume.NodeID, name string) {
 }
 
 func (d *Draft) indexNameAt(node nodeAt, name string) {
-	d.indexOrphan(node, name)
+	d.indexOrphan(node.id, node.entry, name)
+	d.indexPaths(node, name)
+	d.indexCellAt(node, name)
+}
+
+// indexCell is indexName after a change that leaves the record and the report alone.
+func (d *Draft) indexCell(id volume.NodeID, name string) {
+	if node, known := locate(d.NodeEntry(id)); known {
+		d.indexCellAt(node, name)
+	}
+}
+
+func (d *Draft) indexCellAt(node nodeAt, name string) {
 	cell := d.CellOf(node.entry, name)
 	column := d.NameColumn(name)
 	if cell == orZero(column.Find(node.index)) {
 		return
 	}
-	changed := column.SetOrDelete(node.index, cell, cell.Holder != 0)
+	changed := column.SetOrDelete(node.index, cell, cell != HostCell{})
 	d.names = d.names.SetOrDelete(name, changed, changed.Len() > 0)
 	d.touch(NameTopic(name))
 }
@@ -109,7 +132,7 @@ func (d *Draft) indexReportedNames(node nodeAt, old *NodeRow) (changed []string)
 				continue
 			}
 			statics := OneIf(reported && report.ID == "") - OneIf(wasReported && oldReport.ID == "")
-			d.countName(volume.Key{ID: name}, statics)
+			d.countName(volume.Key{ID: name}, nameUse{all: statics})
 			d.indexNameAt(node, name)
 			changed = append(changed, name)
 		}
@@ -118,15 +141,22 @@ func (d *Draft) indexReportedNames(node nodeAt, old *NodeRow) (changed []string)
 		for name := range node.entry.Volumes.All() {
 			d.indexNameAt(node, name)
 		}
+		for _, c := range node.entry.Claims.All() {
+			if c.Volume.Static() {
+				d.indexCellAt(node, c.Volume.Name)
+			}
+		}
 	}
 	return changed
 }
 
-func (d *Draft) countName(name volume.Key, change int32) {
-	if change == 0 {
+func (d *Draft) countName(name volume.Key, change nameUse) {
+	if change == (nameUse{}) {
 		return
 	}
-	uses := d.nameUses.Get(name) + int(change)
-	d.nameUses = d.nameUses.SetOrDelete(name, uses, uses > 0)
+	use := d.nameUses.Get(name)
+	use.all += change.all
+	use.deleting += change.deleting
+	d.nameUses = d.nameUses.SetOrDelete(name, use, use.all > 0)
 	d.touch(NameTopic(name.ID))
 }

@@ -20,6 +20,8 @@ type NodeRow struct {
 	NodeIndex int
 	Fenced    bool
 	Epoch     uint64
+	// PreviousBootID is the boot ID that a known node had before its present one.
+	PreviousBootID string
 }
 
 // Kind implements [Row].
@@ -68,6 +70,7 @@ func (r *NodeRow) code(c *wire.Coder) {
 	c.Flags(&r.Fenced)
 	c.Uint64(&r.Epoch)
 	c.EndOfFormat1()
+	wire.String(c, &r.PreviousBootID)
 }
 
 func (r *NodeRow) indexed(s *State) Row { return rowOrNil(s.NodeEntry(r.ID).row) }

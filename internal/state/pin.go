@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"iter"
 
 	"github.com/berth/berth/claims"
@@ -20,12 +19,8 @@ func (*PinRow) Kind() Kind { return PinKind }
 // Key implements [Row].
 func (r *PinRow) Key() string { return pinKey(r.Replica, r.Request) }
 
-func jobPrefix(kind Kind, namespace, job string) string {
-	return kind.prefix() + namespace + separator + job + separator
-}
-
 func pinKey(r claims.Replica, request string) string {
-	return fmt.Sprintf("%s%s"+separator+"%016x%s", jobPrefix(PinKind, r.Namespace, r.Job), r.Group, r.Index, request)
+	return PinKind.prefix() + replicaPrefix(r) + request
 }
 
 func (r *PinRow) code(c *wire.Coder) { wire.Pin(c, &r.Pin) }
@@ -76,7 +71,7 @@ func (s *State) PinsOfReplica(replica claims.Replica) iter.Seq[*PinRow] {
 
 // PinsOfJob yields a job's pins, by replica and then request.
 func (s *State) PinsOfJob(namespace, job string) iter.Seq[*PinRow] {
-	return s.pinsUnder(jobPrefix(PinKind, namespace, job))
+	return s.pinsUnder(PinKind.prefix() + jobPrefix(namespace, job))
 }
 
 // Pins yields every pin, by replica and then request.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/volume"
 )
 
@@ -89,18 +90,27 @@ func (s *State) copyClaims(rows []*ClaimRow) []claims.Claim {
 
 // hostPath returns where a claim's host volume is on its node.
 func (s *State) hostPath(c *ClaimRow) string {
-	name, recorded := c.Volume.Name, c.Path
-	if row := s.Volume(c.Volume.Key); row != nil {
-		if row.Status.Adopted {
-			return row.Status.Path // the node's report may still be of a copy that was left behind
-		}
-		name, recorded = row.Spec.Name, row.Status.Path
+	if !c.Volume.Static() {
+		return s.PathOf(s.Volume(c.Volume.Key))
 	}
-	report, reported := s.Node(c.Node).Reports().HostVolumes[name]
-	if reported && report.ID == c.Volume.Key.ID {
+	report, reported := s.Node(c.Node).Reports().HostVolumes[c.Volume.Name]
+	keepsItsPath := c.Phase.Holds() && s.Has(rules.OneDirectory)
+	if reported && report.ID == "" && !keepsItsPath {
 		return report.Path
 	}
-	return recorded
+	return c.Path
+}
+
+// PathOf returns where a dynamic volume is on its node.
+func (s *State) PathOf(row *VolumeRow) string {
+	report := s.Node(row.Spec.Node).Reports().HostVolumes[row.Spec.Name]
+	switch {
+	case row.Status.Adopted, !report.IsOf(&row.Volume): // its node may still report a copy that was left behind
+		return row.Status.Path
+	case row.Status.State != volume.Ready && s.Has(rules.OneDirectory): // the report may be the trouble
+		return row.Status.Path
+	}
+	return report.Path
 }
 
 // Slots returns a CSI plugin's slots on a node.

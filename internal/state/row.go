@@ -63,6 +63,9 @@ const (
 	PinKind
 	AllocKind
 	AttachmentKind
+	EndedKind
+	DismissalKind
+	StaticOwnerKind
 )
 
 // kindTable has what there is to know of each kind, apart from its rows' methods.
@@ -71,12 +74,15 @@ var kindTable = [...]struct {
 	blank func() Row
 	diff  func(before, after *State, found *differences)
 }{
-	CountersKind:   {"counters", func() Row { return new(CountersRow) }, diffCounters},
-	NodeKind:       {"node", func() Row { return new(NodeRow) }, diffNodes},
-	VolumeKind:     {"volume", func() Row { return new(VolumeRow) }, diffVolumes},
-	PinKind:        {"pin", func() Row { return new(PinRow) }, diffPins},
-	AllocKind:      {"alloc", func() Row { return new(AllocRow) }, diffAllocs},
-	AttachmentKind: {"attachment", func() Row { return new(AttachmentRow) }, diffAttachments},
+	CountersKind:    {"counters", func() Row { return new(CountersRow) }, diffCounters},
+	NodeKind:        {"node", func() Row { return new(NodeRow) }, diffNodes},
+	VolumeKind:      {"volume", func() Row { return new(VolumeRow) }, diffVolumes},
+	PinKind:         {"pin", func() Row { return new(PinRow) }, diffPins},
+	AllocKind:       {"alloc", func() Row { return new(AllocRow) }, diffAllocs},
+	AttachmentKind:  {"attachment", func() Row { return new(AttachmentRow) }, diffAttachments},
+	EndedKind:       {"ended", func() Row { return new(EndedRow) }, diffEnded},
+	DismissalKind:   {"dismissal", func() Row { return new(DismissalRow) }, diffDismissals},
+	StaticOwnerKind: {"static-owner", func() Row { return new(StaticOwnerRow) }, diffStaticOwners},
 }
 
 func (k Kind) known() bool { return k > 0 && int(k) < len(kindTable) }

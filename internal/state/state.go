@@ -25,16 +25,21 @@ type State struct {
 	names   persist.Map[string, persist.Vector[HostCell]]
 
 	volumes  persist.Map[volume.Key, VolumeEntry]
-	statics  persist.Map[volume.Ref, VolumeEntry] // those with a claim or a pin
+	statics  persist.Map[volume.Ref, VolumeEntry] // those with a claim, a pin or an owner
 	hostIDs  persist.Map[string, volume.Key]
 	disks    persist.Map[disk, volume.Key]
-	nameUses persist.Map[volume.Key, int] // dynamic volumes by namespace and name; static ones under no namespace
-	orphans  persist.Tree[string, Orphan] // by name and node
+	nameUses persist.Map[volume.Key, nameUse] // dynamic volumes by namespace and name; static ones under no namespace
+	orphans  orphanIndex
+	paths    persist.Map[volume.NodeID, nodePaths]
+	owned    persist.Tree[string, volume.Ref] // by owner
 	buckets  persist.Tree[string, listBucket]
 
 	allocs persist.Map[volume.AllocID, *AllocRow]
 	pins   persist.Tree[string, *PinRow]
 	due    persist.Tree[uint64, StepOwner] // by the step's serial
+
+	endedRing persist.Map[int, *EndedRow] // by slot
+	endedIDs  persist.Map[volume.AllocID, *EndedRow]
 }
 
 // Restores returns how many restores came before this state.
@@ -51,7 +56,8 @@ func (s *State) Replacing(old *State) *State {
 type Draft struct {
 	State
 	// journal is nil in a plan, which nobody stores or watches.
-	journal *Journal
+	journal   *Journal
+	disturbed Disturbances
 }
 
 // Draft forks s in constant time, for a commit at the given index. The journal may be nil.
@@ -65,6 +71,9 @@ func (s *State) Draft(index uint64, journal *Journal) *Draft {
 	d.allocs.Own(owner)
 	d.disks.Own(owner)
 	d.hostIDs.Own(owner)
+	d.paths.Own(owner)
+	d.endedRing.Own(owner)
+	d.endedIDs.Own(owner)
 	return d
 }
 
@@ -75,5 +84,6 @@ func (s *State) Continue() *Draft { return &Draft{State: *s} }
 // Finish returns the draft as a state, without writing to the backend.
 func (d *Draft) Finish() *State {
 	d.journal = nil
+	d.disturbed = Disturbances{}
 	return &d.State
 }

@@ -48,7 +48,7 @@ func SlotsTopic(id volume.PluginID) Topic { return Topic{kind: aboutSlots, name:
 // RoomTopic is the topic of a host plugin's nodes, and of their free bytes.
 func RoomTopic(id volume.PluginID) Topic { return Topic{kind: aboutRoom, name: string(id)} }
 
-// PinsTopic is the topic of a job's pins.
+// PinsTopic is the topic of a job's pins, and of what its replicas own.
 func PinsTopic(namespace, job string) Topic { return Topic{aboutPins, namespace, job} }
 
 // ReadyNodesTopic is the topic of a node becoming ready.

@@ -15,6 +15,8 @@ type VolumeRow struct {
 	volume.Volume
 	Provisioned bool  // its create or adopt step is done
 	WasReady    bool  // on its present node
+	AcceptLoss  bool  // the adopt step that it owes may find its data gone
+	PathRefused bool  // its create failed because the plugin gave it another volume's path
 	NodeBytes   int64 // the size to which each attachment must expand it, if any
 	Step        PendingStep
 }
@@ -36,6 +38,9 @@ func (r *VolumeRow) WantsToGrow() bool {
 	return r.Status.Bytes > 0 && r.Spec.MinBytes > r.Status.Bytes && r.Spec.Plugin != ""
 }
 
+// OwesAdopt reports whether a host volume has a path that its node has yet to record.
+func (r *VolumeRow) OwesAdopt() bool { return !r.Provisioned && r.Status.Path != "" }
+
 // CouldNotBeMade reports whether the volume's create or adopt step has failed permanently.
 func (r *VolumeRow) CouldNotBeMade() bool {
 	return r.Step.Failure.Final && (r.Step.Kind == claims.Create || r.Step.Kind == claims.Adopt)
@@ -44,7 +49,7 @@ func (r *VolumeRow) CouldNotBeMade() bool {
 func (r *VolumeRow) code(c *wire.Coder) {
 	defer c.Record("a volume's row").End()
 	wire.Volume(c, &r.Volume)
-	c.Flags(&r.Provisioned, &r.WasReady)
+	c.Flags(&r.Provisioned, &r.WasReady, &r.AcceptLoss, &r.PathRefused)
 	wire.Int(c, &r.NodeBytes)
 	r.Step.code(c)
 	c.EndOfFormat1()
@@ -118,4 +123,6 @@ func (r *VolumeRow) WithStep(step PendingStep) StepOwner {
 
 func (r *VolumeRow) subject() (volume.Key, volume.NodeID) { return r.ID(), r.Spec.Node }
 
-func (r *VolumeRow) describeStep(*State) claims.Step { return claims.Step{Volume: r.Clone()} }
+func (r *VolumeRow) describeStep(*State) claims.Step {
+	return claims.Step{Volume: r.Clone(), AcceptLoss: r.AcceptLoss && r.Step.Kind == claims.Adopt}
+}

@@ -17,6 +17,8 @@ type VolumeEntry struct {
 	OnNodes persist.Tree[volume.NodeID, VolumeOnNode]
 	Waiting ClaimsByAge
 	Pins    persist.Tree[string, *PinRow]
+
+	staticOwner *StaticOwnerRow
 }
 
 // VolumeOnNode is one volume's claims and attachment on one node.
@@ -102,13 +104,13 @@ func (d *Draft) putEntry(ref volume.Ref, entry *VolumeEntry) {
 	inUse := *entry != VolumeEntry{}
 	if ref.Static() {
 		d.statics = d.statics.SetOrDelete(ref, *entry, inUse)
-		d.indexName(ref.Node, ref.Name)
+		d.indexCell(ref.Node, ref.Name)
 		return
 	}
 	d.volumes = d.volumes.SetOrDelete(ref.Key, *entry, inUse)
 	d.touch(VolumeTopic(ref.Key))
 	if row := entry.Row; row != nil && row.Spec.Kind == volume.Host {
-		d.indexName(row.Spec.Node, row.Spec.Name)
+		d.indexCell(row.Spec.Node, row.Spec.Name)
 	}
 }
 
@@ -116,17 +118,28 @@ func (d *Draft) putEntry(ref volume.Ref, entry *VolumeEntry) {
 func (d *Draft) ReplaceVolume(old, row *VolumeRow) {
 	key := cmp.Or(row, old).ID()
 	d.record(rowOrNil(old), rowOrNil(row))
-	if before, after := old.footprint(), row.footprint(); before != after {
+	d.touch(VolumeTopic(key))
+	entry := *d.VolumeEntry(key)
+	oldOwner := entry.Owner()
+	entry.Row = row
+	d.volumes = d.volumes.SetOrDelete(key, entry, entry != VolumeEntry{})
+
+	before, after := old.footprint(), row.footprint()
+	if before != after {
 		d.indexFootprint(key, before, false)
 		d.indexFootprint(key, after, true)
 	}
-	entry := *d.VolumeEntry(key)
-	entry.Row = row
-	d.putEntry(volume.Ref{Key: key}, &entry)
+	d.indexOwner(volume.Ref{Key: key}, oldOwner, entry.Owner())
 	d.rebucket(key, d.bucketOf(old), d.bucketOf(row))
 	d.indexStep(old, row)
-	if old != nil && old.Spec.Kind == volume.Host && (row == nil || row.Spec.Node != old.Spec.Node) {
-		d.indexName(old.Spec.Node, old.Spec.Name)
+	if before.node != "" && before.node != after.node {
+		d.indexName(before.node, before.name)
+	}
+	if after.node != "" {
+		d.indexName(after.node, after.name)
+	}
+	if before.node != "" || after.node != "" {
+		d.indexOrphansOfID(key.ID)
 	}
 }
 
@@ -143,9 +156,10 @@ type footprint struct {
 	externalID string
 	growing    bool
 	// Of a host volume.
-	node  volume.NodeID
-	name  string
-	bytes int64
+	node     volume.NodeID
+	name     string
+	bytes    int64
+	deleting bool
 }
 
 func (r *VolumeRow) footprint() footprint {
@@ -155,7 +169,10 @@ func (r *VolumeRow) footprint() footprint {
 	case r.Spec.Kind == volume.CSI:
 		return footprint{plugin: r.Spec.Plugin, externalID: r.Status.ExternalID, growing: r.WantsToGrow()}
 	}
-	return footprint{plugin: r.Spec.Plugin, node: r.Spec.Node, name: r.Spec.Name, bytes: r.ReservedBytes()}
+	return footprint{
+		plugin: r.Spec.Plugin, node: r.Spec.Node, name: r.Spec.Name, bytes: r.ReservedBytes(),
+		deleting: r.Status.State == volume.Deleting,
+	}
 }
 
 // indexFootprint adds a footprint if present is true, and otherwise removes it.
@@ -177,7 +194,7 @@ func (d *Draft) indexHostFootprint(key volume.Key, f footprint, present bool) {
 	sign := 2*OneIf(present) - 1
 	d.hostIDs = d.hostIDs.SetOrDelete(key.ID, key, present)
 	d.touch(HostIDTopic(key.ID))
-	d.countName(volume.Key{Namespace: key.Namespace, ID: f.name}, sign)
+	d.countName(volume.Key{Namespace: key.Namespace, ID: f.name}, nameUse{all: sign, deleting: sign * OneIf(f.deleting)})
 
 	entry := *d.NodeEntry(f.node)
 	entry.Volumes = entry.Volumes.SetOrDelete(f.name, key, present)

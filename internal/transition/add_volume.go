@@ -10,7 +10,7 @@ import (
 
 // AddVolume creates or registers a volume.
 func (d *Draft) AddVolume(spec volume.Spec, origin volume.Origin) error {
-	if err := spec.ValidateFor(origin); err != nil {
+	if err := admit.Valid(d.state, spec.ValidateFor(origin)); err != nil {
 		return err
 	}
 	spec = spec.Normalized()
@@ -31,9 +31,9 @@ func (d *Draft) requireAddableHost(spec *volume.Spec, origin volume.Origin) erro
 	}
 	fit := admit.NewFit(d.state, spec, max(spec.MinBytes, spec.Bytes))
 	if origin == volume.Registered {
-		return fit.RequireOnKnownNode()
+		return cmp.Or(fit.RequireOnKnownNode(), admit.RequireOwnPath(d.state, spec, spec.Path))
 	}
-	return fit.RequireOnReadyNode()
+	return fit.ToCreate().RequireOnReadyNode()
 }
 
 func (d *Draft) requireAddableCSI(spec *volume.Spec, origin volume.Origin) error {

@@ -2,6 +2,8 @@ package transition
 
 import (
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -9,11 +11,15 @@ import (
 // settleVolume brings a volume's state and step up to date with its node, plugin and claims.
 func (d *Draft) settleVolume(key volume.Key) {
 	old := d.state.Volume(key)
-	if old == nil || d.stateOf(old) == old.Status.State && d.stepOwed(old) == old.Step.Kind {
+	if old == nil || d.settled(old) {
 		return
 	}
 	row := *old
 	d.putVolume(old, &row)
+}
+
+func (d *Draft) settled(row *state.VolumeRow) bool {
+	return d.stateOf(row) == row.Status.State && d.stepOwed(row) == row.Step.Kind && d.messageOf(row) == row.Status.Message
 }
 
 // derive fills in the parts of a volume's row that follow from the rest.
@@ -30,7 +36,8 @@ func (d *Draft) derive(old, row *state.VolumeRow) {
 	if ready && row.CouldNotBeMade() && old.Status.State != volume.Ready {
 		row.Step = d.renewed(row.Step) // its node has made it after all, and can now give its path and size
 	}
-	row.Status.Message = row.Step.Failure.Message
+	row.Status.Message = d.messageOf(row)
+	row.PathRefused = row.PathRefused && row.CouldNotBeMade()
 	row.WasReady = row.WasReady || ready
 }
 
@@ -40,7 +47,7 @@ func (d *Draft) stateOf(row *state.VolumeRow) volume.State {
 		return volume.Deleting
 	case row.Spec.Kind == volume.CSI && row.Provisioned:
 		return volume.Ready
-	case row.Spec.Kind == volume.Host && d.presentOnItsNode(row):
+	case row.Spec.Kind == volume.Host && admit.ReportProblem(d.state, row) == "":
 		return volume.Ready
 	case row.CouldNotBeMade():
 		return volume.Failed
@@ -50,13 +57,22 @@ func (d *Draft) stateOf(row *state.VolumeRow) volume.State {
 	return volume.Pending
 }
 
-// presentOnItsNode reports whether a host volume's node is up, and reports it.
-func (d *Draft) presentOnItsNode(row *state.VolumeRow) bool {
-	node := d.state.Node(row.Spec.Node)
-	report := node.Reports().HostVolumes[row.Spec.Name]
-	// Until it is adopted, a report of another path is of a copy that was left behind.
-	leftBehind := row.Status.Adopted && !row.Provisioned && report.Path != row.Status.Path
-	return node.Up() && report.ID == row.Spec.ID && !leftBehind
+// messageOf says what is wrong with a volume whose state and step are up to date.
+func (d *Draft) messageOf(row *state.VolumeRow) string {
+	awaitsItsNode := row.Spec.Kind == volume.Host && (row.Status.State == volume.Pending || row.Status.State == volume.Unavailable)
+	if row.Step.Failed() || !awaitsItsNode || !d.state.Has(rules.StatusExplains) {
+		return row.Step.Failure.Message
+	}
+	problem := admit.ReportProblem(d.state, row)
+	if problem == admit.NotReported && (!row.Provisioned || !row.WasReady) {
+		return "" // as is to be expected so early
+	}
+	return problem
+}
+
+// hasNoStorage reports whether deleting a volume would leave its plugin nothing of its own to delete.
+func hasNoStorage(row *state.VolumeRow) bool {
+	return row.CouldNotBeMade() && (row.Spec.Kind == volume.CSI || row.PathRefused)
 }
 
 // stepOwed returns the kind of step that a volume owes, or zero.
@@ -67,7 +83,7 @@ func (d *Draft) stepOwed(row *state.VolumeRow) claims.StepKind {
 		return claims.Create
 	case row.Status.State == volume.Deleting:
 		return claims.Delete
-	case !row.Provisioned && row.Status.Adopted:
+	case row.OwesAdopt():
 		return claims.Adopt
 	case !row.Provisioned:
 		return claims.Create

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -67,7 +68,11 @@ func (d *Draft) settle() {
 
 // settleSteps gives whatever has been noted the state and the step that now follow.
 func (d *Draft) settleSteps() {
-	for len(d.unsettledVolumes)+len(d.rebootedNodes)+len(d.unsettledAttachments) > 0 {
+	for {
+		d.noteDisturbances()
+		if len(d.unsettledVolumes)+len(d.rebootedNodes)+len(d.unsettledAttachments) == 0 {
+			return
+		}
 		drain(&d.unsettledVolumes, d.settleVolume)
 		drain(&d.rebootedNodes, d.remountAfterReboot)
 		drain(&d.unsettledAttachments, d.settleAttachment)
@@ -115,6 +120,9 @@ func (d *Draft) grantFreed() {
 func (d *Draft) grant(c *state.ClaimRow) {
 	granted := *c
 	granted.Phase = claims.Granted
+	if c.Volume.Static() && d.state.Has(rules.OneDirectory) {
+		granted.Path = d.state.Node(c.Node).Reports().HostVolumes[c.Volume.Name].Path
+	}
 	d.putClaim(c, &granted)
 	d.joinAttachment(&granted)
 }

@@ -22,20 +22,26 @@ func (d *Draft) Fence(id volume.NodeID, epoch uint64) error {
 }
 
 func requireEpoch(row *state.NodeRow, epoch uint64) error {
-	if epoch == row.Epoch {
-		return nil
+	switch {
+	case epoch < row.Epoch:
+		return wrongEpoch(volume.Stale, row, epoch)
+	case epoch > row.Epoch:
+		return wrongEpoch(volume.Invalid, row, epoch)
 	}
-	reason := volume.Stale
-	if epoch > row.Epoch {
-		reason = volume.Invalid
-	}
-	return &volume.Refusal{Reason: reason, Node: row.ID, Detail: fmt.Sprintf("the fence names epoch %d, and the node is at %d", epoch, row.Epoch)}
+	return nil
+}
+
+func wrongEpoch(reason volume.Reason, row *state.NodeRow, epoch uint64) error {
+	return &volume.Refusal{Reason: reason, Node: row.ID, Detail: fmt.Sprintf("the command names epoch %d, and the node is at %d", epoch, row.Epoch)}
 }
 
 // Unfence lifts a fence. It raises the epoch of a known node even if that is not fenced, since the
-// fence may be on its way still.
-func (d *Draft) Unfence(id volume.NodeID) error {
+// fence may be on its way still. The epoch may be nil.
+func (d *Draft) Unfence(id volume.NodeID, epoch *uint64) error {
 	return d.editNode(id, func(row *state.NodeRow) error {
+		if epoch != nil && *epoch != row.Epoch {
+			return wrongEpoch(volume.Stale, row, *epoch)
+		}
 		if row.Fenced || row.Known() {
 			row.Fenced = false
 			row.Epoch++

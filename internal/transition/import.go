@@ -14,7 +14,7 @@ import (
 
 // Import records an alloc that already runs. Mounts are by request name.
 func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string]claims.Mounted) error {
-	if err := validateImport(&alloc, mounts); err != nil {
+	if err := d.validateImport(&alloc, mounts); err != nil {
 		return err
 	}
 	if err := admit.RequireNode(d.state, node); err != nil {
@@ -44,6 +44,7 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 		}
 		row = d.admitClaim(row, c)
 	}
+	d.draft.UnmarkEnded(alloc.ID)
 	if len(row.Claims) > 0 {
 		d.draft.NoteImport(row.Claims[0].Serial)
 	}
@@ -98,9 +99,9 @@ func (d *Draft) requireStagingPaths(row *state.AllocRow, mounts map[string]claim
 	return bad.Err()
 }
 
-func validateImport(alloc *claims.Alloc, mounts map[string]claims.Mounted) error {
+func (d *Draft) validateImport(alloc *claims.Alloc, mounts map[string]claims.Mounted) error {
 	var bad volume.FieldErrors
-	bad.Nest("", alloc.Validate())
+	bad.Nest("", admit.Valid(d.state, alloc.Validate()))
 	bad.Add("Mounts", check.Count(len(mounts), check.MaxRequests))
 	if len(bad) > 0 {
 		return bad.Err()

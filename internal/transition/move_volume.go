@@ -5,15 +5,16 @@ import (
 
 	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
 
 // SetTopology replaces the topology of a ready CSI volume.
-func (d *Draft) SetTopology(key volume.Key, topology volume.Topology) error {
+func (d *Draft) SetTopology(target admit.Target, topology volume.Topology) error {
 	var bad volume.FieldErrors
 	bad.Nest("Topology", topology.Validate())
-	old, err := admit.RequireVolume(d.state, key, volume.CSI)
+	old, err := admit.RequireVolume(d.state, target, volume.CSI)
 	if err := cmp.Or(bad.Err(), err); err != nil {
 		return err
 	}
@@ -29,19 +30,19 @@ func (d *Draft) SetTopology(key volume.Key, topology volume.Topology) error {
 	return nil
 }
 
-// MoveVolume records that a host volume's data has been copied to a path on another node.
-func (d *Draft) MoveVolume(key volume.Key, node volume.NodeID, path string) error {
+// MoveVolume records that a host volume's data has been copied to another path, on any node.
+func (d *Draft) MoveVolume(target admit.Target, node volume.NodeID, path string) error {
 	var bad volume.FieldErrors
 	bad.Add("Node", check.ID(node))
 	bad.Add("Path", cmp.Or(check.If(path == "", "is required"), check.Text(path)))
 	if err := bad.Err(); err != nil {
 		return err
 	}
-	old, err := admit.RequireVolume(d.state, key, volume.Host)
+	old, err := admit.RequireVolume(d.state, target, volume.Host)
 	if volume.ReasonOf(err) == volume.Invalid {
 		return err
 	}
-	if err == nil && old.Spec.Node == node {
+	if err == nil && d.isAt(old, node, path) {
 		return nil
 	}
 	if err := cmp.Or(admit.RequireNode(d.state, node), err); err != nil {
@@ -59,10 +60,36 @@ func (d *Draft) MoveVolume(key volume.Key, node volume.NodeID, path string) erro
 	row.Status.Adopted = true
 	row.Provisioned = false
 	row.WasReady = false
+	row.AcceptLoss = false
 	row.Step = state.PendingStep{}
-	if err := admit.NewFit(d.state, &row.Spec, row.ReservedBytes()).RequireOnReadyNode(); err != nil {
+	if err := cmp.Or(d.requireFitsAfterMove(old, &row), admit.RequireOwnPath(d.state, &row.Spec, path)); err != nil {
 		return err
 	}
 	d.putVolume(old, &row)
+	d.dismissCopyOf(old)
 	return nil
+}
+
+// isAt reports whether a move to the node and path would do nothing.
+func (d *Draft) isAt(row *state.VolumeRow, node volume.NodeID, path string) bool {
+	samePath := state.CleanPath(path) == state.CleanPath(d.state.PathOf(row))
+	return row.Spec.Node == node && (samePath || !d.state.Has(rules.MoveOnOneNode))
+}
+
+func (d *Draft) requireFitsAfterMove(old, row *state.VolumeRow) error {
+	spec, bytes := row.Spec, row.ReservedBytes()
+	if old.Spec.Node == spec.Node { // it has its name and its bytes there already
+		spec.Name = ""
+		bytes = 0
+	}
+	return admit.NewFit(d.state, &spec, bytes).RequireOnReadyNode()
+}
+
+// dismissCopyOf dismisses what a volume's old node reports of it, if a move has made that an orphan.
+func (d *Draft) dismissCopyOf(old *state.VolumeRow) {
+	report := d.state.Node(old.Spec.Node).Reports().HostVolumes[old.Spec.Name]
+	orphan, isOrphan := d.state.OrphanAt(old.Spec.Node, old.Spec.Name)
+	if isOrphan && report.IsOf(&old.Volume) && d.state.Has(rules.Dismissals) {
+		d.dismiss(orphan)
+	}
 }

@@ -1,11 +1,13 @@
 package transition
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -17,6 +19,9 @@ func (d *Draft) PutNode(node *fingerprint.Node) error {
 		return nil
 	}
 	if err := node.Validate(); err != nil {
+		return err
+	}
+	if err := d.noteBoot(&row, node.BootID); err != nil {
 		return err
 	}
 	if !row.Known() {
@@ -31,6 +36,20 @@ func (d *Draft) PutNode(node *fingerprint.Node) error {
 	copied := node.Normalized()
 	row.Fingerprint = &copied
 	d.putNode(&row)
+	return nil
+}
+
+// noteBoot refuses a boot ID that a node has left behind, and remembers the one that it leaves now.
+func (d *Draft) noteBoot(row *state.NodeRow, bootID string) error {
+	present := row.Reports().BootID
+	if bootID == "" || bootID == present || !d.state.Has(rules.PreviousBoot) {
+		return nil
+	}
+	if bootID == row.PreviousBootID {
+		const detail = "the fingerprint is from before the node's last reboot: if it is not, remove the node and let it report again"
+		return &volume.Refusal{Reason: volume.Stale, Node: row.ID, Detail: detail}
+	}
+	row.PreviousBootID = cmp.Or(present, row.PreviousBootID)
 	return nil
 }
 
@@ -51,6 +70,7 @@ func (d *Draft) RemoveNode(id volume.NodeID) error {
 		row.Fingerprint = nil
 		row.Status = 0
 		row.NodeIndex = 0
+		row.PreviousBootID = ""
 		return nil
 	})
 }

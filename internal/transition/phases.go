@@ -64,4 +64,4 @@ func (d *Draft) Release(id volume.AllocID) error {
 }
 
 // Forget drops an alloc's claims with no steps.
-func (d *Draft) Forget(id volume.AllocID) error { return d.forEachClaimOf(id, d.removeClaim) }
+func (d *Draft) Forget(id volume.AllocID) error { return d.forEachClaimOf(id, d.forgetClaim) }

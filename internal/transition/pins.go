@@ -1,6 +1,7 @@
 package transition
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/berth/berth/claims"
@@ -19,9 +20,10 @@ func (d *Draft) Pin(pin claims.Pin) error {
 	if err := validatePin(&pin); err != nil {
 		return err
 	}
-	if err := d.requirePinnable(&pin); err != nil {
+	if err := cmp.Or(d.requirePinTarget(&pin), admit.RequirePinnable(d.state, &pin)); err != nil {
 		return err
 	}
+	d.setOwner(pin.Volume, pin.Replica, pin.Request)
 	if old := d.state.Pin(pin.Replica, pin.Request); old != nil {
 		d.draft.RemovePin(old)
 	}
@@ -35,19 +37,17 @@ func validatePin(pin *claims.Pin) error {
 	bad.Add("Replica.Job", check.If(pin.Replica.Job == "", "is required"))
 	bad.Add("Request", check.ID(pin.Request))
 	if pin.Volume.Static() {
-		bad.Add("Volume.Key.Namespace", check.If(pin.Volume.Key.Namespace != "", "is set without an ID"))
-		bad.Add("Volume.Node", check.ID(pin.Volume.Node))
-		bad.Add("Volume.Name", check.ID(pin.Volume.Name))
+		bad.Nest("", validateStaticRef(pin.Volume))
 	} else {
 		bad.Add("Volume.Key.Namespace", check.If(pin.Volume.Key.Namespace != pin.Replica.Namespace, "is not the replica's"))
 	}
 	return bad.Err()
 }
 
-func (d *Draft) requirePinnable(pin *claims.Pin) error {
+func (d *Draft) requirePinTarget(pin *claims.Pin) error {
 	ref := pin.Volume
 	if !ref.Static() {
-		row, err := admit.RequireVolume(d.state, ref.Key, volume.Host)
+		row, err := admit.RequireVolume(d.state, admit.Target{Key: ref.Key}, volume.Host)
 		if err == nil && row.Status.State == volume.Deleting {
 			return admit.NotReady(row)
 		}

@@ -3,6 +3,7 @@ package transition
 import (
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -22,7 +23,7 @@ func (d *Draft) Place(alloc claims.Alloc, node volume.NodeID) error {
 		request := &row.Alloc.Requests[i]
 		ref, found := admit.FindVolume(d.state, &row.Alloc, request, node)
 		if !found {
-			ref = d.createFromTemplate(matcher.TemplateSpec(request), node)
+			ref = d.createFromTemplate(matcher.TemplateSpec(request), row, request)
 		}
 		c := d.newClaim(row, request, ref)
 		// The claims that waited before this command still cannot be granted, so none is overtaken.
@@ -34,13 +35,19 @@ func (d *Draft) Place(alloc claims.Alloc, node volume.NodeID) error {
 	return nil
 }
 
-func (d *Draft) createFromTemplate(spec volume.Spec, node volume.NodeID) volume.Ref {
+func (d *Draft) createFromTemplate(spec volume.Spec, alloc *state.AllocRow, request *volume.Request) volume.Ref {
+	node := alloc.Node
 	if spec.Kind == volume.Host {
 		spec.Node = node
 	} else if segments := d.state.Node(node).Reports().CSINodes[spec.Plugin].Topology; len(segments) > 0 {
 		spec.Topology = volume.Topology{segments}
 	}
-	d.putVolume(nil, d.newVolume(spec, volume.Created))
+	row := d.newVolume(spec, volume.Created)
+	if alloc.Alloc.Job != "" && d.state.Has(rules.Owners) {
+		row.Status.Owner = alloc.Alloc.Replica()
+		row.Status.OwnerRequest = request.Name
+	}
+	d.putVolume(nil, row)
 	return volume.Ref{Key: spec.Key()}
 }
 
@@ -65,11 +72,14 @@ func (d *Draft) newClaim(row *state.AllocRow, request *volume.Request, ref volum
 	return c
 }
 
-// admitClaim adds a new claim, and pins it if it is sticky. It returns the alloc's new row.
+// admitClaim adds a new claim, with the pin and the owner that a sticky one makes. It returns the alloc's new row.
 func (d *Draft) admitClaim(row *state.AllocRow, c *state.ClaimRow) *state.AllocRow {
 	replica := row.Alloc.Replica()
 	if c.Sticky && d.state.Pin(replica, c.Request) == nil {
 		d.draft.AddPin(&state.PinRow{Pin: claims.Pin{Replica: replica, Request: c.Request, Volume: c.Volume}})
+	}
+	if admit.Owns(c.Sticky, c.ReadOnly, c.Capability.Access) {
+		d.setOwner(c.Volume, replica, c.Request)
 	}
 	return d.addClaim(row, c)
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // DeleteVolume has a volume destroyed through its plugin.
-func (d *Draft) DeleteVolume(key volume.Key, force bool) error {
-	old, err := d.vacate(key, force)
+func (d *Draft) DeleteVolume(target admit.Target, force bool) error {
+	old, err := d.vacate(target, force)
 	if err != nil {
 		return err
 	}
@@ -27,9 +27,23 @@ func (d *Draft) DeleteVolume(key volume.Key, force bool) error {
 	return nil
 }
 
-// DeregisterVolume forgets a volume, and leaves its storage alone.
-func (d *Draft) DeregisterVolume(key volume.Key, force bool) error {
-	old, err := d.vacate(key, force)
+// DeregisterVolume forgets a volume that no plugin is making or destroying, and leaves its storage alone.
+func (d *Draft) DeregisterVolume(target admit.Target, force bool) error {
+	old, err := d.vacate(target, force)
+	if err != nil {
+		return err
+	}
+	if old.Status.State == volume.Deleting || old.Spec.Kind == volume.CSI && old.Status.State == volume.Pending {
+		detail := fmt.Sprintf("it is %s, so its plugin may be at work on it: wait for that, or abandon it", old.Status.State)
+		return admit.Refuse(volume.VolumeNotReady, old.ID(), detail)
+	}
+	d.removeVolume(old)
+	return nil
+}
+
+// AbandonVolume forgets a volume whatever its plugin is doing.
+func (d *Draft) AbandonVolume(target admit.Target, force bool) error {
+	old, err := d.vacate(target, force)
 	if err == nil {
 		d.removeVolume(old)
 	}
@@ -37,8 +51,8 @@ func (d *Draft) DeregisterVolume(key volume.Key, force bool) error {
 }
 
 // vacate returns the row of a volume that has no claims and no pins. Force drops the pins.
-func (d *Draft) vacate(key volume.Key, force bool) (*state.VolumeRow, error) {
-	row, err := admit.RequireVolume(d.state, key, 0)
+func (d *Draft) vacate(target admit.Target, force bool) (*state.VolumeRow, error) {
+	row, err := admit.RequireVolume(d.state, target, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -1,9 +1,6 @@
 package transition
 
 import (
-	"cmp"
-	"strings"
-
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/internal/state"
@@ -19,16 +16,10 @@ func (d *Draft) FailStep(token claims.Token, failure claims.Failure) error {
 	step := owner.DueStep()
 	if failure.Final || !step.Failure.Final {
 		step.Failure = failure
-		step.Failure.Message = printable(failure.Message)
+		step.Failure.Message = check.Message(failure.Message)
 		d.putStep(owner, step)
 	}
 	return nil
-}
-
-// printable makes a plugin's message safe to keep and to show.
-func printable(message string) string {
-	message = check.Printable(message[:min(len(message), check.MaxMessage)])
-	return cmp.Or(strings.Clone(strings.TrimSpace(message)), "no message was given")
 }
 
 // RetryStep gives a step that has failed a new token, and drops its failure.

@@ -79,13 +79,30 @@ func (d *Draft) completeVolumeStep(old *state.VolumeRow, outcome *claims.Outcome
 	case old.Step.Kind == claims.Expand:
 		d.completeExpansion(old, outcome)
 	case old.Spec.Kind == volume.Host:
-		row := *old
-		row.Status.Path = cmp.Or(outcome.Path, row.Status.Path)
-		d.putProvisioned(old, &row, outcome)
+		d.completeHostCreate(old, outcome)
 	default:
 		return d.completeCSICreate(old, outcome)
 	}
 	return nil
+}
+
+// completeHostCreate completes a host volume's create or adopt step.
+func (d *Draft) completeHostCreate(old *state.VolumeRow, outcome *claims.Outcome) {
+	row := *old
+	path := cmp.Or(outcome.Path, old.Status.Path)
+	var problem string
+	if state.CleanPath(path) != state.CleanPath(old.Status.Path) {
+		problem = admit.PathProblem(d.state, &old.Spec, path)
+	}
+	if problem != "" {
+		row.Step.Failure = claims.Failure{Message: check.Message(problem), Final: true}
+		row.PathRefused = old.Step.Kind == claims.Create
+		d.putVolume(old, &row)
+		return
+	}
+	row.Status.Path = path
+	row.AcceptLoss = false
+	d.putProvisioned(old, &row, outcome)
 }
 
 func (d *Draft) completeCSICreate(old *state.VolumeRow, outcome *claims.Outcome) error {

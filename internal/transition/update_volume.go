@@ -3,27 +3,33 @@ package transition
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/admit"
-	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
 
+// Update is the twin of statestore.UpdateVolume, which documents its fields.
+type Update struct {
+	Spec                                        volume.Spec
+	Incarnation                                 uint64
+	ClearSecrets, ClearMountFlags, ClearContext bool
+}
+
 // UpdateVolume replaces the spec of a volume, and retries whatever has failed on it.
-func (d *Draft) UpdateVolume(spec volume.Spec) error {
-	if err := spec.Validate(); err != nil {
+func (d *Draft) UpdateVolume(update Update) error {
+	if err := d.validateRevision(&update.Spec); err != nil {
 		return err
 	}
-	old, err := admit.RequireVolume(d.state, spec.Key(), spec.Kind)
+	old, err := admit.RequireVolume(d.state, admit.Target{Key: update.Spec.Key(), Incarnation: update.Incarnation}, update.Spec.Kind)
 	if err != nil {
 		return err
 	}
 	row := *old
-	row.Spec, err = revisedSpec(old, spec.Normalized())
+	row.Spec, err = d.revisedSpec(old, update)
 	if err != nil {
 		return err
 	}
@@ -40,37 +46,26 @@ func (d *Draft) UpdateVolume(spec volume.Spec) error {
 	if changed || row.Step != old.Step {
 		d.putVolume(old, &row)
 	}
+	if !row.Spec.MountFlags.Equal(old.Spec.MountFlags) {
+		d.keepMountFlags(old)
+	}
 	d.renewMountSteps(old.ID(), renew)
 	return nil
 }
 
-// revisedSpec fills in what a new spec may leave out, and refuses changes to what never changes.
-func revisedSpec(row *state.VolumeRow, spec volume.Spec) (volume.Spec, error) {
-	const problem = "never changes by update"
-	var bad volume.FieldErrors
-	old, status := &row.Spec, &row.Status
-	bad.Add("Plugin", check.If(spec.Plugin != old.Plugin, problem))
-	bad.Add("Name", check.If(spec.Name != old.Name, problem))
-	bad.Add("Node", check.If(spec.Node != "" && spec.Node != old.Node, problem+": move the volume"))
-	bad.Add("ExternalID", check.If(spec.ExternalID != "" && spec.ExternalID != status.ExternalID, problem))
-	bad.Add("SnapshotID", check.If(spec.SnapshotID != old.SnapshotID, problem))
-	bad.Add("CloneID", check.If(spec.CloneID != old.CloneID, problem))
-	spec.Node = old.Node
-	spec.ExternalID = old.ExternalID
-	if status.Origin == volume.Created {
-		const problem = "came from the plugin, and " + problem
-		bad.Add("Context", check.If(len(spec.Context) > 0 && !maps.Equal(spec.Context, status.Context), problem))
-		bad.Add("Path", check.If(!status.Adopted && spec.Path != "" && spec.Path != status.Path, problem))
-		bad.Add("Bytes", check.If(spec.Bytes != 0 && spec.Bytes != status.Bytes, problem))
-		spec.Context = nil
-		spec.Bytes = 0
+// keepMountFlags has a volume's attachments go on with the flags that it had.
+func (d *Draft) keepMountFlags(old *state.VolumeRow) {
+	if !d.state.Has(rules.UpdatesThatTakeEffect) {
+		return
 	}
-	if !status.Adopted {
-		spec.Path = ""
+	flags := old.Spec.MountFlags
+	for _, on := range d.state.VolumeEntry(old.ID()).OnNodes.All() {
+		if on.Attachment != nil && on.Attachment.OldMountFlags == nil {
+			kept := *on.Attachment
+			kept.OldMountFlags = &flags
+			d.putAttachment(&kept)
+		}
 	}
-	spec.Path = cmp.Or(spec.Path, old.Path)
-	spec.Bytes = cmp.Or(spec.Bytes, old.Bytes)
-	return spec, bad.Err()
 }
 
 // carryOverToStatus gives a row's status those changes to its spec that state facts.
@@ -112,8 +107,8 @@ func (d *Draft) requireRevisable(old, row *state.VolumeRow) error {
 		return admit.Refuse(volume.VolumeNotReady, key, "only its secrets can change until its create step is done or has failed for good")
 	}
 	failed := old.Status.State == volume.Failed
-	if !failed && !allowedWhileClaimed(old, *spec) {
-		const detail = "only growth, secrets and a registered volume's context can change while it has claims"
+	if !failed && !d.allowedWhileClaimed(old, *spec) {
+		const detail = "only growth, secrets, mount flags and a registered volume's context can change while it has claims"
 		if err := admit.RequireUnclaimed(d.state, key, detail); err != nil {
 			return err
 		}
@@ -128,6 +123,9 @@ func (d *Draft) requireRevisable(old, row *state.VolumeRow) error {
 	if !failed && specGivesNewTopology(old, row) {
 		return admit.RequireClaimsInside(d.state, old, spec.Topology)
 	}
+	if spec.Path != was.Path {
+		return cmp.Or(misfit, admit.RequireOwnPath(d.state, spec, spec.Path))
+	}
 	return misfit
 }
 
@@ -136,7 +134,7 @@ func onlySecretsDiffer(a, b volume.Spec) bool {
 	return a.Equal(b)
 }
 
-func allowedWhileClaimed(row *state.VolumeRow, spec volume.Spec) bool {
+func (d *Draft) allowedWhileClaimed(row *state.VolumeRow, spec volume.Spec) bool {
 	old := &row.Spec
 	grows := spec.MinBytes >= old.MinBytes && (spec.MaxBytes == 0 || spec.MaxBytes >= old.MaxBytes)
 	lowersGrowth := row.WantsToGrow() && spec.MinBytes >= row.Status.Bytes
@@ -145,6 +143,9 @@ func allowedWhileClaimed(row *state.VolumeRow, spec volume.Spec) bool {
 		spec.MaxBytes = old.MaxBytes
 	}
 	spec.Context = old.Context
+	if d.state.Has(rules.UpdatesThatTakeEffect) {
+		spec.MountFlags = old.MountFlags
+	}
 	return onlySecretsDiffer(*old, spec)
 }
 

@@ -13,8 +13,14 @@ func Upgrade(draft *state.Draft, edition rules.Number) {
 	if draft.Rules() >= edition {
 		return
 	}
+	hadOwners := draft.Has(rules.Owners)
 	draft.SetRules(edition)
-	_ = Run(draft, (*Draft).unsettleEverything) // it refuses nothing
+	_ = Run(draft, func(d *Draft) error { // it refuses nothing
+		if !hadOwners {
+			d.assignFirstOwners()
+		}
+		return d.unsettleEverything()
+	})
 }
 
 // Upgraded returns a committed state as the next batch will find it.
@@ -30,6 +36,9 @@ func Upgraded(s *state.State) *state.State {
 func (d *Draft) unsettleEverything() error {
 	for row := range d.state.StoredVolumes() {
 		d.unsettledVolumes = append(d.unsettledVolumes, row.ID())
+	}
+	for row := range d.state.Dismissals() {
+		d.settleDismissal(row.Node, row.Name)
 	}
 	for row := range d.state.StoredAllocs() {
 		d.free(row.Node)

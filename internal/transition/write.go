@@ -1,7 +1,11 @@
 package transition
 
 import (
+	"github.com/hashicorp/go-set/v3"
+
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -29,6 +33,9 @@ func (d *Draft) putNode(row *state.NodeRow) {
 			d.unsettledVolumes = append(d.unsettledVolumes, *key)
 		}
 	}
+	if d.state.Has(rules.StatusExplains) {
+		d.unsettleReported(node, old, changedNames)
+	}
 	for i, plugin := range controlled {
 		if d.expandsOnline(plugin) != expandedOnline[i] {
 			d.unsettleAll(d.state.Plugin(plugin).Growing)
@@ -38,6 +45,54 @@ func (d *Draft) putNode(row *state.NodeRow) {
 		d.rebootedNodes = append(d.rebootedNodes, row.ID)
 	}
 	d.free(row.ID)
+}
+
+// unsettleReported notes the volumes whose messages may change with a node's row: a problem can be
+// reported under any name.
+func (d *Draft) unsettleReported(node *state.NodeEntry, old *state.NodeRow, changedNames []string) {
+	if old.Known() != node.Row().Known() {
+		d.unsettleAll(node.Volumes)
+	}
+	for _, name := range changedNames {
+		for _, report := range []fingerprint.HostVolume{old.Reports().HostVolumes[name], node.Row().Reports().HostVolumes[name]} {
+			if report.Problem == "" {
+				continue
+			}
+			if row := d.state.HostVolume(report.ID); row != nil {
+				d.unsettledVolumes = append(d.unsettledVolumes, row.ID())
+			}
+		}
+	}
+}
+
+// noteDisturbances takes up what the index has noticed by itself.
+func (d *Draft) noteDisturbances() {
+	disturbed := d.draft.TakeDisturbances()
+	for _, dismissal := range disturbed.Dismissals {
+		d.settleDismissal(dismissal.Node, dismissal.Name)
+	}
+	if len(disturbed.Paths) == 0 || !d.state.Has(rules.OneDirectory) {
+		return
+	}
+	seen := set.New[state.NodePath](0)
+	for _, at := range disturbed.Paths {
+		if seen.Insert(at) {
+			d.unsettleOverlapping(at)
+		}
+	}
+}
+
+func (d *Draft) unsettleOverlapping(at state.NodePath) {
+	d.free(at.Node)
+	if !d.state.HasDynamicOverlap(at.Node, at.Path) {
+		return
+	}
+	volumes := d.state.NodeEntry(at.Node).Volumes
+	for use := range d.state.Overlaps(at.Node, at.Path) {
+		if use.Reported {
+			d.unsettledVolumes = append(d.unsettledVolumes, volumes.Get(use.Name))
+		}
+	}
 }
 
 func (d *Draft) unsettleAll(volumes persist.Tree[string, volume.Key]) {
@@ -55,8 +110,8 @@ func (d *Draft) free(node volume.NodeID) {
 
 // putVolume writes a volume's row, with the state and step that follow from it. Old is nil for a new one.
 func (d *Draft) putVolume(old, row *state.VolumeRow) {
-	if row.Spec.Kind == volume.CSI && row.Status.State == volume.Deleting && row.CouldNotBeMade() {
-		d.removeVolume(old) // there is nothing to delete
+	if row.Status.State == volume.Deleting && hasNoStorage(row) {
+		d.removeVolume(old)
 		return
 	}
 	d.derive(old, row)
@@ -93,8 +148,16 @@ func (d *Draft) putClaim(old, changed *state.ClaimRow) {
 	d.unsettleAttachmentOf(changed)
 }
 
-// removeClaim drops a claim, and with the last mounted one its attachment.
+// removeClaim drops a claim that has come to its end. An alloc ends with its last.
 func (d *Draft) removeClaim(c *state.ClaimRow) {
+	d.forgetClaim(c)
+	if d.state.Alloc(c.Alloc) == nil && d.state.Has(rules.EndedAllocs) {
+		d.draft.MarkEnded(c.Alloc)
+	}
+}
+
+// forgetClaim drops a claim, and with the last mounted one its attachment.
+func (d *Draft) forgetClaim(c *state.ClaimRow) {
 	d.noteClaim(c, d.draft.ReplaceClaim(c, nil))
 	d.unsettleAttachmentOf(c)
 	if !c.Mounted() {

@@ -1,6 +1,9 @@
 package wire
 
-import "github.com/berth/berth/claims"
+import (
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/volume"
+)
 
 // Alloc codes an alloc.
 func Alloc(c *Coder, a *claims.Alloc) {
@@ -9,6 +12,18 @@ func Alloc(c *Coder, a *claims.Alloc) {
 	Int(c, &a.Index)
 	List(c, &a.Requests, request)
 	c.EndOfFormat1()
+	if c.version == 1 {
+		GiveFormat1TemplateIDs(a)
+	}
+}
+
+// GiveFormat1TemplateIDs writes into an alloc's host templates the IDs that they had by default in format 1.
+func GiveFormat1TemplateIDs(a *claims.Alloc) {
+	for _, request := range a.Requests {
+		if request.Kind == volume.Host && request.Template != nil && request.Template.ID == "" {
+			request.Template.ID = string(a.ID) + "-" + request.Name
+		}
+	}
 }
 
 // Replica codes a replica.
@@ -86,7 +101,7 @@ func WholeStep(c *Coder, s *claims.Step) {
 	Failure(c, &s.Failure)
 	c.Strings((*string)(&s.Node), &s.ExternalNodeID, &s.StagingPath, &s.TargetPath, (*string)(&s.Alloc), &s.Request)
 	Capability(c, &s.Capability)
-	c.Flags(&s.ReadOnly, &s.Stages, &s.Fenced)
+	c.Flags(&s.ReadOnly, &s.Stages, &s.Fenced, &s.AcceptLoss)
 	StringMap(c, &s.PublishContext)
 	c.EndOfFormat1()
 }

@@ -87,4 +87,3 @@ func (s *Scratch) Start() *Coder {
 
 // Written returns what has been written since Start.
 func (s *Scratch) Written() []byte { return s.coder.buffer }
-

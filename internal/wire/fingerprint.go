@@ -20,6 +20,9 @@ func hostVolume(c *Coder, v *fingerprint.HostVolume) {
 	c.Strings(&v.Path, &v.ID)
 	c.Flags(&v.ReadOnly)
 	c.EndOfFormat1()
+	String(c, &v.Namespace)
+	c.Uint64(&v.Incarnation)
+	String(c, &v.Problem)
 }
 
 func hostPlugin(c *Coder, p *fingerprint.HostPlugin) {

@@ -27,12 +27,20 @@ func constraint(c *Coder, v *volume.Constraint) {
 	c.EndOfFormat1()
 }
 
-func secrets(c *Coder, flags *volume.MountFlags, secrets *volume.Secrets) {
-	list, values := flags.Reveal(), secrets.Reveal()
+// MountFlags codes mount flags, in the clear.
+func MountFlags(c *Coder, flags *volume.MountFlags) {
+	list := flags.Reveal()
 	List(c, &list, String[string])
+	if c.reading {
+		*flags = volume.NewMountFlags(list...)
+	}
+}
+
+func secrets(c *Coder, secrets *volume.Secrets) {
+	values := secrets.Reveal()
 	StringMap(c, &values)
 	if c.reading {
-		*flags, *secrets = volume.NewMountFlags(list...), volume.NewSecrets(values)
+		*secrets = volume.NewSecrets(values)
 	}
 }
 
@@ -52,7 +60,8 @@ func Spec(c *Coder, s *volume.Spec) {
 	StringMap(c, &s.Context)
 	Topology(c, &s.Topology)
 	Topology(c, &s.Preferred)
-	secrets(c, &s.MountFlags, &s.Secrets)
+	MountFlags(c, &s.MountFlags)
+	secrets(c, &s.Secrets)
 	c.EndOfFormat1()
 }
 
@@ -73,6 +82,8 @@ func status(c *Coder, s *volume.Status) {
 	StringMap(c, &s.Context)
 	Topology(c, &s.Topology)
 	c.EndOfFormat1()
+	Replica(c, &s.Owner)
+	String(c, &s.OwnerRequest)
 }
 
 func request(c *Coder, r *volume.Request) {
@@ -94,6 +105,7 @@ func template(c *Coder, t *volume.Template) {
 	Int(c, &t.MaxBytes)
 	StringMap(c, &t.Parameters)
 	List(c, &t.Constraints, constraint)
-	secrets(c, &t.MountFlags, &t.Secrets)
+	MountFlags(c, &t.MountFlags)
+	secrets(c, &t.Secrets)
 	c.EndOfFormat1()
 }

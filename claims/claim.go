@@ -22,6 +22,10 @@ type Claim struct {
 	ReadOnly   bool `json:",omitzero"`
 	Sticky     bool `json:",omitzero"`
 
+	// DataInDoubt says that a host volume's node has stated a problem with it while the claim
+	// held. The alloc cannot start until the volume is ready again.
+	DataInDoubt bool `json:",omitzero"`
+
 	// For CSI claims only.
 	Attaches       bool            `json:",omitzero"`
 	Stages         bool            `json:",omitzero"`

@@ -73,7 +73,7 @@ func TestWaitWakesForEachThingThatHoldsATemplateBack(t *testing.T) {
 				statestore.CreateVolume{Spec: fixture.Host("other", "n1", 0)},
 				statestore.Pin{Pin: claims.Pin{Replica: alloc.Replica(), Request: "r0", Volume: volume.Ref{Key: fixture.Key("other")}}},
 			},
-			statestore.Unpin{Replica: alloc.Replica()}, "unpin the replica to start empty",
+			statestore.Unpin{Replica: alloc.Replica()}, "unpin the replica to start without it",
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {

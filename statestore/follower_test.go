@@ -75,7 +75,7 @@ func TestALaggingLeaderCatchesUpBeforeItRefusesOrDoesNothing(t *testing.T) {
 
 	other.catchUp()
 	other.Do(statestore.Release{Alloc: "b"}, write("c", "n1"))
-	must.ErrorIs(t, errorOf(lagging.Apply(write("b", "n2"))), volume.InUse)
+	must.ErrorIs(t, errorOf(lagging.Apply(write("b", "n2"))), volume.Stale)
 	must.EqOp(t, 2, lagging.barriers)
 }
 

@@ -175,20 +175,8 @@ func tryEntry(t *testing.T, earlier [][]byte, contents []byte) {
 		return
 	}
 	must.EqOp(t, entry.Version(), s.View().Version())
-	if lastSerial(s.View()) < lastSerial(before) {
-		return // a follower takes its leader's word for the counters
-	}
 	must.NoError(t, s.Restore(bytes.NewReader(s.Snapshot())))
 	windDown(t, s.Store)
-}
-
-func lastSerial(view *statestore.View) uint64 {
-	for row := range view.Rows() {
-		if counters, ok := row.Counters(); ok {
-			return counters.Serial
-		}
-	}
-	return 0
 }
 
 func FuzzDecodeEntry(f *testing.F) {

@@ -80,7 +80,22 @@ func TestWriteMissingGoldenFiles(t *testing.T) {
 }
 
 func TestFormat1CommandsDecodeWithTheirMarkerLast(t *testing.T) {
-	identical(t, append(literalCommands(), statestore.Format1{}), decodeCommands(t, golden(t, "v1/literal-commands")))
+	want := literalCommands()
+	for i, command := range want {
+		switch c := command.(type) { // format 1 always did what these now have to ask for
+		case statestore.UpdateVolume:
+			c.ClearSecrets, c.ClearMountFlags, c.ClearContext = true, true, true
+			want[i] = c
+		case statestore.DeregisterVolume:
+			c.Abandon = true
+			want[i] = c
+		case statestore.Place:
+			c.Alloc.Requests[len(c.Alloc.Requests)-1].Template.ID = string(c.Alloc.ID) + "-r3"
+		case statestore.Import:
+			c.Alloc.Requests[len(c.Alloc.Requests)-1].Template.ID = string(c.Alloc.ID) + "-r3"
+		}
+	}
+	identical(t, append(want, statestore.Format1{}), decodeCommands(t, golden(t, "v1/literal-commands")))
 
 	const types, valuesOfEach = 24, 3
 	decoded := decodeCommands(t, golden(t, "v1/commands"))

@@ -118,7 +118,7 @@ func TestOrphansAreListedAndCanBeTakenBack(t *testing.T) {
 	s := withDisk(t)
 	s.CreateHost(fixture.Host("data", "n1", 0))
 	must.SliceEmpty(t, slices.Collect(s.View().Orphans()))
-	orphans := []statestore.Orphan{{Node: "n1", Name: "data", ID: "data", Path: "/volumes/data"}}
+	orphans := []statestore.Orphan{{Node: "n1", Name: "data", ID: "data", Path: "/volumes/data", Dismissed: true}}
 	s.Do(statestore.MoveVolume{Volume: fixture.Key("data"), Node: "n2", Path: "/copy"})
 	must.Eq(t, orphans, slices.Collect(s.View().Orphans()))
 	must.EqOp(t, "/copy", s.Steps("adopt data on n2")[0].Volume.Status.Path)

@@ -39,9 +39,15 @@ func TestAPinMadeByHandReplacesTheOld(t *testing.T) {
 }
 
 func TestUnpinningIsExact(t *testing.T) {
-	s, static := withDisk(t), volume.Ref{Node: "n1", Name: "data"}
-	s.Report("n1", "data", false)
-	all := []statestore.Pin{pin("default", "db", 1, static), pin("default", "db", 16, static), pin("default", "db2", 1, static), pin("other", "db", 1, static)}
+	s := withDisk(t)
+	static := func(name string) volume.Ref {
+		s.Report("n1", name, false)
+		return volume.Ref{Node: "n1", Name: name}
+	}
+	all := []statestore.Pin{
+		pin("default", "db", 1, static("a")), pin("default", "db", 16, static("b")),
+		pin("default", "db2", 1, static("c")), pin("other", "db", 1, static("d")),
+	}
 	var want []claims.Pin
 	for _, command := range all {
 		s.Do(command)

@@ -196,7 +196,7 @@ func TestALateFenceMissesANodeThatCameBack(t *testing.T) {
 func TestAnAllocPlacedAnewInOneBatchIsStartable(t *testing.T) {
 	s := withDisk(t)
 	s.Do(write("a", "n1"))
-	must.Eq(t, []volume.AllocID{"a"}, s.Do(statestore.FenceNode{Node: "n1"}, write("a", "n2")).Startable)
+	must.Eq(t, []volume.AllocID{"a"}, s.Do(statestore.Forget{Alloc: "a"}, write("a", "n2")).Startable)
 }
 
 func TestAClaimKeepsThePathOfAStaticVolumeThatIsNoLongerReported(t *testing.T) {

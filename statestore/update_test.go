@@ -174,7 +174,7 @@ func TestEachNodeExpandsOnceTheVolumeIsMountedThere(t *testing.T) {
 func TestSubmittingAFailedVolumeAgainRetriesIt(t *testing.T) {
 	s := withDisk(t)
 	request := fixture.UseHost("data")
-	request.Template = &volume.Template{Plugin: "mkdir", Parameters: map[string]string{"mode": "bad"}}
+	request.Template = &volume.Template{Plugin: "mkdir", ID: "a-r0", Parameters: map[string]string{"mode": "bad"}}
 	s.Do(statestore.Place{Alloc: fixture.Alloc("a", request), Node: "n1"})
 	s.Fail("create a-r0 on n1", "busy", false)
 	must.EqOp(t, volume.Pending, s.Volume("a-r0").Status.State)

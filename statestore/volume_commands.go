@@ -85,17 +85,19 @@ type MoveVolume struct {
 	Path   string
 	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].
 	Incarnation uint64
+	// Number, unless it is zero, must be one more than the Moves in the volume's status, or the command is
+	// [volume.Stale]. So a delayed repeat cannot send the volume back to an old copy.
+	Number uint64
 }
 
-func (c MoveVolume) apply(d *transition.Draft) error {
-	return d.MoveVolume(admit.Target{Key: c.Volume, Incarnation: c.Incarnation}, c.Node, c.Path)
-}
+func (c MoveVolume) apply(d *transition.Draft) error { return d.MoveVolume(transition.Move(c)) }
 
 func (c MoveVolume) code(w *wire.Coder) Command {
 	wire.Key(w, &c.Volume)
 	w.Strings((*string)(&c.Node), &c.Path)
 	w.EndOfFormat1()
 	w.Uint64(&c.Incarnation)
+	w.Uint64(&c.Number)
 	return c
 }
 

@@ -32,7 +32,7 @@ func TestWaitReady(t *testing.T) {
 		defer cancel()
 		_, err = ready(limited)
 		must.ErrorIs(t, err, context.DeadlineExceeded)
-		must.ErrorContains(t, err, "the last attempt failed: busy")
+		must.ErrorContains(t, err, "status says: busy")
 		s.Fail("create data on n1", "no such pool", true)
 		must.EqError(t, w.Returned(), "volume-not-ready: volume data: it is failed: no such pool")
 
@@ -94,7 +94,7 @@ func TestARestoreLosesNoWakeUp(t *testing.T) {
 		s := withDisk(t)
 		s.Do(write("b", "n2"))
 		early := s.Snapshot()
-		s.Do(statestore.Release{Alloc: "b"}, write("a", "n1"), statestore.Stop{Alloc: "a"}, write("b", "n2"))
+		s.Do(statestore.Forget{Alloc: "b"}, write("a", "n1"), statestore.Stop{Alloc: "a"}, write("b", "n2"))
 		seen := s.View()
 		waiters := []fixture.Waiter{
 			fixture.Start(t, func(ctx context.Context) (*statestore.View, error) { return s.WaitCanStart(ctx, "b") }),

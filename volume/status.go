@@ -37,6 +37,7 @@ type Status struct {
 	// For host volumes only.
 	Path    string `json:",omitzero"`
 	Adopted bool   `json:",omitzero"` // registered or moved: the plugin did not make what is at Path
+	Moves   uint64 `json:",omitzero"` // how many times it has been moved
 
 	// For CSI volumes only.
 	ExternalID string            `json:",omitzero"`

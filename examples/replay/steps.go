@@ -57,6 +57,9 @@ func (w *world) done(a *words) (string, error) {
 	}
 	spec := step.Volume.Spec
 	outcome := claims.Outcome{Bytes: spec.MinBytes, Topology: spec.Topology, ExternalID: spec.Namespace + "-" + spec.ID}
+	if spec.Kind == volume.Host {
+		outcome.Path = "/volumes/" + spec.ID
+	}
 	if topology := a.topology(); len(topology) > 0 {
 		outcome.Topology = topology
 	}

@@ -58,6 +58,8 @@ func waitOf(s *state.State, c *state.ClaimRow) claims.Wait {
 	wait := claims.Wait{Request: c.Request, Volume: c.Volume, Phase: c.Phase}
 	if c.Phase == claims.Waiting {
 		wait.Reason = JudgeGrant(s, c)
+	} else if c.DataInDoubt {
+		wait.Reason = volume.VolumeNotReady
 	}
 	var step state.PendingStep
 	switch wait.Reason {

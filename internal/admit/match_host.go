@@ -43,7 +43,7 @@ func (m *Matcher) prepareHost(n *need) {
 func (m *Matcher) dataElsewhere(n *need) string {
 	s := m.state
 	if n.pin != nil {
-		return describePin(s, n.pin)
+		return describePin(s, n.pin, n.source)
 	}
 	if orphan, found := s.BlockingOrphan(m.alloc.Namespace, n.source); found {
 		return fmt.Sprintf("node %s reports an orphan of that name, which may be this replica's data: register it as %s, or dismiss it to start empty",

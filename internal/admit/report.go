@@ -34,6 +34,15 @@ func ReportProblem(s *state.State, row *state.VolumeRow) string {
 	return ""
 }
 
+// StatesProblem reports whether a host volume's node states a problem with it, under any name.
+func StatesProblem(s *state.State, row *state.VolumeRow) bool {
+	report := s.Node(row.Spec.Node).Reports().HostVolumes[row.Spec.Name]
+	if report.IsOf(&row.Volume) {
+		return report.Problem != ""
+	}
+	return problemUnderAnotherName(s, row) != ""
+}
+
 // NotReported is the problem of a volume of which its node says nothing.
 const NotReported = "its node does not report it: if the node has lost its record, recover the volume"
 

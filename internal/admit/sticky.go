@@ -97,7 +97,7 @@ func describePinned(s *state.State, ref volume.Ref, replica claims.Replica, requ
 	entry := s.Entry(ref)
 	own, owner := s.Pin(replica, request.Name), entry.Owner()
 	if own != nil && own.Volume != ref {
-		return describePin(s, own)
+		return describePin(s, own, request.Source)
 	}
 	if own == nil {
 		for _, pin := range entry.Pins.All() {
@@ -120,7 +120,7 @@ func nameReplica(named, reader claims.Replica) string {
 
 // describePin says where a pinned replica's data is, and the way out if its node is the trouble. It
 // suggests giving the data up only where that may be lost already.
-func describePin(s *state.State, pin *state.PinRow) string {
+func describePin(s *state.State, pin *state.PinRow, source string) string {
 	const giveUp = "; if the data is lost, unpin the replica to start without it"
 	id := nodeOf(s, pin.Volume)
 	node := s.Node(id)
@@ -138,6 +138,8 @@ func describePin(s *state.State, pin *state.PinRow) string {
 		return where + ", which is draining: end the drain" + orMove
 	case pin.Volume.Static() && s.CellOf(s.NodeEntry(id), pin.Volume.Name).Holder != state.StaticVolume:
 		return where + ", which no longer offers it: have the node report it again" + giveUp
+	case nodeThatFinds(s, pin.Replica.Namespace, source, pin.Volume) == noNode:
+		return where + ", under another name: ask for that name, or unpin the replica to start without it"
 	}
 	return where
 }
@@ -162,7 +164,7 @@ func (m *Matcher) PinnedCauses() (causes []PinnedCause) {
 		if err == nil {
 			continue
 		}
-		detail := describePin(m.state, pin)
+		detail := describePin(m.state, pin, m.needs[i].source)
 		if refusal := AsRefusal(err); refusal.Request != "" && !strings.HasPrefix(refusal.Detail, detail) {
 			detail += ", where it is refused for " + refusal.Error()
 		}

@@ -21,6 +21,7 @@ const (
 	MaxConstraints = 128
 	MaxPattern     = 2048
 	MaxBatch       = 100_000
+	MaxPastBoots   = 8       // boot IDs that are remembered for each node
 	MaxEnded       = 1 << 16 // alloc IDs that are remembered
 	MaxNodes       = 1 << 20
 )

@@ -28,7 +28,7 @@ const (
 	HashedHistory = Change(Second)
 	// EndedAllocs remembers the IDs of allocs that have ended.
 	EndedAllocs = Change(Second)
-	// PreviousBoot remembers the boot ID that a node had before.
+	// PreviousBoot remembers the boot IDs that a node had before.
 	PreviousBoot = Change(Second)
 	// Dismissals has a move dismiss the copy that it leaves, and a deleting volume not count as data.
 	Dismissals = Change(Second)
@@ -36,7 +36,7 @@ const (
 	Owners = Change(Second)
 	// OneDirectory keeps volumes from sharing a path, and a claimed static volume's name from being taken.
 	OneDirectory = Change(Second)
-	// MoveOnOneNode lets a volume move to another path on its node.
+	// MoveOnOneNode lets a volume move to another path on its node, and counts its moves.
 	MoveOnOneNode = Change(Second)
 	// UpdatesThatTakeEffect refuses what a plugin would never hear of, and lets mount flags change in use.
 	UpdatesThatTakeEffect = Change(Second)

@@ -32,7 +32,7 @@ func (c *ClaimRow) Mounted() bool { return c.Mount != claims.Unmanaged && c.Phas
 
 // BlocksStart reports whether the claim keeps its alloc from starting.
 func (c *ClaimRow) BlocksStart() bool {
-	return c.Phase != claims.Granted || c.Mount != claims.Unmanaged && c.Mount != claims.Published
+	return c.Phase != claims.Granted || c.DataInDoubt || c.Mount != claims.Unmanaged && c.Mount != claims.Published
 }
 
 // Current returns a claim as it is now, or nil if it has gone.

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/check"
@@ -20,9 +21,24 @@ type NodeRow struct {
 	NodeIndex int
 	Fenced    bool
 	Epoch     uint64
-	// PreviousBootID is the boot ID that a known node had before its present one.
-	PreviousBootID string
+	// PastBoots has the boot IDs that a known node had before its present one, or is nil.
+	PastBoots *BootHistory
 }
+
+// BootHistory is boot IDs, the latest first.
+type BootHistory []string
+
+// Has reports whether the history, which may be nil, has a boot ID.
+func (h *BootHistory) Has(id string) bool { return slices.Contains(orZero(h), id) }
+
+// With returns a history that has one more boot ID, and forgets the oldest if there are too many.
+func (h *BootHistory) With(id string) *BootHistory {
+	longer := append(BootHistory{id}, orZero(h)...)
+	longer = longer[:min(len(longer), check.MaxPastBoots)]
+	return &longer
+}
+
+func codeBootHistory(c *wire.Coder, h *BootHistory) { wire.List(c, h, wire.String[string]) }
 
 // Kind implements [Row].
 func (*NodeRow) Kind() Kind { return NodeKind }
@@ -70,7 +86,7 @@ func (r *NodeRow) code(c *wire.Coder) {
 	c.Flags(&r.Fenced)
 	c.Uint64(&r.Epoch)
 	c.EndOfFormat1()
-	wire.String(c, &r.PreviousBootID)
+	wire.Optional(c, &r.PastBoots, codeBootHistory)
 }
 
 func (r *NodeRow) indexed(s *State) Row { return rowOrNil(s.NodeEntry(r.ID).row) }

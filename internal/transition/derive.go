@@ -11,11 +11,35 @@ import (
 // settleVolume brings a volume's state and step up to date with its node, plugin and claims.
 func (d *Draft) settleVolume(key volume.Key) {
 	old := d.state.Volume(key)
-	if old == nil || d.settled(old) {
+	if old == nil {
 		return
 	}
-	row := *old
-	d.putVolume(old, &row)
+	if !d.settled(old) {
+		row := *old
+		d.putVolume(old, &row)
+	}
+	if old.Spec.Kind == volume.Host {
+		d.settleDoubt(d.state.VolumeEntry(key))
+	}
+}
+
+// settleDoubt keeps a host volume's allocs from starting, from the time that its node states a problem
+// until it is ready again.
+func (d *Draft) settleDoubt(entry *state.VolumeEntry) {
+	if entry.Holding.Usage() == 0 {
+		return
+	}
+	ready := entry.Row.Status.State == volume.Ready
+	if !ready && !admit.StatesProblem(d.state, entry.Row) {
+		return
+	}
+	for c := range entry.Claims() {
+		if c.Phase.Holds() && c.DataInDoubt == ready {
+			changed := *c
+			changed.DataInDoubt = !ready
+			d.putClaim(c, &changed)
+		}
+	}
 }
 
 func (d *Draft) settled(row *state.VolumeRow) bool {

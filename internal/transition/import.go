@@ -77,6 +77,9 @@ func (d *Draft) importedClaim(row *state.AllocRow, request *volume.Request, moun
 		c.Path = mount.TargetPath
 		c.Stages = mount.StagingPath != ""
 	}
+	if claimed := d.state.Entry(ref).Row; claimed != nil && c.Kind == volume.Host {
+		c.DataInDoubt = admit.StatesProblem(d.state, claimed)
+	}
 	if refusal := admit.RequireImportable(d.state, &row.Alloc, request, c); refusal != nil {
 		refusal.Request = request.Name
 		refusal.Volume = ref

@@ -2,6 +2,7 @@ package transition
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/check"
@@ -30,15 +31,25 @@ func (d *Draft) SetTopology(target admit.Target, topology volume.Topology) error
 	return nil
 }
 
+// Move is the twin of statestore.MoveVolume, which documents its fields.
+type Move struct {
+	Volume      volume.Key
+	Node        volume.NodeID
+	Path        string
+	Incarnation uint64
+	Number      uint64
+}
+
 // MoveVolume records that a host volume's data has been copied to another path, on any node.
-func (d *Draft) MoveVolume(target admit.Target, node volume.NodeID, path string) error {
+func (d *Draft) MoveVolume(move Move) error {
+	node, path := move.Node, move.Path
 	var bad volume.FieldErrors
 	bad.Add("Node", check.ID(node))
 	bad.Add("Path", cmp.Or(check.If(path == "", "is required"), check.Text(path)))
 	if err := bad.Err(); err != nil {
 		return err
 	}
-	old, err := admit.RequireVolume(d.state, target, volume.Host)
+	old, err := admit.RequireVolume(d.state, admit.Target{Key: move.Volume, Incarnation: move.Incarnation}, volume.Host)
 	if volume.ReasonOf(err) == volume.Invalid {
 		return err
 	}
@@ -47,6 +58,9 @@ func (d *Draft) MoveVolume(target admit.Target, node volume.NodeID, path string)
 	}
 	if err := cmp.Or(admit.RequireNode(d.state, node), err); err != nil {
 		return err
+	}
+	if move.Number != 0 && move.Number != old.Status.Moves+1 {
+		return admit.Refuse(volume.Stale, old.ID(), fmt.Sprintf("this is move %d, and it has had %d", move.Number, old.Status.Moves))
 	}
 	if err := admit.RequireUnclaimed(d.state, old.ID(), ""); err != nil {
 		return err
@@ -58,6 +72,9 @@ func (d *Draft) MoveVolume(target admit.Target, node volume.NodeID, path string)
 	row.Spec.Node = node
 	row.Status.Path = path
 	row.Status.Adopted = true
+	if d.state.Has(rules.MoveOnOneNode) {
+		row.Status.Moves++
+	}
 	row.Provisioned = false
 	row.WasReady = false
 	row.AcceptLoss = false
@@ -72,7 +89,11 @@ func (d *Draft) MoveVolume(target admit.Target, node volume.NodeID, path string)
 
 // isAt reports whether a move to the node and path would do nothing.
 func (d *Draft) isAt(row *state.VolumeRow, node volume.NodeID, path string) bool {
-	samePath := state.CleanPath(path) == state.CleanPath(d.state.PathOf(row))
+	present := d.state.PathOf(row)
+	if report := d.state.Node(node).Reports().HostVolumes[row.Spec.Name]; present == "" && report.IsOf(&row.Volume) {
+		present = report.Path
+	}
+	samePath := state.CleanPath(path) == state.CleanPath(present)
 	return row.Spec.Node == node && (samePath || !d.state.Has(rules.MoveOnOneNode))
 }
 

@@ -1,7 +1,6 @@
 package transition
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/berth/berth/fingerprint"
@@ -45,11 +44,13 @@ func (d *Draft) noteBoot(row *state.NodeRow, bootID string) error {
 	if bootID == "" || bootID == present || !d.state.Has(rules.PreviousBoot) {
 		return nil
 	}
-	if bootID == row.PreviousBootID {
+	if row.PastBoots.Has(bootID) {
 		const detail = "the fingerprint is from before the node's last reboot: if it is not, remove the node and let it report again"
 		return &volume.Refusal{Reason: volume.Stale, Node: row.ID, Detail: detail}
 	}
-	row.PreviousBootID = cmp.Or(present, row.PreviousBootID)
+	if present != "" {
+		row.PastBoots = row.PastBoots.With(present)
+	}
 	return nil
 }
 
@@ -70,7 +71,7 @@ func (d *Draft) RemoveNode(id volume.NodeID) error {
 		row.Fingerprint = nil
 		row.Status = 0
 		row.NodeIndex = 0
-		row.PreviousBootID = ""
+		row.PastBoots = nil
 		return nil
 	})
 }

@@ -121,6 +121,7 @@ func (d *Draft) putVolume(old, row *state.VolumeRow) {
 	}
 	if old.Status.State != volume.Ready && row.Status.State == volume.Ready {
 		d.freedVolumes = append(d.freedVolumes, volume.Ref{Key: row.ID()})
+		d.unsettledVolumes = append(d.unsettledVolumes, row.ID()) // its claims may be in doubt
 	}
 	if old.Spec.Node != row.Spec.Node {
 		d.free(old.Spec.Node) // it may have hidden a static volume

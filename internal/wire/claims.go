@@ -52,7 +52,7 @@ func Claim(c *Coder, v *claims.Claim) {
 	Int(c, &v.Kind)
 	Int(c, &v.Mount)
 	Capability(c, &v.Capability)
-	c.Flags(&v.ReadOnly, &v.Sticky, &v.Attaches, &v.Stages)
+	c.Flags(&v.ReadOnly, &v.Sticky, &v.Attaches, &v.Stages, &v.DataInDoubt)
 	c.EndOfFormat1()
 }
 

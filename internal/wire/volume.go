@@ -84,6 +84,7 @@ func status(c *Coder, s *volume.Status) {
 	c.EndOfFormat1()
 	Replica(c, &s.Owner)
 	String(c, &s.OwnerRequest)
+	c.Uint64(&s.Moves)
 }
 
 func request(c *Coder, r *volume.Request) {

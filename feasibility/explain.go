@@ -67,7 +67,7 @@ func (e *Explanation) counts() string {
 		parts = append(parts, fmt.Sprintf("%d feasible", e.Feasible))
 	}
 	for _, cause := range e.Causes {
-		parts = append(parts, cause.String())
+		parts = append(parts, e.withoutLead(cause).String())
 	}
 	if len(parts) == 0 {
 		return "the store has no nodes"
@@ -77,6 +77,15 @@ func (e *Explanation) counts() string {
 		noun = "node"
 	}
 	return fmt.Sprintf("%d %s: %s", e.Nodes, noun, strings.Join(parts, "; "))
+}
+
+// withoutLead drops a cause's detail if the explanation has begun with the same.
+func (e *Explanation) withoutLead(cause Cause) Cause {
+	example := *cause.Example
+	if slices.ContainsFunc(e.Pinned, func(p PinnedCause) bool { return strings.HasPrefix(p.Detail, example.Detail) }) {
+		example.Detail = ""
+	}
+	return Cause{Nodes: cause.Nodes, Example: &example}
 }
 
 // Unwrap returns each cause's example.

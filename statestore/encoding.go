@@ -39,13 +39,15 @@ func DecodeCommands(data []byte) ([]Command, error) {
 	return commands, nil
 }
 
-// tagOf gives the position of each type in commandTable.
-var tagOf = func() map[reflect.Type]int {
+// tagOf gives the position of each type in commandTable, and nameOf the name of the type at each.
+var tagOf, nameOf = func() (map[reflect.Type]int, []string) {
 	tags := map[reflect.Type]int{}
+	var names []string
 	for tag, blank := range commandTable {
 		tags[reflect.TypeOf(blank)] = tag
+		names = append(names, reflect.TypeOf(blank).Name())
 	}
-	return tags
+	return tags, names
 }()
 
 func writeCommand(w *wire.Coder, command *Command) {
@@ -67,9 +69,8 @@ func readCommand(w *wire.Coder) Command {
 		w.Unknown(fmt.Sprintf("a command, with the tag %d,", tag))
 		return nil
 	}
-	blank := commandTable[tag]
-	defer w.Record(reflect.TypeOf(blank).Name()).End()
-	return blank.code(w)
+	defer w.Record(nameOf[tag]).End()
+	return commandTable[tag].code(w)
 }
 
 // EncodeStep returns a versioned, checksummed encoding of a step, secrets included, to send to

@@ -90,9 +90,9 @@ func TestFormat1CommandsDecodeWithTheirMarkerLast(t *testing.T) {
 			c.Abandon = true
 			want[i] = c
 		case statestore.Place:
-			c.Alloc.Requests[len(c.Alloc.Requests)-1].Template.ID = string(c.Alloc.ID) + "-r3"
+			writeOutTemplateID(c.Alloc)
 		case statestore.Import:
-			c.Alloc.Requests[len(c.Alloc.Requests)-1].Template.ID = string(c.Alloc.ID) + "-r3"
+			writeOutTemplateID(c.Alloc)
 		}
 	}
 	identical(t, append(want, statestore.Format1{}), decodeCommands(t, golden(t, "v1/literal-commands")))
@@ -200,4 +200,13 @@ func TestFormat2Entries(t *testing.T) {
 		must.False(t, result.Skipped)
 	}
 	must.Eq(t, golden(t, "v2/snapshot"), follower.Snapshot())
+}
+
+// writeOutTemplateID gives the literal alloc's one host template with no ID that which it had in format 1.
+func writeOutTemplateID(alloc claims.Alloc) {
+	for _, request := range alloc.Requests {
+		if request.Name == "r3" {
+			request.Template.ID = string(alloc.ID) + "-r3"
+		}
+	}
 }

@@ -27,10 +27,11 @@ type memBackend struct {
 	// merged has all the rows. It is nil until the changes have been merged.
 	merged atomic.Pointer[memdb.MemDB]
 
-	base     *memdb.MemDB
-	previous *memBackend // has the earlier changes since base, if there are any
-	changes  []Change
-	unmerged int // changes since base
+	base       *memdb.MemDB
+	previous   *memBackend // has the earlier changes since base, if there are any
+	changes    []Change
+	fewChanges [2]Change // spares most commits an allocation
+	unmerged   int       // changes since base
 }
 
 func mergedBackend(db *memdb.MemDB) *memBackend {
@@ -106,7 +107,7 @@ func (m *memBackend) With(changes []Change) (Backend, error) {
 	if next.unmerged > maxUnmerged {
 		return mergedBackend(next.merge()), nil
 	}
-	next.changes = slices.Clone(changes)
+	next.changes = append(next.fewChanges[:0], changes...)
 	return next, nil
 }
 
@@ -131,7 +132,10 @@ func (m *memBackend) merge() *memdb.MemDB {
 	// Only the last change to each key is written.
 	changes := slices.AppendSeq(make([]*Change, 0, m.unmerged), m.newestFirst())
 	slices.Reverse(changes)
-	slices.SortStableFunc(changes, func(a, b *Change) int { return strings.Compare(a.Key, b.Key) })
+	byKey := func(a, b *Change) int { return strings.Compare(a.Key, b.Key) }
+	if !slices.IsSortedFunc(changes, byKey) {
+		slices.SortStableFunc(changes, byKey)
+	}
 
 	db := m.base.Snapshot()
 	txn := db.Txn(true)

@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -23,10 +24,11 @@ const (
 
 // fleet is a loaded store. Workloads that change it work on a clone, or undo their changes.
 type fleet struct {
-	backend statestore.Backend
-	store   *statestore.Store
-	nodes   []fingerprint.Node
-	random  *rand.Rand
+	allocsMade uint64
+	backend    statestore.Backend
+	store      *statestore.Store
+	nodes      []fingerprint.Node
+	random     *rand.Rand
 }
 
 func newFleet(tb testing.TB, size int, backend statestore.Backend) *fleet {
@@ -97,6 +99,13 @@ func (f *fleet) apply(tb testing.TB, batch ...statestore.Command) {
 func (f *fleet) uuid() string {
 	a, b := f.random.Uint64(), f.random.Uint64()
 	return fmt.Sprintf("%08x-%04x-%04x-%04x-%012x", a>>32, a>>16&0xffff, a&0xffff, b>>48, b&(1<<48-1))
+}
+
+// anew returns an alloc under an ID that none has had.
+func (f *fleet) anew(a claims.Alloc) claims.Alloc {
+	f.allocsMade++
+	a.ID = volume.AllocID(strconv.AppendUint([]byte("00000000-0000-0000-0000-"), 1<<44+f.allocsMade, 16))
+	return a
 }
 
 // shuffledIDs returns the nodes' IDs as a host would have them: its own copies, in no useful order.

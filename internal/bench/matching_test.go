@@ -154,7 +154,7 @@ func checkRefused(b *testing.B, f *fleet) {
 
 // toggle places a writer of shared on some node, or on every other call releases it.
 func (f *fleet) toggle(store *statestore.Store, i int) error {
-	var command statestore.Command = statestore.Release{Alloc: "passing"}
+	var command statestore.Command = statestore.Forget{Alloc: "passing"}
 	if i%2 == 0 {
 		command = statestore.Place{Alloc: passing, Node: f.nodes[i/2%len(f.nodes)].ID}
 	}

@@ -95,9 +95,10 @@ func mountCycle(b *testing.B, f *fleet) {
 	own := fleet{store: f.clone(b)}
 	own.apply(b, controller(true))
 	for b.Loop() {
-		own.apply(b, statestore.Place{Alloc: wantsFresh, Node: f.nodes[0].ID}, statestore.Mount{Alloc: wantsFresh.ID})
-		expect(b, true, own.store.View().CanStart(wantsFresh.ID))
-		own.apply(b, statestore.Release{Alloc: wantsFresh.ID})
+		a := f.anew(wantsFresh)
+		own.apply(b, statestore.Place{Alloc: a, Node: f.nodes[0].ID}, statestore.Mount{Alloc: a.ID})
+		expect(b, true, own.store.View().CanStart(a.ID))
+		own.apply(b, statestore.Release{Alloc: a.ID})
 	}
 }
 
@@ -139,7 +140,7 @@ func waiters(b *testing.B, f *fleet) {
 			woken <- err
 		}()
 		<-waiting
-		commit(b, f.store, statestore.Release{Alloc: "rival"})
+		commit(b, f.store, statestore.Forget{Alloc: "rival"})
 		expect(b, nil, <-woken)
 	}
 	stop()

@@ -125,6 +125,7 @@ func claimCycle(b *testing.B, f *fleet) { cycle(b, f, wantsFresh) }
 // cycle claims and releases on each node of zone 0 in turn.
 func cycle(b *testing.B, f *fleet, a claims.Alloc) {
 	for i := 0; b.Loop(); i++ {
+		a = f.anew(a)
 		node := f.nodes[i%(len(f.nodes)/zones)*zones].ID
 		expect(b, 1, len(commit(b, f.store, statestore.Place{Alloc: a, Node: node}).Startable))
 		commit(b, f.store, statestore.Release{Alloc: a.ID})
@@ -182,15 +183,15 @@ func planAll(tb testing.TB, view *statestore.View, allocs []claims.Alloc) *feasi
 func schedule(b *testing.B, f *fleet) {
 	allocs, volumes := f.replicas(1000)
 	commit(b, f.store, volumes...)
-	var releases, deregisters []statestore.Command
+	var forgets, deregisters []statestore.Command
 	for i, a := range allocs {
-		releases = append(releases, statestore.Release{Alloc: a.ID})
+		forgets = append(forgets, statestore.Forget{Alloc: a.ID})
 		deregisters = append(deregisters, statestore.DeregisterVolume{Volume: volumes[i].(statestore.RegisterVolume).Spec.Key()})
 	}
 	for b.Loop() {
 		expect(b, len(allocs), len(commit(b, f.store, planAll(b, f.store.View(), allocs).Commands()...).Startable))
 		b.StopTimer()
-		commit(b, f.store, releases...)
+		commit(b, f.store, forgets...)
 		b.StartTimer()
 	}
 	commit(b, f.store, deregisters...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/wire"
@@ -15,8 +16,13 @@ type Journal struct {
 	Entry  Entry
 	Topics []Topic
 
-	writes  []Difference // in the order made; a key may repeat
+	writes  []write // a key may repeat
 	scratch wire.Scratch
+}
+
+type write struct {
+	Difference
+	position int // in the order made
 }
 
 // maxKeptJournal keeps one huge batch from leaving its buffers behind.
@@ -47,7 +53,7 @@ func (d *Draft) record(before, after Row) {
 		return
 	}
 	key := cmp.Or(after, before).Key()
-	d.journal.writes = append(d.journal.writes, Difference{key, before, after})
+	d.journal.writes = append(d.journal.writes, write{Difference{key, before, after}, len(d.journal.writes)})
 }
 
 // NoteImport records that an alloc, whose first claim has this serial, runs already.
@@ -80,7 +86,9 @@ func (d *Draft) Seal(base *State) (*State, error) {
 
 // mergeWrites adds the last write of each key to the entry. It returns the growth in the number of rows.
 func (j *Journal) mergeWrites() (growth int) {
-	slices.SortStableFunc(j.writes, byKey)
+	slices.SortFunc(j.writes, func(a, b write) int {
+		return cmp.Or(strings.Compare(a.Key, b.Key), a.position-b.position)
+	})
 	for rest := j.writes; len(rest) > 0; {
 		run := 1
 		for run < len(rest) && rest[run].Key == rest[0].Key {

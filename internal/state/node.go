@@ -31,6 +31,9 @@ type BootHistory []string
 // Has reports whether the history, which may be nil, has a boot ID.
 func (h *BootHistory) Has(id string) bool { return slices.Contains(orZero(h), id) }
 
+// Latest returns the latest boot ID, or "" if the history is nil.
+func (h *BootHistory) Latest() string { return cmp.Or(orZero(h)...) }
+
 // With returns a history that has one more boot ID, and forgets the oldest if there are too many.
 func (h *BootHistory) With(id string) *BootHistory {
 	longer := append(BootHistory{id}, orZero(h)...)

@@ -41,10 +41,12 @@ func (d *Draft) PutNode(node *fingerprint.Node) error {
 // noteBoot refuses a boot ID that a node has left behind, and remembers the one that it leaves now.
 func (d *Draft) noteBoot(row *state.NodeRow, bootID string) error {
 	present := row.Reports().BootID
-	if bootID == "" || bootID == present || !d.state.Has(rules.PreviousBoot) {
+	if bootID == present || !d.state.Has(rules.PreviousBoot) {
 		return nil
 	}
-	if row.PastBoots.Has(bootID) {
+	// A node that has left its boot ID out for a while may give the same again.
+	resumes := present == "" && bootID == row.PastBoots.Latest()
+	if row.PastBoots.Has(bootID) && !resumes {
 		const detail = "the fingerprint is from before the node's last reboot: if it is not, remove the node and let it report again"
 		return &volume.Refusal{Reason: volume.Stale, Node: row.ID, Detail: detail}
 	}

@@ -24,6 +24,9 @@ import (
 	"github.com/berth/berth/volume/specfile"
 )
 
+// defaultID is a UUID, since plugins that were written for Nomad may refuse any other ID.
+const defaultID = "6f1c2a9e-4b7d-4e35-9a08-d3c5b1e7f240"
+
 const defaultSpec = `
 type      = "host"
 name      = "scratch"
@@ -102,7 +105,10 @@ func run(args []string, out io.Writer) (err error) {
 	}
 	say("restarted the node, and read", string(data))
 
-	if _, err := store.Apply(statestore.Release{Alloc: alloc.ID}, statestore.DeleteVolume{Volume: spec.Key()}); err != nil {
+	// With the incarnation named, a late copy of this command cannot hit a later volume with the same ID.
+	made, _ := view.Volume(spec.Key())
+	remove := statestore.DeleteVolume{Volume: spec.Key(), Incarnation: made.Status.Incarnation}
+	if _, err := store.Apply(statestore.Release{Alloc: alloc.ID}, remove); err != nil {
 		return err
 	}
 	if err := waitGone(ctx, store, spec.Key()); err != nil {
@@ -132,7 +138,7 @@ func readSpec(args []string) (spec volume.Spec, err error) {
 	case spec.Kind != volume.Host || spec.Plugin != hostplugin.Mkdir:
 		err = errors.New(`this example runs no outside plugin: it needs type = "host" and plugin_id = "mkdir"`)
 	}
-	spec.ID = cmp.Or(spec.ID, "vol-1")
+	spec.ID = cmp.Or(spec.ID, defaultID)
 	return spec, err
 }
 

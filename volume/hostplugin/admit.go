@@ -15,7 +15,8 @@ const maxParameters = 120 << 10
 
 // validateStep refuses a step that no store would list for this node.
 func (n *Node) validateStep(step claims.Step) error {
-	spec, kind := step.Volume.Spec, step.Token.Kind
+	spec := step.Volume.Spec
+	kind := step.Token.Kind
 	if spec.Kind != volume.Host {
 		return final("%s is not a host volume's step", kind)
 	}
@@ -32,9 +33,9 @@ func (n *Node) validateStep(step claims.Step) error {
 }
 
 // validate refuses what the store accepts but a record or a plugin's environment cannot carry.
-func (r record) validate() error {
+func (r record) validate(kind claims.StepKind) error {
 	var bad volume.FieldErrors
-	if r.Adopted || r.Path != "" {
+	if kind == claims.Adopt || r.Adopted || r.Path != "" {
 		bad.Add("Path", pathProblem(r.Path))
 	}
 	bad.Add("Plugin", check.If(r.Plugin == "" && r.unfinished() && !r.Adopted, "is required"))
@@ -64,6 +65,8 @@ func (r record) overtakes(want record, kind claims.StepKind) bool {
 		return false
 	case kind == claims.Delete:
 		return r.Incarnation != want.Incarnation && r.Serial > want.Serial // a deletion is never taken back
+	case r.Forgotten:
+		return false
 	case r.Phase != live:
 		return r.Serial >= want.Serial
 	}
@@ -71,7 +74,7 @@ func (r record) overtakes(want record, kind claims.StepKind) bool {
 }
 
 // continuedBy reports whether want, with the same ID, stands for the storage that r records. It may
-// be a later incarnation: the store takes a reported name and ID for its own volume.
+// be a later incarnation: an orphan that is taken back, or a volume whose loss is accepted.
 func (r record) continuedBy(want record) bool {
 	switch {
 	case want.Adopted:

@@ -61,10 +61,11 @@ func (c Config) normalized() (Config, error) {
 		if *dir == "" {
 			continue
 		}
-		var err error
-		if *dir, err = filepath.Abs(*dir); err != nil {
+		absolute, err := filepath.Abs(*dir)
+		if err != nil {
 			return c, err
 		}
+		*dir = absolute
 	}
 	bad.Add("VolumesDir", pathProblem(c.VolumesDir))
 	const overlap = "lies in VolumesDir, where deleting a volume could remove it"
@@ -73,7 +74,8 @@ func (c Config) normalized() (Config, error) {
 	bad.Add("PluginDir", check.If(within(volumes, spellings(c.PluginDir)), overlap))
 
 	c.Pool = cmp.Or(c.Pool, fingerprint.DefaultPool)
-	c.Bytes, c.Static = maps.Clone(c.Bytes), maps.Clone(c.Static)
+	c.Bytes = maps.Clone(c.Bytes)
+	c.Static = maps.Clone(c.Static)
 	c.FingerprintTimeout = cmp.Or(c.FingerprintTimeout, 5*time.Second)
 	c.OperationTimeout = cmp.Or(c.OperationTimeout, time.Minute)
 	return c, bad.Err()

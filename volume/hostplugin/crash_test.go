@@ -67,7 +67,8 @@ func crashAndRecover(t *testing.T, plugin volume.PluginID, kind claims.StepKind,
 	if made {
 		must.FileExists(t, r.path("state/volume-v.json"))
 	}
-	_, reported := r.Report().HostVolumes["data"]
+	report, reported := r.Report().HostVolumes["data"]
+	reported = reported && report.Problem == ""
 	if kind != claims.Create && (reported || kind != claims.Delete) {
 		must.True(t, reported)
 		must.Eq(t, "kept", r.read("volumes/v/file"))
@@ -105,7 +106,7 @@ func TestUnreadableRecordHidesNoOtherAndLosesNothing(t *testing.T) {
 		{good[:len(good)/2], "corrupt"},
 		{"{}", "no version"},
 		{strings.Replace(good, "volumes/v", "volumes/w", 1), "wrong checksum"},
-		{`{"version": 2, "crc32": "another kind"}`, "it has version 2"},
+		{`{"version": 3, "crc32": "another kind"}`, "it has version 3"},
 		{r.read("state/volume-w.json"), "belongs to another volume"},
 	} {
 		r.write(file, bad[0], 0o600)
@@ -124,7 +125,7 @@ func TestUnreadableRecordHidesNoOtherAndLosesNothing(t *testing.T) {
 	r.write(file, good, 0o600)
 	must.NoError(t, r.Refresh(t.Context()))
 	r.reports("other=w", "data=x")
-	must.StrContains(t, r.problems(), "volume v is left out: a newer volume has its name")
+	must.StrContains(t, r.problems(), "volume v cannot be used: a newer volume has its name")
 	r.do(claims.Delete, newer)
 	r.reports("other=w", "data=v")
 

@@ -1,6 +1,7 @@
 package hostplugin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,7 +11,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/check"
@@ -24,7 +24,11 @@ type executable struct {
 }
 
 func (e executable) fingerprint(ctx context.Context) (string, error) {
-	out, err := e.run(ctx, "fingerprint", e.config.FingerprintTimeout)
+	cmd, err := e.command("fingerprint", nil)
+	if err != nil {
+		return "", err
+	}
+	out, err := verdict(runProcess(ctx, cmd, e.config.FingerprintTimeout, nil))
 	if err != nil {
 		return "", err
 	}
@@ -34,9 +38,9 @@ func (e executable) fingerprint(ctx context.Context) (string, error) {
 func (e executable) create(ctx context.Context, r record) (outcome claims.Outcome, err error) {
 	// Plugins reject a maximum below the minimum, and take "none" for such a one.
 	most := max(r.Capacity.Max, r.Capacity.Min)
-	out, err := e.run(ctx, "create", e.config.OperationTimeout, append(e.environment(r),
+	out, err := e.call(ctx, "create", r,
 		"DHV_CAPACITY_MIN_BYTES="+strconv.FormatInt(r.Capacity.Min, 10),
-		"DHV_CAPACITY_MAX_BYTES="+strconv.FormatInt(most, 10))...)
+		"DHV_CAPACITY_MAX_BYTES="+strconv.FormatInt(most, 10))
 	if err == nil {
 		outcome, err = out.created()
 	}
@@ -47,7 +51,8 @@ func (e executable) create(ctx context.Context, r record) (outcome claims.Outcom
 }
 
 func (e executable) delete(ctx context.Context, r record) error {
-	_, err := e.run(ctx, "delete", e.config.OperationTimeout, append(e.environment(r), "DHV_CREATED_PATH="+r.Path)...)
+	// An empty path would have a careless script remove "/*".
+	_, err := e.call(ctx, "delete", r, "DHV_CREATED_PATH="+cmp.Or(r.Path, r.usualPath()))
 	if err != nil {
 		return fmt.Errorf("plugin %s: delete: %w", e.id, err)
 	}
@@ -79,16 +84,39 @@ func encodeParameters(parameters map[string]string) string {
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-// run calls the plugin. An exit status other than 0 is its verdict, and final. A signal is not.
-func (e executable) run(ctx context.Context, operation string, timeout time.Duration, env ...string) (output, error) {
-	path, err := e.locate()
+// call runs an operation on a volume, once no earlier one is running, even of a host that was killed.
+func (e executable) call(ctx context.Context, operation string, r record, env ...string) (output, error) {
+	cmd, err := e.command(operation, append(e.environment(r), env...))
 	if err != nil {
 		return output{}, err
 	}
+	path := callLockFile(e.config.StateDir, slotOf(r.ID))
+	if err := awaitStrayCall(ctx, path, e.config.OperationTimeout); err != nil {
+		return output{}, err
+	}
+	lock, err := lockCall(path, cmd)
+	if err != nil {
+		return output{}, err
+	}
+	defer lock.release()
+	return verdict(runProcess(ctx, cmd, e.config.OperationTimeout, lock.started))
+}
+
+func (e executable) command(operation string, env []string) (*exec.Cmd, error) {
+	path, err := e.locate()
+	if err != nil {
+		return nil, err
+	}
 	cmd := exec.Command(path, operation)
-	cmd.Dir, cmd.Env = e.config.PluginDir, append([]string{"DHV_OPERATION=" + operation}, env...)
-	out, err := runProcess(ctx, cmd, timeout)
-	if exit := new(exec.ExitError); errors.As(err, &exit) {
+	cmd.Dir = e.config.PluginDir
+	cmd.Env = append([]string{"DHV_OPERATION=" + operation}, env...)
+	return cmd, nil
+}
+
+// verdict takes an exit status other than 0 for the plugin's final word. A signal is not one.
+func verdict(out output, err error) (output, error) {
+	var exit *exec.ExitError
+	if errors.As(err, &exit) {
 		err = &claims.Failure{Message: out.explain(exit.Error()), Final: exit.Exited()}
 	}
 	return out, err

@@ -159,10 +159,11 @@ func TestCreateFailures(t *testing.T) {
 		`echo mke2fs 1.47; echo '{"path": "/a"}'`:        "not of the form",
 		`printf '{"path": "/\377"}'`:                     "not of the form",
 		`echo '{"path": "/a", "bytes": "1"}'`:            "not of the form",
-		`echo null`:                                      "path is required",
-		`echo '{"path": "../a"}'`:                        "path is not absolute",
-		`printf %s '{"path": "/\u0000"}'`:                "path holds a NUL",
-		`echo '{"path": "/a", "bytes": -1}'`:             "size is negative",
+		`echo "{\"path\": \"$DHV_VOLUMES_DIR/no\"}"`:     "which does not exist",
+		`echo null`:                          "path is required",
+		`echo '{"path": "../a"}'`:            "path is not absolute",
+		`printf %s '{"path": "/\u0000"}'`:    "path holds a NUL",
+		`echo '{"path": "/a", "bytes": -1}'`: "size is negative",
 	} {
 		r.behave(script + "\nexit")
 		r.failsForGood(claims.Create, r.volume("v", "data", "disk"), message)
@@ -172,9 +173,9 @@ func TestCreateFailures(t *testing.T) {
 	r.behave("kill -9 $$")
 	r.failsForNow(claims.Create, r.volume("v", "data", "disk"), "signal: killed")
 
-	r.behave(`echo noise >&2; echo '{"path": "/a", "more": true}'; exit`)
+	r.behave(`echo noise >&2; echo '{"path": "` + r.mkdir("a") + `", "more": true}'; exit`)
 	status := r.do(claims.Create, r.volume("v", "data", "disk")).Status
-	must.Eq(t, "/a", status.Path)
+	must.Eq(t, r.path("a"), status.Path)
 	must.Zero(t, status.Bytes)
 	must.Eq(t, "", r.problems())
 }
@@ -210,7 +211,7 @@ func TestFloodIsCutOffWithItsChildren(t *testing.T) {
 	for _, flood := range []string{"yes", "yes >&2", "trap '' PIPE; yes; wait"} {
 		r := newRig(t)
 		allGone := r.fifo("alive")
-		r.behave(forkChild + flood)
+		r.behave(`[ "$1" = delete ] && exit; ` + forkChild + flood)
 		r.failsForGood(claims.Create, r.volume("v", "data", "disk"), "more than 1048576 bytes of output")
 		allGone()
 	}

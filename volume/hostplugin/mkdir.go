@@ -24,17 +24,17 @@ const mkdirVersion = "0.0.1"
 type mkdir struct{ node *Node }
 
 func (m mkdir) create(ctx context.Context, r record) (claims.Outcome, error) {
-	path := filepath.Join(r.VolumesDir, r.ID)
+	r.Path = r.usualPath()
 	access, err := parseAccess(r.Parameters)
 	var dir sighting
 	if err == nil {
-		dir, err = m.node.look(ctx, path)
+		dir, err = m.node.look(ctx, r.Path)
 	}
 	if err == nil {
-		err = m.node.requireFree(ctx, r.ID, path, dir.holds)
+		err = m.node.inTurn(ctx, newPaths, "", func() error { return m.node.requireFree(ctx, r, dir) })
 	}
 	if err == nil {
-		err = m.make(path, access)
+		err = m.make(r.Path, access)
 	}
 	if err != nil {
 		return claims.Outcome{}, &claims.Failure{
@@ -42,13 +42,14 @@ func (m mkdir) create(ctx context.Context, r record) (claims.Outcome, error) {
 			Final:   isFinal(err) || errors.Is(err, fs.ErrPermission),
 		}
 	}
-	return claims.Outcome{Path: path}, nil
+	return claims.Outcome{Path: r.Path}, nil
 }
 
 // make prepares the directory under a name that no volume can have, and renames it into place. So a
 // crash leaves no directory with the wrong owner or mode, which a retry would have to leave as it is.
 func (m mkdir) make(path string, access access) error {
-	switch info, err := os.Lstat(path); {
+	info, err := os.Lstat(path)
+	switch {
 	case err == nil && info.IsDir():
 		return syncDir(filepath.Dir(path))
 	case err == nil:
@@ -71,21 +72,8 @@ func (m mkdir) make(path string, access access) error {
 	return syncDir(filepath.Dir(path))
 }
 
-func (m mkdir) delete(ctx context.Context, r record) error {
-	path := filepath.Join(r.VolumesDir, r.ID)
-	if !r.isAt(path) {
-		return nil // whoever may register a path must not thereby be able to remove it
-	}
-	dir, err := m.node.look(ctx, path)
-	if err != nil {
-		return fmt.Errorf("plugin mkdir: delete: %w", err)
-	}
-	if other, unsure := m.node.otherVolume(ctx, r.ID, dir.holds); other != "" {
-		return fmt.Errorf("plugin mkdir: delete: %q also holds the volume %q", path, other)
-	} else if unsure != nil {
-		return fmt.Errorf("plugin mkdir: delete: cannot tell whether %q holds another volume: %w", path, unsure)
-	}
-	if err := os.RemoveAll(path); err != nil {
+func (mkdir) delete(_ context.Context, r record) error {
+	if err := os.RemoveAll(r.usualPath()); err != nil {
 		return fmt.Errorf("plugin mkdir: delete: %w", err)
 	}
 	if err := syncDir(r.VolumesDir); !errors.Is(err, fs.ErrNotExist) {
@@ -106,7 +94,8 @@ func parseAccess(parameters map[string]string) (access, error) {
 	a := access{0o700, unchangedID, unchangedID}
 	for _, key := range slices.Sorted(maps.Keys(parameters)) {
 		var err error
-		switch value := parameters[key]; key {
+		value := parameters[key]
+		switch key {
 		case "mode":
 			a.mode, err = parseMode(value)
 		case "uid":
@@ -138,9 +127,12 @@ func parseMode(text string) (fs.FileMode, error) {
 }
 
 func parseOwner(key, text string) (int, error) {
+	if text == strconv.Itoa(unchangedID) {
+		return unchangedID, nil
+	}
 	id, err := strconv.ParseUint(text, 10, 32)
 	if err != nil || int32(id) == unchangedID {
-		return 0, final("the parameter %s must be a number from 0 to 4294967294", key)
+		return 0, final("the parameter %s must be a number from 0 to 4294967294, or -1 to leave it as it is", key)
 	}
 	return int(id), nil
 }

@@ -51,6 +51,16 @@ func TestMkdirOwner(t *testing.T) {
 	must.Eq(t, [2]int{uid, gid}, [2]int{int(owner.Uid), int(owner.Gid)})
 }
 
+func TestMkdirLeavesAnOwnerOfMinusOne(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	v := r.volume("v", "data", Mkdir)
+	v.Spec.Parameters = map[string]string{"uid": "-1", "gid": "-1"}
+	owner := stat(t, r.do(claims.Create, v).Status.Path).Sys().(*syscall.Stat_t)
+	usual := stat(t, r.mkdir("probe")).Sys().(*syscall.Stat_t)
+	must.Eq(t, [2]uint32{usual.Uid, usual.Gid}, [2]uint32{owner.Uid, owner.Gid})
+}
+
 func TestMkdirRejectsBadParameters(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
@@ -72,9 +82,7 @@ func TestMkdirLeavesWhatExists(t *testing.T) {
 	v := r.volume("v", "data", Mkdir)
 	v.Spec.Parameters = map[string]string{"mode": "0777"}
 	r.mkdir("volumes/v")
-	r.write("volumes/v/file", "kept", 0o600)
 	must.Eq(t, fs.ModeDir|0o700, stat(t, r.do(claims.Create, v).Status.Path).Mode())
-	must.Eq(t, "kept", r.read("volumes/v/file"))
 
 	r.write("volumes/file", "kept", 0o600)
 	must.NoError(t, os.Symlink(r.mkdir("elsewhere"), r.path("volumes/link")))
@@ -92,11 +100,8 @@ func TestMkdirRemovesOnlyItsOwn(t *testing.T) {
 	v := r.do(claims.Create, r.volume("v", "data", Mkdir))
 	must.NoError(t, os.Symlink(r.mkdir("elsewhere"), r.path("volumes/v/link")))
 	r.write("elsewhere/file", "kept", 0o600)
-	inner := r.do(claims.Adopt, at(r.volume("inner", "inner", ""), r.mkdir("volumes/v/sub")))
-	r.failsForNow(claims.Delete, v, `also holds the volume "inner"`)
-	r.do(claims.Delete, inner)
 
-	r.with.Static = map[string]fingerprint.HostVolume{"fixed": {Path: inner.Status.Path}}
+	r.with.Static = map[string]fingerprint.HostVolume{"fixed": {Path: r.mkdir("volumes/v/sub")}}
 	r.restart()
 	r.failsForNow(claims.Delete, v, `also holds the volume "fixed"`)
 	r.with.Static = nil

@@ -39,20 +39,15 @@ type Node struct {
 	plugins  map[volume.PluginID]discovery
 	dirError error // why PluginDir could not be listed
 	entries  map[slot]entry
+	names    slotsBy[string]            // of the entries, but for deleted volumes
+	paths    pathIndex                  // of the entries
+	clearing map[slot][]sighting        // what each deletion under way may remove
 	busy     map[resource]chan struct{} // each is closed when its holder is done
 	lookups  map[string]*lookup         // those outstanding, by path
 }
 
-// entry is what the node knows of one record file.
-type entry struct {
-	record
-	unreadable bool  // the record is zero, and its file is never touched
-	present    bool  // it belongs in the report
-	problem    error // why it is not present
-}
-
 // Open fingerprints the plugins and restores the recorded volumes. A plugin, record or volume that
-// fails hides no other: it is left out of the report, and [Node.Problems] gives the cause.
+// fails hides no other: [Node.Problems] gives the cause, and so does the report for a volume.
 //
 // Open announces nothing, so that a node can start while its servers are out of reach: follow it
 // with [Node.Announce]. The context bounds only this call.
@@ -66,10 +61,21 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{
-		config: config, disk: disk, release: sync.OnceValue(disk.unlock), announcing: make(chan struct{}, 1),
-		entries: map[slot]entry{}, busy: map[resource]chan struct{}{}, lookups: map[string]*lookup{}, examine: examine,
+		config:     config,
+		disk:       disk,
+		release:    sync.OnceValue(disk.unlock),
+		examine:    examine,
+		announcing: make(chan struct{}, 1),
+		plugins:    map[volume.PluginID]discovery{},
+		entries:    map[slot]entry{},
+		names:      slotsBy[string]{},
+		paths:      newPathIndex(),
+		clearing:   map[slot][]sighting{},
+		busy:       map[resource]chan struct{}{},
+		lookups:    map[string]*lookup{},
 	}
-	if err = makeDurableDir(config.VolumesDir); err == nil {
+	err = makeDurableDir(config.VolumesDir)
+	if err == nil {
 		err = n.survey(ctx)
 	}
 	if err != nil {
@@ -99,50 +105,6 @@ func (n *Node) whileOpen(call func() error) error {
 	n.mu.Unlock()
 	defer n.calls.Done()
 	return call()
-}
-
-func (n *Node) entry(s slot) (entry, bool) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	e, ok := n.entries[s]
-	return e, ok
-}
-
-// The methods below need the volume's turn.
-
-func (n *Node) setEntry(s slot, e entry) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.entries[s] = e
-}
-
-// put makes an entry's record durable, and only then lets the entry be seen.
-func (n *Node) put(e entry) error {
-	if err := n.disk.write(e.record); err != nil {
-		return fmt.Errorf("recording volume %s: %w", e.ID, err)
-	}
-	n.setEntry(slotOf(e.ID), e)
-	return nil
-}
-
-// leaveOut takes a recorded volume out of the report, and returns the cause.
-func (n *Node) leaveOut(r record, cause error) error {
-	n.setEntry(slotOf(r.ID), entry{record: r, problem: cause})
-	return cause
-}
-
-func (n *Node) drop(s slot) error {
-	if err := n.disk.remove(s); err != nil {
-		return err
-	}
-	n.unlist(s)
-	return nil
-}
-
-func (n *Node) unlist(s slot) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	delete(n.entries, s)
 }
 
 // final returns an error that a retry cannot help.

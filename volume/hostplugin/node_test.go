@@ -101,7 +101,7 @@ func TestAnnouncements(t *testing.T) {
 	r.failsForNow(claims.Create, r.volume("w", "w", "disk"), "the pool is full; announcing")
 	outage, sizes = nil, nil
 	r.do(claims.Delete, v)
-	must.Eq(t, []int{0}, sizes)
+	must.Eq(t, []int{1}, sizes) // the problem of w
 
 	var group sync.WaitGroup
 	for i := range 20 {
@@ -110,7 +110,7 @@ func TestAnnouncements(t *testing.T) {
 	}
 	group.Wait()
 	must.Ascending(t, sizes)
-	must.Eq(t, 20, sizes[len(sizes)-1])
+	must.Eq(t, 21, sizes[len(sizes)-1])
 }
 
 func TestThroughTheStoreAndRunner(t *testing.T) {

@@ -22,12 +22,16 @@ func pathProblem(path string) string {
 // shows both where the path ends up and which directories it passes on the way.
 func spellings(path string) []string {
 	all := []string{path}
-	for dir, last := path, ""; dir != last; dir, last = filepath.Dir(dir), dir {
+	for _, dir := range append([]string{path}, ancestors(path)...) {
 		resolved, err := filepath.EvalSymlinks(dir)
+		if err != nil {
+			continue
+		}
 		if resolved == dir {
 			break
 		}
-		if rest, unrelated := filepath.Rel(dir, path); err == nil && unrelated == nil {
+		rest, err := filepath.Rel(dir, path)
+		if err == nil {
 			all = append(all, filepath.Join(resolved, rest))
 		}
 	}
@@ -38,7 +42,8 @@ func spellings(path string) []string {
 func within(dirs, paths []string) bool {
 	for _, dir := range dirs {
 		for _, path := range paths {
-			if relative, err := filepath.Rel(dir, path); dir != "" && path != "" && err == nil && filepath.IsLocal(relative) {
+			relative, err := filepath.Rel(dir, path)
+			if dir != "" && path != "" && err == nil && filepath.IsLocal(relative) {
 				return true
 			}
 		}

@@ -69,7 +69,7 @@ func TestFailedAdoptionTouchesNothing(t *testing.T) {
 		{"v", "data", "other", r.mkdir("exists"), "another volume with this ID"},
 		{"v", "data", "", r.path("typo"), "does not exist"},
 		{"w", "new", "", r.path("typo"), "does not exist"},
-		{"x", "new", "", made.Status.Path, `already holds the volume "data"`},
+		{"x", "new", "", made.Status.Path, `overlaps the volume "data"`},
 	} {
 		v := at(r.volume(c.id, c.name, "disk"), c.path)
 		v.Spec.Namespace = c.namespace
@@ -92,16 +92,20 @@ func TestMkdirSeesVolumesThroughLinks(t *testing.T) {
 	srv := r.link("volumes", "srv")
 	direct := r.link("volumes/v/sub", "direct")
 	for _, path := range []string{srv + "/v/sub", srv + "/v/out", direct, direct + "/../sub"} {
-		inner := r.do(claims.Adopt, at(r.volume("inner", "inner", ""), path))
-		r.failsForNow(claims.Delete, v, `also holds the volume "inner"`)
-		r.do(claims.Delete, inner)
+		r.failsForGood(claims.Adopt, at(r.volume("inner", "inner", ""), path), `overlaps the volume "data"`)
 	}
+
+	// A link can change after its volume was registered.
+	inner := r.do(claims.Adopt, at(r.volume("inner", "inner", ""), r.link("elsewhere", "turned")))
+	must.NoError(t, os.Remove(inner.Status.Path))
+	r.link("volumes/v/sub", "turned")
+	r.failsForNow(claims.Delete, v, `also holds the volume "inner"`)
+	r.do(claims.Delete, inner)
 
 	r.with.VolumesDir = srv
 	r.restart()
-	w := r.do(claims.Create, r.volume("w", "w", Mkdir))
-	r.do(claims.Adopt, at(r.volume("inner", "inner", ""), r.mkdir("volumes/w/sub")))
-	r.failsForNow(claims.Delete, w, `also holds the volume "inner"`)
+	r.do(claims.Create, r.volume("w", "w", Mkdir))
+	r.failsForGood(claims.Adopt, at(r.volume("inner", "inner", ""), r.mkdir("volumes/w/sub")), `overlaps the volume "w"`)
 }
 
 func TestNoDirectoryIsHandedOutTwice(t *testing.T) {
@@ -114,13 +118,14 @@ func TestNoDirectoryIsHandedOutTwice(t *testing.T) {
 	r.do(claims.Adopt, at(r.volume("b", "inner", ""), r.mkdir("srv/outer/sub")))
 	r.do(claims.Adopt, at(r.volume("c", "lost", ""), r.mkdir("srv/gone")))
 	must.NoError(t, os.Remove(r.path("volumes/gone")))
-	for id, holder := range map[string]string{"db": "same", "outer": "inner", "gone": "lost", "s": "fixed"} {
+	for id, holder := range map[string]string{"db": "same", "gone": "lost", "s": "fixed"} {
 		v := r.volume(id, id, Mkdir)
-		r.failsForGood(claims.Create, v, fmt.Sprintf("already holds the volume %q", holder))
+		r.failsForGood(claims.Create, v, fmt.Sprintf("overlaps the volume %q", holder))
 		r.do(claims.Delete, v)
 	}
-	r.failsForGood(claims.Adopt, at(r.volume("d", "d", ""), srv+"/db/"), `already holds the volume "same"`)
-	r.failsForGood(claims.Adopt, at(r.volume("d", "d", ""), srv+"/s"), `already holds the volume "fixed"`)
+	r.failsForGood(claims.Create, r.volume("outer", "outer", Mkdir), "holds files that are not this volume's")
+	r.failsForGood(claims.Adopt, at(r.volume("d", "d", ""), srv+"/db/"), `overlaps the volume "same"`)
+	r.failsForGood(claims.Adopt, at(r.volume("d", "d", ""), srv+"/s"), `overlaps the volume "fixed"`)
 	must.Eq(t, "db outer s", r.list("volumes"))
 
 	var group sync.WaitGroup

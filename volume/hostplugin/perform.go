@@ -22,7 +22,7 @@ func (n *Node) Perform(ctx context.Context, step claims.Step) (claims.Outcome, e
 	want := recordOf(step, n.config.VolumesDir)
 	err := n.whileOpen(func() error {
 		failed := n.inTurn(ctx, slotOf(want.ID), want.Name, func() (err error) {
-			outcome, err = n.perform(ctx, step.Token.Kind, want)
+			outcome, err = n.perform(ctx, step, want)
 			return err
 		})
 		err := n.announce(ctx, false)
@@ -39,17 +39,25 @@ func (n *Node) Perform(ctx context.Context, step claims.Step) (claims.Outcome, e
 	return outcome, nil
 }
 
-func (n *Node) perform(ctx context.Context, kind claims.StepKind, want record) (claims.Outcome, error) {
+func (n *Node) perform(ctx context.Context, step claims.Step, want record) (claims.Outcome, error) {
+	kind := step.Token.Kind
+	if e, _ := n.entry(slotOf(want.ID)); e.unreadable {
+		n.restore(ctx, slotOf(want.ID)) // the file may have been repaired or removed
+	}
 	old, _ := n.entry(slotOf(want.ID))
-	switch {
-	case old.unreadable:
-		return claims.Outcome{}, errors.New(old.problem.Error())
-	case old.overtakes(want, kind):
+	if old.unreadable && !replaces(step, old) {
+		return claims.Outcome{}, old.problem
+	}
+	if old.overtakes(want, kind) {
 		return claims.Outcome{}, errLate
-	case kind == claims.Delete:
+	}
+	if err := n.awaitStray(ctx, slotOf(want.ID)); err != nil {
+		return claims.Outcome{}, err
+	}
+	if kind == claims.Delete {
 		return claims.Outcome{}, n.destroy(ctx, old.record, want)
 	}
-	if err := want.validate(); err != nil {
+	if err := want.validate(kind); err != nil {
 		return claims.Outcome{}, err
 	}
 	own, err := n.admit(old.record, want)
@@ -59,88 +67,22 @@ func (n *Node) perform(ctx context.Context, kind claims.StepKind, want record) (
 	want.VolumesDir = cmp.Or(own.VolumesDir, want.VolumesDir)
 	switch {
 	case kind == claims.Adopt:
-		return claims.Outcome{Path: want.Path}, n.adopt(ctx, own, want)
+		return claims.Outcome{Path: want.Path}, n.adopt(ctx, step, own, want)
 	case !own.unfinished() && (own.Incarnation == want.Incarnation || want.unfinished()):
 		return n.grow(ctx, old, want)
-	case !want.unfinished():
-		// The store knows a path that the node has no record of. Creating could replace lost data.
-		if err := n.adopt(ctx, own, want); err != nil {
-			return claims.Outcome{}, err
-		}
-		adopted, _ := n.entry(slotOf(want.ID))
-		return n.grow(ctx, adopted, want)
-	case want.Plugin == Mkdir:
-		var outcome claims.Outcome
-		err := n.inTurn(ctx, newPaths, "", func() (err error) {
-			outcome, err = n.create(ctx, want)
-			return err
-		})
-		return outcome, err
+	case want.unfinished():
+		return n.create(ctx, own, want)
 	}
-	return n.create(ctx, want)
-}
-
-// create makes a volume that has no path yet.
-func (n *Node) create(ctx context.Context, want record) (claims.Outcome, error) {
-	if err := n.put(entry{record: want}); err != nil {
+	// The store knows a path that the node has no record of. Creating could replace lost data.
+	if err := n.adopt(ctx, step, own, want); err != nil {
 		return claims.Outcome{}, err
 	}
-	outcome, err := n.callCreate(ctx, want)
-	if err != nil {
-		return outcome, n.leaveOut(want, err)
-	}
-	want.Path = outcome.Path
-	return outcome, n.put(entry{record: want, present: true})
+	adopted, _ := n.entry(slotOf(want.ID))
+	return n.grow(ctx, adopted, want)
 }
 
-// adopt records a volume that exists. If it fails, an earlier record stays as it was.
-func (n *Node) adopt(ctx context.Context, own, want record) error {
-	found, err := n.find(ctx, want)
-	if err != nil {
-		return err
-	}
-	if own.madeHere() && own.sameToPlugin(want) && own.isAt(want.Path) {
-		want.Reclaimed, want.Parameters = true, own.Parameters
-	}
-	return n.inTurn(ctx, newPaths, "", func() error {
-		if err := n.requireFree(ctx, want.ID, want.Path, found.is); err != nil {
-			return err
-		}
-		return n.put(entry{record: want, present: true})
-	})
+// replaces reports whether a step may go on although the volume's record cannot be read. Only a recovery
+// may, and only past a record that no release could read.
+func replaces(step claims.Step, unreadable entry) bool {
+	return step.Token.Kind == claims.Adopt && wasHere(step) && errors.Is(unreadable.problem, errCorrupt)
 }
-
-// grow repeats create for a volume that has been made. If that fails, it stays at its old size.
-func (n *Node) grow(ctx context.Context, old entry, want record) (claims.Outcome, error) {
-	want.Path, want.Parameters, want.Adopted, want.Reclaimed = old.Path, old.Parameters, old.Adopted, old.Reclaimed
-	if want.onlyChecked() {
-		if _, err := n.find(ctx, want); ctx.Err() != nil {
-			return claims.Outcome{}, ctx.Err()
-		} else if err != nil {
-			return claims.Outcome{}, n.leaveOut(old.record, err)
-		}
-	}
-	if want.Plugin == Mkdir || want.Plugin == "" {
-		return claims.Outcome{Path: want.Path}, n.put(entry{record: want, present: true})
-	}
-	if !want.madeHere() {
-		return claims.Outcome{}, final("plugin %s did not make %q on this node, and would make new storage rather than grow it", want.Plugin, want.Path)
-	}
-
-	growing := old
-	growing.Serial, growing.Growth = want.Serial, want.Capacity
-	if err := n.put(growing); err != nil {
-		return claims.Outcome{}, err
-	}
-	outcome, err := n.callCreate(ctx, want)
-	if isFinal(err) {
-		growing.Growth = old.Growth
-		return claims.Outcome{}, cmp.Or(n.put(growing), err)
-	} else if err != nil {
-		return claims.Outcome{}, err
-	}
-	return outcome, n.put(entry{record: want, present: true})
-}
-
-// onlyChecked reports whether repeating create could turn lost data into an empty directory.
-func (r record) onlyChecked() bool { return r.Adopted || r.Plugin == Mkdir }

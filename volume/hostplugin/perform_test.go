@@ -20,7 +20,7 @@ func TestLifeOfAVolume(t *testing.T) {
 	r.behave(`[ -s ../state/volume-v.json ] || { echo unrecorded; exit 1; }`)
 	v := r.do(claims.Create, r.volume("v", "data", "disk"))
 	must.Eq(t, 10, v.Status.Bytes)
-	must.Eq(t, map[string]fingerprint.HostVolume{"data": {Path: r.path("volumes/v"), ID: "v"}}, r.Report().HostVolumes)
+	must.Eq(t, map[string]fingerprint.HostVolume{"data": {Path: r.path("volumes/v"), ID: "v", Namespace: "default", Incarnation: 1}}, r.Report().HostVolumes)
 
 	v.Spec.MinBytes = 20
 	must.Eq(t, 20, r.do(claims.Expand, v).Status.Bytes)
@@ -137,7 +137,7 @@ func TestLostDataNeverComesBackEmpty(t *testing.T) {
 	r.reports("kept=kept")
 	r.restart()
 	r.reports("kept=kept")
-	must.StrContains(t, r.problems(), "volume made is left out: the path")
+	must.StrContains(t, r.problems(), "volume made cannot be used: the path")
 
 	r.failsForGood(claims.Create, made, "does not exist")
 	r.failsForGood(claims.Expand, moved, "does not exist")
@@ -147,6 +147,11 @@ func TestLostDataNeverComesBackEmpty(t *testing.T) {
 
 	r.mkdir("volumes/moved")
 	r.mkdir("volumes/made")
+	r.failsForGood(claims.Expand, made, "is an empty directory")
+	r.failsForGood(claims.Adopt, moved, "is an empty directory")
+	r.write("volumes/moved/file", "restored", 0o600)
+	r.write("volumes/made/file", "restored", 0o600)
+	r.do(claims.Adopt, moved)
 	r.do(claims.Expand, made)
 	must.NoError(t, r.Refresh(t.Context()))
 	r.reports("kept=kept", "moved=moved", "made=made")
@@ -160,7 +165,7 @@ func TestOneFailedRestoreHidesNoOther(t *testing.T) {
 	r.behave(`[ "$DHV_VOLUME_ID" = b ] || { ` + refuse + "}")
 	r.restart()
 	r.reports("b=b")
-	must.Eq(t, "volume a is left out: plugin disk: create: the pool is full", r.problems())
+	must.Eq(t, "volume a cannot be used: plugin disk: create: the pool is full: repair that, and refresh the node", r.problems())
 
 	r.calls()
 	r.behave("")
@@ -192,7 +197,7 @@ func TestDeleteWithoutARecordedPath(t *testing.T) {
 	r.failsForGood(claims.Create, v, "full")
 	r.do(claims.Delete, v)
 	r.restart()
-	must.Eq(t, "create v 10, create v 10", r.calls())
+	must.Eq(t, "create v 10, delete v, create v 10, delete v", r.calls())
 	must.Eq(t, "", r.list("volumes")+r.problems())
 
 	// A caller that gives up is not a plugin that fails.
@@ -217,7 +222,7 @@ func TestFailedDeleteIsRetriedAndNeverRestored(t *testing.T) {
 	r.behave("")
 	r.restart()
 	r.reports()
-	must.Eq(t, "volume v is left out: it is being deleted", r.problems())
+	must.StrContains(t, r.problems(), "volume v cannot be used: it is being deleted")
 	r.failsForGood(claims.Create, r.volume("v", "data", "disk"), "another volume with this ID")
 	r.do(claims.Delete, v)
 	must.Eq(t, "create v 10, delete v, delete v", r.calls())

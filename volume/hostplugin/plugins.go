@@ -38,7 +38,8 @@ func (n *Node) discover(ctx context.Context) error {
 		if file.IsDir() {
 			return
 		}
-		id, found := volume.PluginID(file.Name()), discovery{problem: errors.New("the built-in plugin of that name hides it")}
+		id := volume.PluginID(file.Name())
+		found := discovery{problem: errors.New("the built-in plugin of that name hides it")}
 		if id != Mkdir {
 			found.version, found.problem = executable{id, &n.config}.fingerprint(ctx)
 		}
@@ -51,7 +52,8 @@ func (n *Node) discover(ctx context.Context) error {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.plugins, n.dirError = plugins, dirError
+	n.plugins = plugins
+	n.dirError = dirError
 	return nil
 }
 
@@ -76,6 +78,11 @@ func (n *Node) plugin(ctx context.Context, id volume.PluginID) (plugin, error) {
 	defer n.mu.Unlock()
 	n.plugins[id] = discovery{version: version}
 	return program, nil
+}
+
+// awaitStray returns once no plugin that an earlier host started for the slot is running.
+func (n *Node) awaitStray(ctx context.Context, s slot) error {
+	return awaitStrayCall(ctx, callLockFile(n.config.StateDir, s), n.config.OperationTimeout)
 }
 
 // callCreate fails for good if a volume that has a path is given another.

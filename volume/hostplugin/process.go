@@ -20,8 +20,9 @@ const (
 type output struct{ stdout, stderr []byte }
 
 // runProcess runs a command, and leaves nothing of its process group running. If the process ended
-// by itself but did not succeed, the error is an *exec.ExitError and comes with the output.
-func runProcess(ctx context.Context, cmd *exec.Cmd, timeout time.Duration) (output, error) {
+// by itself but did not succeed, the error is an *exec.ExitError and comes with the output. started, if set,
+// gets the ID of the process and its group.
+func runProcess(ctx context.Context, cmd *exec.Cmd, timeout time.Duration, started func(pid int)) (output, error) {
 	if err := ctx.Err(); err != nil {
 		return output{}, err
 	}
@@ -30,11 +31,17 @@ func runProcess(ctx context.Context, cmd *exec.Cmd, timeout time.Duration) (outp
 	ctx, cutOff := context.WithCancelCause(ctx)
 	defer cutOff(nil)
 
-	stdout, stderr := &cappedBuffer{overflow: cutOff}, &cappedBuffer{overflow: cutOff}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, grace
+	stdout := &cappedBuffer{overflow: cutOff}
+	stderr := &cappedBuffer{overflow: cutOff}
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
+	cmd.WaitDelay = grace
 	kill, err := startGroup(cmd)
 	if err != nil {
 		return output{}, err
+	}
+	if started != nil {
+		started(cmd.Process.Pid)
 	}
 	var exit error
 	exited := make(chan struct{})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -15,7 +16,10 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-const recordVersion = 1
+// recordVersion is the version that is written. Version 1 has none of the fields from Mark on.
+const recordVersion = 2
+
+var errCorrupt = errors.New("it is corrupt")
 
 // record is all that the node needs to restore or delete a volume. Its JSON is a stored format.
 type record struct {
@@ -40,6 +44,16 @@ type record struct {
 	// Reclaimed says that it was adopted where its plugin had made it on this node.
 	Reclaimed bool      `json:"reclaimed,omitzero"`
 	DeletedAt time.Time `json:"deleted_at,omitzero"`
+
+	Mark mark `json:"mark,omitzero"`
+	// MadeAt is where a plugin had made the volume before it was moved or registered otherwise.
+	MadeAt string `json:"made_at,omitzero"`
+	// Fresh says that there was no sign of its storage before the first create, which has not yet succeeded.
+	Fresh bool `json:"fresh,omitzero"`
+	// Overlapped says that a create answered with another volume's path, which a delete would destroy.
+	Overlapped bool `json:"overlapped,omitzero"`
+	// Forgotten says that a record in the phase deleted stands for storage that was left alone.
+	Forgotten bool `json:"forgotten,omitzero"`
 }
 
 type capacity struct {
@@ -57,20 +71,38 @@ const (
 
 // recordOf returns a step's volume as the store describes it.
 func recordOf(step claims.Step, volumesDir string) record {
-	spec, status := step.Volume.Spec.Normalized(), step.Volume.Status
+	spec := step.Volume.Spec.Normalized()
+	status := step.Volume.Status
 	return record{
-		ID: spec.ID, Namespace: spec.Namespace, Name: spec.Name,
-		Incarnation: status.Incarnation, Serial: step.Token.Serial, Phase: live,
-		Plugin: spec.Plugin, Parameters: spec.Parameters, Capacity: capacity{spec.MinBytes, spec.MaxBytes},
-		VolumesDir: volumesDir, Path: status.Path, Adopted: status.Adopted || step.Token.Kind == claims.Adopt,
+		ID:          spec.ID,
+		Namespace:   spec.Namespace,
+		Name:        spec.Name,
+		Incarnation: status.Incarnation,
+		Serial:      step.Token.Serial,
+		Phase:       live,
+		Plugin:      spec.Plugin,
+		Parameters:  spec.Parameters,
+		Capacity:    capacity{Min: spec.MinBytes, Max: spec.MaxBytes},
+		VolumesDir:  volumesDir,
+		Path:        status.Path,
+		Adopted:     status.Adopted,
 	}
 }
 
-// unfinished reports whether no create has yet succeeded, so that the volume was never reported.
+// unfinished reports whether no create has yet succeeded, so that the volume was never ready.
 func (r record) unfinished() bool { return r.Path == "" }
 
 // madeHere reports whether the plugin is known to keep the volume at its path.
 func (r record) madeHere() bool { return !r.unfinished() && (!r.Adopted || r.Reclaimed) }
+
+// pluginMakes reports whether its plugin can make the volume anew at its path.
+func (r record) pluginMakes() bool { return r.madeHere() && r.Plugin != "" }
+
+// remounts reports whether the volume may need its plugin's create to appear at its path.
+func (r record) remounts() bool { return r.pluginMakes() && r.Plugin != Mkdir }
+
+// usualPath is where mkdir and most plugins put the volume.
+func (r record) usualPath() string { return filepath.Join(r.VolumesDir, r.ID) }
 
 // isAt reports whether path is the recorded one, going by their text.
 func (r record) isAt(path string) bool { return filepath.Clean(r.Path) == filepath.Clean(path) }
@@ -113,15 +145,30 @@ func decodeRecord(data []byte) (record, error) {
 		r, err = file.open()
 	}
 	if err != nil {
-		return record{}, fmt.Errorf("it is corrupt: %w", err)
+		return record{}, fmt.Errorf("%w: %w", errCorrupt, err)
 	}
 	return r, nil
+}
+
+var recordedID = regexp.MustCompile(`"id":\s*"([^"]*)"`)
+
+// likelyID returns the ID that an unreadable record is about, or "". Its slot has lost the letter case.
+func likelyID(s slot, data []byte) string {
+	id := string(s)
+	match := recordedID.FindSubmatch(data)
+	if match != nil && slotOf(string(match[1])) == s {
+		id = string(match[1])
+	}
+	if check.HostID(id) != "" {
+		return ""
+	}
+	return id
 }
 
 func (e envelope) open() (record, error) {
 	var r record
 	var body bytes.Buffer
-	if e.Version != recordVersion {
+	if e.Version < 1 {
 		return r, errors.New("no version")
 	}
 	if json.Compact(&body, e.Record) != nil || crc32.ChecksumIEEE(body.Bytes()) != e.CRC32 {

@@ -27,9 +27,6 @@ func TestRecordVersion1(t *testing.T) {
 	decoded, err := decodeRecord(golden(t))
 	must.NoError(t, err)
 	must.Eq(t, everyField, decoded)
-	encoded, err := encodeRecord(everyField)
-	must.NoError(t, err)
-	must.Eq(t, string(golden(t)), string(encoded))
 }
 
 func TestNoFlippedBitChangesARecord(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/berth/berth/claims"
 	"github.com/berth/berth/volume"
 )
 
@@ -13,7 +14,7 @@ import (
 const rememberDeleted = time.Hour
 
 var (
-	errDeleting     = errors.New("it is being deleted")
+	errDeleting     = errors.New("it is being deleted: let its delete step finish, or if it has none, have the node forget it")
 	errNeverAdopted = final("the node never adopted it")
 )
 
@@ -24,7 +25,7 @@ func (r record) adoptedAs(want record) bool {
 
 // destroy takes a delete step. old is whatever has the volume's slot.
 func (n *Node) destroy(ctx context.Context, old, want record) error {
-	if old.Phase == deleted && old.ID == want.ID && old.Incarnation == want.Incarnation {
+	if old.Phase == deleted && !old.Forgotten && old.ID == want.ID && old.Incarnation == want.Incarnation {
 		return nil
 	}
 	own, err := n.admit(old, want)
@@ -33,11 +34,16 @@ func (n *Node) destroy(ctx context.Context, old, want record) error {
 		err = cmp.Or(err, errNeverAdopted)
 	} else if own.ID != "" {
 		target = own
-		target.Incarnation, target.Serial = want.Incarnation, max(own.Serial, want.Serial)
+		target.Incarnation = want.Incarnation
+		target.Serial = max(own.Serial, want.Serial)
 	}
 	target.VolumesDir = cmp.Or(own.VolumesDir, want.VolumesDir)
+	err = cmp.Or(err, target.validate(claims.Delete))
+	if err == nil && target.unfinished() {
+		target, err = n.beginCreate(ctx, own, target)
+	}
 
-	switch err = cmp.Or(err, target.validate()); {
+	switch {
 	case err == nil:
 		err = n.destroyStorage(ctx, target)
 	case isFinal(err) && old.ID != "" && old.Phase != deleted:
@@ -49,42 +55,74 @@ func (n *Node) destroy(ctx context.Context, old, want record) error {
 		return err
 	}
 	n.expire()
-	return n.put(entry{record: record{
-		ID: want.ID, Namespace: want.Namespace, Name: want.Name, Incarnation: want.Incarnation, Serial: target.Serial,
-		Phase: deleted, VolumesDir: target.VolumesDir, DeletedAt: time.Now().UTC(),
-	}})
+	return n.put(entry{record: target.tombstone()})
+}
+
+// tombstone returns the record that turns away late repeats of r's steps.
+func (r record) tombstone() record {
+	return record{
+		ID:          r.ID,
+		Namespace:   r.Namespace,
+		Name:        r.Name,
+		Incarnation: r.Incarnation,
+		Serial:      r.Serial,
+		Phase:       deleted,
+		VolumesDir:  r.VolumesDir,
+		DeletedAt:   time.Now().UTC(),
+	}
 }
 
 func (n *Node) destroyStorage(ctx context.Context, r record) error {
-	if r.Plugin == "" {
+	if r.Plugin == "" || r.Overlapped {
 		return nil
 	}
 	r.Phase = deleting
 	if r.unfinished() {
-		// Only create can say where the storage is, if there is any.
+		located, err := n.locateStorage(ctx, r)
+		if err != nil || located.unfinished() {
+			return err
+		}
+		r = located
+	}
+	if r.Plugin == Mkdir && !r.isAt(r.usualPath()) {
+		return nil // whoever may register a path must not thereby be able to remove it
+	}
+	return n.whileClear(ctx, r, func() error {
 		if err := n.put(entry{record: r, problem: errDeleting}); err != nil {
 			return err
 		}
-		outcome, err := n.callCreate(ctx, r)
-		if err != nil {
-			return ctx.Err() // forget the volume, unless it was the caller that stopped the plugin
+		p, err := n.plugin(ctx, r.Plugin)
+		if err == nil {
+			err = p.delete(ctx, r)
 		}
-		r.Path = outcome.Path
-	}
+		if isFinal(err) {
+			err = errors.New(err.Error()) // what stops a delete, such as a busy mount, tends to pass
+		}
+		if err != nil {
+			return n.leaveOut(r, err)
+		}
+		return nil
+	})
+}
+
+// locateStorage repeats create, since only that can say where a volume with no path is. It returns the
+// record still without a path if the volume has no storage of its own to delete.
+func (n *Node) locateStorage(ctx context.Context, r record) (record, error) {
 	if err := n.put(entry{record: r, problem: errDeleting}); err != nil {
-		return err
+		return r, err
 	}
-	p, err := n.plugin(ctx, r.Plugin)
-	if err == nil {
-		err = p.delete(ctx, r)
-	}
-	if isFinal(err) {
-		err = errors.New(err.Error()) // what stops a delete, such as a busy mount, tends to pass
-	}
+	made, _, err := n.make(ctx, r)
 	if err != nil {
-		return n.leaveOut(r, err)
+		_ = n.cleanUp(ctx, r, final("%v", err)) // a plugin that cannot create may be unable to delete too
+		return r, ctx.Err()                     // forget the volume, unless it was the caller that stopped the plugin
 	}
-	return nil
+	made.present = false
+	made.problem = errDeleting
+	err = n.putAtNewPath(ctx, made)
+	if isFinal(err) {
+		return r, nil
+	}
+	return made.record, err
 }
 
 // expire drops the records of volumes deleted long ago. One that is busy or fails waits for next time.
@@ -92,12 +130,14 @@ func (n *Node) expire() {
 	expired := func(e entry) bool { return e.Phase == deleted && time.Since(e.DeletedAt) > rememberDeleted }
 	for _, s := range n.slotsWhere(expired) {
 		done := make(chan struct{})
-		if taken, holder := n.take(s, "", done); holder == nil {
-			if e, _ := n.entry(s); expired(e) {
-				_ = n.drop(s)
-			}
-			n.giveBack(taken, done)
+		taken, holder := n.take(s, "", done)
+		if holder != nil {
+			continue
 		}
+		if e, _ := n.entry(s); expired(e) {
+			_ = n.drop(s)
+		}
+		n.giveBack(taken, done)
 	}
 }
 
@@ -109,16 +149,27 @@ func (n *Node) Forget(ctx context.Context, id string) error {
 		return err
 	}
 	return n.whileOpen(func() error {
-		s := slotOf(id)
-		err := n.inTurn(ctx, s, "", func() error {
-			switch e, _ := n.entry(s); {
-			case e.unreadable:
-				return e.problem
-			case e.ID == id:
-				return n.drop(s)
-			}
-			return nil
-		})
+		err := n.inTurn(ctx, slotOf(id), "", func() error { return n.forget(ctx, id) })
 		return cmp.Or(err, n.announce(ctx, false))
 	})
+}
+
+func (n *Node) forget(ctx context.Context, id string) error {
+	s := slotOf(id)
+	e, _ := n.entry(s)
+	switch {
+	case e.unreadable:
+		return e.problem
+	case e.ID != id:
+		return nil
+	case e.Phase == deleted:
+		return n.drop(s)
+	}
+	if err := n.awaitStray(ctx, s); err != nil {
+		return err
+	}
+	// A late delete of an earlier volume with this ID would destroy what is left.
+	forgotten := e.tombstone()
+	forgotten.Forgotten = true
+	return n.put(entry{record: forgotten})
 }

@@ -1,14 +1,15 @@
 package hostplugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io/fs"
+	"fmt"
 )
 
 // Refresh does again what [Open] did, and announces the report if that changed. It fingerprints the
 // plugins, rereads unreadable records, retries the volumes that could not be restored, and checks
-// that adopted and mkdir volumes still exist. Call it on a timer, or after a repair.
+// that every volume is still at its path. Call it on a timer, or after a repair.
 func (n *Node) Refresh(ctx context.Context) error {
 	return n.whileOpen(func() error {
 		if err := n.survey(ctx); err != nil {
@@ -42,75 +43,65 @@ func (n *Node) survey(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (n *Node) slotsWhere(match func(entry) bool) []slot {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	var slots []slot
-	for s, e := range n.entries {
-		if match(e) {
-			slots = append(slots, s)
-		}
-	}
-	return slots
-}
+var errNotCreated = errors.New("it has not been created yet: submit it again if its step has failed, or have the node forget it")
 
 // restore brings one slot's entry up to date with its file and its storage.
 func (n *Node) restore(ctx context.Context, s slot) {
 	e, known := n.entry(s)
-	if known && !e.unreadable && e.unfinished() {
-		return // its step is still due, or has failed for good and is the user's to retry
-	}
 	if !known || e.unreadable {
-		r, err := n.disk.read(s)
-		if errors.Is(err, fs.ErrNotExist) {
-			n.unlist(s)
-			return
-		}
-		e = entry{record: r, unreadable: err != nil, problem: err}
+		e, known = n.disk.load(s)
 	}
 	switch {
+	case !known:
+		n.unlist(s)
+		return
 	case e.unreadable, e.Phase == deleted:
 	case e.Phase == deleting:
-		if e.problem == nil {
-			e.problem = errDeleting
-		}
-	case e.onlyChecked() && e.unfinished():
-		e.problem = errors.New("it has not been created yet")
-	case e.onlyChecked():
-		if _, e.problem = n.find(ctx, e.record); ctx.Err() != nil {
+		e.problem = cmp.Or(e.problem, errDeleting)
+	case e.unfinished():
+		e.problem = cmp.Or(e.problem, errNotCreated) // that is its step's to do
+	default:
+		restored, err := n.bringBack(ctx, e)
+		if ctx.Err() != nil {
 			return // a caller that gives up has learned nothing
 		}
-		e.present = e.problem == nil
-	case !e.present:
-		e.record, e.problem = n.recreate(ctx, e.record)
-		e.present = e.problem == nil
+		if err != nil {
+			restored = entry{record: e.record, problem: err}
+		}
+		e = restored
 	}
 	n.setEntry(s, e)
 }
 
-// recreate repeats create, to bring back a mount, and returns the record as it then is on disk.
-func (n *Node) recreate(ctx context.Context, r record) (record, error) {
-	// A growth that was cut short is tried first: if it took, the old size would shrink the volume.
+// bringBack returns the entry of a volume that is at its path, with its record as it then is on disk.
+func (n *Node) bringBack(ctx context.Context, e entry) (entry, error) {
+	restored, err := n.verify(ctx, e.record, trustMark)
+	if e.remounts() && (!e.present || isFinal(err)) {
+		restored, err = n.remount(ctx, e.record)
+	}
+	if err == nil && (restored.Mark != e.Mark || restored.Growth != e.Growth) {
+		err = n.disk.write(restored.record)
+	}
+	return restored, err
+}
+
+// remount repeats create. A growth that was cut short is tried first: if it took, the old size would shrink
+// the volume.
+func (n *Node) remount(ctx context.Context, r record) (restored entry, err error) {
 	sizes := []capacity{r.Capacity}
 	if r.Growth != (capacity{}) && r.Growth != r.Capacity {
 		sizes = []capacity{r.Growth, r.Capacity}
 	}
-	var failed error
 	for _, size := range sizes {
-		now := r
-		now.Capacity, now.Growth = size, capacity{}
-		outcome, err := n.callCreate(ctx, now)
-		if isFinal(err) {
-			failed = err
-			continue
+		r.Capacity = size
+		r.Growth = capacity{}
+		restored, _, err = n.revive(ctx, r, trustMark)
+		if !isFinal(err) || isLoss(err) {
+			break
 		}
-		if now.Path = outcome.Path; err == nil && (r.unfinished() || now.Growth != r.Growth) {
-			err = n.disk.write(now)
-		}
-		if err != nil {
-			return r, err
-		}
-		return now, nil
 	}
-	return r, failed
+	if err != nil && !isLoss(err) {
+		err = fmt.Errorf("%w: repair that, and refresh the node", err)
+	}
+	return restored, err
 }

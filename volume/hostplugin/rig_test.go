@@ -152,12 +152,14 @@ func (r *rig) failsForNow(kind claims.StepKind, v volume.Volume, message string)
 	must.False(r.t, claims.FailureOf(err).Final, must.Sprint(err))
 }
 
-// reports checks the whole list of reported volumes, each as "name=ID".
+// reports checks the whole list of volumes that are reported without a problem, each as "name=ID".
 func (r *rig) reports(want ...string) {
 	r.t.Helper()
 	var got []string
 	for name, v := range r.Report().HostVolumes {
-		got = append(got, name+"="+v.ID)
+		if v.Problem == "" {
+			got = append(got, name+"="+v.ID)
+		}
 	}
 	must.SliceContainsAll(r.t, want, got)
 }

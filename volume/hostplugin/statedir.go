@@ -14,6 +14,7 @@ const (
 	recordPrefix = "volume-" // keeps an ID such as "nul" from naming a device
 	recordSuffix = ".json"
 	draftSuffix  = ".tmp"
+	asideSuffix  = ".corrupt"
 	maxRecord    = 4 << 20
 	// dirMode lets other users reach their volumes. Records are private by their own mode.
 	dirMode = 0o755
@@ -41,7 +42,8 @@ func openStateDir(path string) (*stateDir, error) {
 // makeDurableDir is os.MkdirAll with each new directory's name synced.
 func makeDurableDir(path string) error {
 	parent := filepath.Dir(path)
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
+	_, err := os.Stat(path)
+	if !errors.Is(err, fs.ErrNotExist) || parent == path {
 		return os.MkdirAll(path, dirMode) // only says whether it is a directory
 	}
 	if err := makeDurableDir(parent); err != nil {
@@ -57,37 +59,64 @@ func (d *stateDir) file(s slot) string {
 	return filepath.Join(d.path, recordPrefix+string(s)+recordSuffix)
 }
 
+// callLockFile is there while a plugin runs for the slot's volume.
+func callLockFile(stateDir string, s slot) string {
+	return filepath.Join(stateDir, "call-"+string(s)+".lock")
+}
+
 // slots lists the record files. A draft that a crash left is not one: the next write reuses it.
 func (d *stateDir) slots() ([]slot, error) {
 	files, err := os.ReadDir(d.path)
 	var slots []slot
 	for _, file := range files {
 		rest, prefixed := strings.CutPrefix(file.Name(), recordPrefix)
-		if name, suffixed := strings.CutSuffix(rest, recordSuffix); prefixed && suffixed {
+		name, suffixed := strings.CutSuffix(rest, recordSuffix)
+		if prefixed && suffixed {
 			slots = append(slots, slot(name))
 		}
 	}
 	return slots, err
 }
 
-func (d *stateDir) read(s slot) (r record, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("cannot read the record %q: %w", d.file(s), err)
-		}
-	}()
+// load returns a slot's entry as its file has it, which may be an unreadable one.
+func (d *stateDir) load(s slot) (e entry, exists bool) {
+	data, err := d.read(s)
+	if errors.Is(err, fs.ErrNotExist) {
+		return entry{}, false
+	}
+	if err == nil {
+		e.record, err = decodeRecord(data)
+	}
+	if err == nil && slotOf(e.ID) != s {
+		err = fmt.Errorf("%w: it belongs to another volume, %s", errCorrupt, e.ID)
+	}
+	if err == nil {
+		return e, true
+	}
+	wayOut := "repair or remove the file, and refresh the node"
+	if errors.Is(err, errCorrupt) {
+		wayOut = "recover the volume, or " + wayOut
+	}
+	problem := fmt.Errorf("cannot read the record %q: %w: %s", d.file(s), err, wayOut)
+	return entry{unreadable: true, likelyID: likelyID(s, data), problem: problem}, true
+}
+
+func (d *stateDir) read(s slot) ([]byte, error) {
 	file, err := os.Open(d.file(s))
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	data, err := io.ReadAll(io.LimitReader(file, maxRecord))
-	if err := errors.Join(err, file.Close()); err != nil {
-		return r, err
+	return data, errors.Join(err, file.Close())
+}
+
+// setAside keeps a corrupt record under a name that the node ignores.
+func (d *stateDir) setAside(s slot) error {
+	err := os.Rename(d.file(s), d.file(s)+asideSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	if r, err = decodeRecord(data); err == nil && slotOf(r.ID) != s {
-		return record{}, fmt.Errorf("it belongs to another volume, %s", r.ID)
-	}
-	return r, err
+	return err
 }
 
 // write replaces a record. After a crash the file holds the old one or the new, whole.

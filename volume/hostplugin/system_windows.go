@@ -5,18 +5,9 @@ import (
 	"fmt"
 	"os/exec"
 	"syscall"
-)
+	"unsafe"
 
-const (
-	errSharingViolation = syscall.Errno(32)
-	processSetQuota     = 0x0100
-)
-
-var (
-	kernel32     = syscall.NewLazyDLL("kernel32.dll")
-	createJob    = kernel32.NewProc("CreateJobObjectW")
-	assignToJob  = kernel32.NewProc("AssignProcessToJobObject")
-	terminateJob = kernel32.NewProc("TerminateJobObject")
+	"golang.org/x/sys/windows"
 )
 
 // lockFile takes a lock that ends with the process, or returns ErrLocked.
@@ -27,7 +18,7 @@ func lockFile(path string) (unlock func() error, err error) {
 	}
 	const shareNothing = 0
 	file, err := syscall.CreateFile(name, syscall.GENERIC_WRITE, shareNothing, nil, syscall.OPEN_ALWAYS, syscall.FILE_ATTRIBUTE_NORMAL, 0)
-	if errors.Is(err, errSharingViolation) {
+	if errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
 		err = ErrLocked
 	}
 	if err != nil {
@@ -39,23 +30,32 @@ func lockFile(path string) (unlock func() error, err error) {
 // syncDir does nothing: Windows cannot sync a directory that os.Open opened.
 func syncDir(string) error { return nil }
 
-// startGroup starts a command in a job of its own. Call kill once, to end all its processes.
+// startGroup starts a command in a job of its own, which ends if the host does. Call kill once, to end
+// all its processes.
 func startGroup(cmd *exec.Cmd) (kill func(), err error) {
-	job, _, err := createJob.Call(0, 0)
-	if job == 0 {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
 		return nil, fmt.Errorf("creating a job object: %w", err)
 	}
-	if err := cmd.Start(); err != nil {
-		return nil, errors.Join(err, syscall.CloseHandle(syscall.Handle(job)))
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, windows.CloseHandle(job))
 	}
 	// This fails if the process has exited already, which is no fault of the plugin's.
-	if process, err := syscall.OpenProcess(processSetQuota|syscall.PROCESS_TERMINATE, false, uint32(cmd.Process.Pid)); err == nil {
-		_, _, _ = assignToJob.Call(job, uintptr(process))
-		_ = syscall.CloseHandle(process)
+	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE, false, uint32(cmd.Process.Pid))
+	if err == nil {
+		_ = windows.AssignProcessToJobObject(job, process)
+		_ = windows.CloseHandle(process)
 	}
 	return func() {
-		_, _, _ = terminateJob.Call(job, 1)
+		_ = windows.TerminateJobObject(job, 1)
 		_ = cmd.Process.Kill()
-		_ = syscall.CloseHandle(syscall.Handle(job))
+		_ = windows.CloseHandle(job)
 	}, nil
 }

@@ -63,14 +63,3 @@ func (n *Node) giveBack(taken []resource, done chan struct{}) {
 	}
 	close(done)
 }
-
-// named returns the records, other than of deleted volumes, that have a name. It needs n.mu.
-func (n *Node) named(name string) []record {
-	var found []record
-	for _, e := range n.entries {
-		if e.Name == name && e.Phase != deleted {
-			found = append(found, e.record)
-		}
-	}
-	return found
-}

@@ -63,6 +63,7 @@ func answers(view *statestore.View, probes ...claims.Alloc) map[string][]any {
 	all := map[string][]any{
 		"index": {f.index}, "nodes": {f.nodes}, "volumes": {f.volumes}, "allocs": {f.allocs}, "claims": {f.claims, f.onNode, f.onVolume},
 		"pins": {f.pins}, "steps": {f.steps, f.stepsOn}, "orphans": {f.orphans}, "plugins": {f.totals, f.plugins}, "starts": {f.canStart, f.waits},
+		"owners": {f.owners, f.ownedBy}, "endings": {f.ended}, "dismissals": {f.dismissals},
 	}
 	add := func(label string, values ...any) { all[label] = append(all[label], values...) }
 	filters := []statestore.Filter{{}, {Namespace: "prod"}, {Kind: volume.Host}, {Pool: "fast"}, {Plugin: "ebs"}, {State: volume.Ready}, {Prefix: "db"}, {Prefix: "h1"}}
@@ -77,7 +78,7 @@ func answers(view *statestore.View, probes ...claims.Alloc) map[string][]any {
 	}
 	for _, id := range allocIDs {
 		alloc, found := view.Alloc(id)
-		add("allocs", alloc, found)
+		add("allocs", alloc, found, view.Ended(id))
 	}
 	for _, step := range f.steps {
 		again, due := view.Step(step.Token)

@@ -12,13 +12,20 @@ import (
 
 // facts is what a view's queries answer, as plain data.
 type facts struct {
-	index   uint64
-	nodes   []statestore.NodeInfo
-	volumes []statestore.VolumeInfo
-	allocs  []claims.Alloc
-	claims  []claims.Claim // oldest first
-	pins    []claims.Pin
-	steps   []claims.Step
+	index      uint64
+	nodes      []statestore.NodeInfo
+	volumes    []statestore.VolumeInfo
+	allocs     []claims.Alloc
+	claims     []claims.Claim // oldest first
+	pins       []claims.Pin
+	steps      []claims.Step
+	owners     map[volume.Ref]claims.Replica
+	ended      []volume.AllocID
+	dismissals []statestore.DismissOrphan
+	// grantedAt has, by serial, the path at which each claim on a static volume was granted.
+	grantedAt map[uint64]string
+	// firstRules says that the state is one of the first release, and has not been upgraded.
+	firstRules bool
 
 	// These follow from the above, so each can be recounted.
 	orphans  []statestore.Orphan
@@ -29,7 +36,12 @@ type facts struct {
 	stepsOn  map[volume.NodeID][]claims.Step
 	canStart map[volume.AllocID]bool
 	waits    map[volume.AllocID][]claims.Wait
+	ownedBy  map[job][]volume.Ref
 }
+
+type job struct{ namespace, name string }
+
+func jobOf(replica claims.Replica) job { return job{replica.Namespace, replica.Job} }
 
 type nodePlugin struct {
 	node   volume.NodeID
@@ -45,7 +57,11 @@ func gather(view *statestore.View) *facts {
 	s := survey(view)
 	f := &facts{
 		index: view.Index(), nodes: s.nodes, volumes: s.volumes, allocs: s.allocs, pins: s.pins, steps: s.steps,
-		orphans: slices.Collect(view.Orphans()), totals: maps.Collect(view.Plugins()),
+		orphans: s.orphans, totals: maps.Collect(view.Plugins()),
+		firstRules: view.Version() == statestore.Version{Index: view.Index()}, // that release kept no hash
+	}
+	for row := range view.Rows() {
+		f.gatherRow(view, row)
 	}
 	ask := func(node volume.NodeID, plugin volume.PluginID) {
 		if _, asked := f.onNode[node]; !asked {
@@ -64,7 +80,9 @@ func gather(view *statestore.View) *facts {
 		}
 	}
 	for _, v := range f.volumes {
-		if put(&f.onVolume, v.Spec.Key(), view.ClaimsOnVolume(v.Spec.Key())); v.Spec.Kind == volume.Host {
+		put(&f.onVolume, v.Spec.Key(), view.ClaimsOnVolume(v.Spec.Key()))
+		f.gatherOwner(view, volume.Ref{Key: v.Spec.Key()})
+		if v.Spec.Kind == volume.Host {
 			ask(v.Spec.Node, v.Spec.Plugin)
 		}
 	}
@@ -78,6 +96,35 @@ func gather(view *statestore.View) *facts {
 	}
 	slices.SortFunc(f.claims, olderFirst)
 	return f
+}
+
+// gatherRow takes what no query lists.
+func (f *facts) gatherRow(view *statestore.View, row statestore.Row) {
+	if id, ok := row.Ended(); ok {
+		f.ended = append(f.ended, id)
+	}
+	if dismissal, ok := row.Dismissal(); ok {
+		f.dismissals = append(f.dismissals, dismissal)
+	}
+	if static, ok := row.StaticOwner(); ok {
+		f.gatherOwner(view, static.Volume)
+	}
+	if alloc, ok := row.Alloc(); ok {
+		for _, c := range alloc.Claims {
+			put(&f.grantedAt, c.Serial, c.Path)
+		}
+	}
+}
+
+func (f *facts) gatherOwner(view *statestore.View, ref volume.Ref) {
+	owner, owned := view.Owner(ref)
+	if !owned {
+		return
+	}
+	put(&f.owners, ref, owner)
+	if _, asked := f.ownedBy[jobOf(owner)]; !asked {
+		put(&f.ownedBy, jobOf(owner), slices.Collect(view.OwnedByJob(owner.Namespace, owner.Job)))
+	}
 }
 
 func groupBy[K comparable, T any](all []T, key func(T) K) map[K][]T {

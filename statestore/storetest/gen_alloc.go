@@ -34,10 +34,11 @@ func (s *scene) readyNode(t *rapid.T) volume.NodeID {
 
 // alloc draws an alloc that is likely to fit the node, or the successor of one that is placed.
 func (s *scene) alloc(t *rapid.T, node volume.NodeID) claims.Alloc {
-	id := mostly(t, where(allocIDs, func(id volume.AllocID) bool { return len(s.view.ClaimsOfAlloc(id)) == 0 }), allocIDs)
+	id := s.newAllocID(t)
 	if len(s.allocs) > 0 && chance(t, 35) {
 		successor, found := s.view.Alloc(s.allocThat(t, func(c claims.Claim) bool { return !c.Phase.Live() }))
-		if successor.ID = id; found {
+		if found {
+			successor.ID = id
 			return successor
 		}
 	}
@@ -89,10 +90,13 @@ func (s *scene) offers(namespace string, id volume.NodeID) (offers []offer) {
 func drawRequest(t *rapid.T, name string, index int, offers []offer) volume.Request {
 	aimed := len(offers) > 0 && !chance(t, 20)
 	var target offer
-	if aimed {
+	switch {
+	case aimed:
 		target = pick(t, offers)
-	} else if target = (offer{kind: volume.CSI, source: pick(t, csiIDs)}); chance(t, 60) {
+	case chance(t, 60):
 		target = offer{kind: volume.Host, source: pick(t, hostNames)}
+	default:
+		target = offer{kind: volume.CSI, source: pick(t, csiIDs)}
 	}
 	capability := mostly(t, target.capabilities, []volume.Capability{drawCapability(t, target.kind)})
 	request := volume.Request{
@@ -101,13 +105,15 @@ func drawRequest(t *rapid.T, name string, index int, offers []offer) volume.Requ
 	}
 	perAlloc := request
 	perAlloc.PerAlloc = true
-	if perAlloc.Source, _, _ = strings.Cut(request.Source, "["); perAlloc.SourceFor(index) == request.Source && !chance(t, 20) {
+	perAlloc.Source, _, _ = strings.Cut(request.Source, "[")
+	if perAlloc.SourceFor(index) == request.Source && !chance(t, 20) {
 		request = perAlloc
 	}
 	if request.Kind == volume.Host {
 		request.Sticky = !request.PerAlloc && chance(t, 40)
 		implicit := request
-		if implicit.Access = 0; implicit.Capability() == capability && chance(t, 50) {
+		implicit.Access = 0
+		if implicit.Capability() == capability && chance(t, 50) {
 			request = implicit
 		}
 	}
@@ -124,11 +130,19 @@ func drawTemplate(t *rapid.T, request volume.Request) *volume.Template {
 		template.Capabilities = append([]volume.Capability{other}, maybe(t, 90, []volume.Capability{request.Capability()})...)
 	}
 	if request.Kind == volume.CSI {
-		template.Plugin, template.Secrets = mostly(t, csiPlugins[:1], csiPlugins), drawSecrets(t)
-		template.SnapshotID, template.FSType = maybe(t, 10, "snap1"), maybe(t, 10, "ext4")
+		template.Plugin = mostly(t, csiPlugins[:1], csiPlugins)
+		template.Secrets = drawSecrets(t)
+		template.SnapshotID = maybe(t, 10, "snap1")
+		offered := template.Capabilities
+		if len(offered) == 0 {
+			offered = []volume.Capability{request.Capability()}
+		}
+		template.FSType = drawFSType(t, offered)
 		return template
 	}
-	template.Plugin, template.ID = mostly(t, hostPlugins[:1], hostPlugins), maybe(t, 20, pick(t, hostIDs))
-	template.Pool, template.Constraints = drawPool(t), drawConstraints(t)
+	template.Plugin = mostly(t, hostPlugins[:1], hostPlugins)
+	template.ID = maybe(t, 20, pick(t, hostIDs))
+	template.Pool = drawPool(t)
+	template.Constraints = drawConstraints(t)
 	return template
 }

@@ -53,7 +53,7 @@ func (h *history) accept(command statestore.Command) bool {
 func drawCluster(t *rapid.T) *history {
 	h := &history{store: statestore.New()}
 	for _, id := range nodeIDs[:oneOf(t, 1, 2, 2, 3, 3, 4, 4)] {
-		h.accept(statestore.PutNode{Node: drawNode(t, id)})
+		h.accept(statestore.PutNode{Node: survey(nil).fingerprint(t, id)})
 	}
 	repeat(t, 2, h.addVolume)
 	return h
@@ -61,13 +61,18 @@ func drawCluster(t *rapid.T) *history {
 
 // addVolume tries to add a volume, and makes it ready. Only a created CSI volume has a size to grow from.
 func (h *history) addVolume(t *rapid.T) {
-	s, origin := survey(h.store.View()), oneOf(t, volume.Registered, volume.Created)
+	s := survey(h.store.View())
+	origin := oneOf(t, volume.Registered, volume.Created)
 	spec := s.spec(t, origin)
+	if spec.Path != "" {
+		spec.Path = hostPath(spec.ID)
+	}
 	if !h.accept(addVolume(spec, origin)) {
 		return
 	}
 	if spec.Kind == volume.Host {
-		h.accept(reportVolume(s.view, spec))
+		added, _ := h.store.View().Volume(spec.Key())
+		h.accept(reportVolume(s.view, added.Volume))
 	}
 	for step := range h.store.View().Steps() {
 		h.accept(statestore.CompleteStep{Token: step.Token, Outcome: success(step)})
@@ -84,5 +89,5 @@ func addVolume(spec volume.Spec, origin volume.Origin) statestore.Command {
 // success is what a faultless plugin says after a step.
 func success(step claims.Step) claims.Outcome {
 	spec := step.Volume.Spec
-	return claims.Outcome{Bytes: spec.MinBytes, Path: hostPath(spec.ID), ExternalID: "made-" + spec.Key().String()}
+	return claims.Outcome{Bytes: spec.MinBytes, Path: faithfulReport(step.Volume).Path, ExternalID: "made-" + spec.Key().String()}
 }

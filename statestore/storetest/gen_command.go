@@ -13,7 +13,8 @@ import (
 )
 
 // Command generates the next command, of any type, for a store whose state is the view. Most are
-// accepted. The rest conflict, name what is absent, carry a stale token or epoch, or are invalid.
+// accepted. The rest conflict, name what is absent, are invalid, or carry a stale token, epoch,
+// incarnation or boot ID.
 func Command(view *statestore.View) *rapid.Generator[statestore.Command] {
 	return rapid.Custom(survey(view).command)
 }
@@ -21,11 +22,11 @@ func Command(view *statestore.View) *rapid.Generator[statestore.Command] {
 type commandDraw = func(*rapid.T) statestore.Command
 
 func (s *scene) command(t *rapid.T) statestore.Command {
-	unreported := where(s.volumes, func(v statestore.VolumeInfo) bool {
-		return v.Spec.Kind == volume.Host && v.Status.State != volume.Ready && v.Status.State != volume.Deleting
-	})
+	hostVolumes := where(s.volumes, func(v statestore.VolumeInfo) bool { return v.Spec.Kind == volume.Host })
+	unreported := where(hostVolumes, needsReport)
 	// What has nothing to act on is rare, and what is owed is common, so that long chains of steps end.
-	allocs, steps := min(len(s.allocs), 3), min(len(s.steps), 3)
+	allocs := min(len(s.allocs), 3)
+	steps := min(len(s.steps), 3)
 	return pickWeighted(t, []weighted[commandDraw]{
 		{max(26-3*len(s.allocs), 4), s.place},
 		{1 + 2*allocs, s.stop},
@@ -34,7 +35,10 @@ func (s *scene) command(t *rapid.T) statestore.Command {
 		{1 + 20*min(steps, 1) + 5*steps, s.completeStep},
 		{1 + 2*steps, s.failStep},
 		{1 + steps, func(t *rapid.T) statestore.Command { return statestore.RetryStep{Token: s.step(t).Token} }},
-		{5 * min(len(unreported), 2), func(t *rapid.T) statestore.Command { return reportVolume(s.view, pick(t, unreported).Spec) }},
+		{5 * min(len(unreported), 2), func(t *rapid.T) statestore.Command { return reportVolume(s.view, pick(t, unreported).Volume) }},
+		{2 * min(len(hostVolumes), 2), func(t *rapid.T) statestore.Command { return s.misreport(t, pick(t, hostVolumes).Volume) }},
+		{1 + min(len(s.orphans), 2), s.dismissOrphan},
+		{1 + 2*min(len(unreported), 2), s.recoverVolume},
 		{8, s.putNode},
 		{4, s.setNodeStatus},
 		{1, func(t *rapid.T) statestore.Command { return statestore.RemoveNode{Node: s.node(t)} }},
@@ -43,26 +47,30 @@ func (s *scene) command(t *rapid.T) statestore.Command {
 		{10, s.addVolume},
 		{10, s.update},
 		{2, s.setTopology},
-		{2, s.move},
-		{2, func(t *rapid.T) statestore.Command {
-			return statestore.DeleteVolume{Volume: s.volumeOf(t, 0), Force: chance(t, 40)}
-		}},
-		{1, func(t *rapid.T) statestore.Command {
-			return statestore.DeregisterVolume{Volume: s.volumeOf(t, 0), Force: chance(t, 40)}
-		}},
+		{3, s.move},
+		{2, s.deleteVolume},
+		{2, s.deregister},
 		{5, s.importAlloc},
 		{1, s.forget},
 		{2, s.pin},
 		{1, func(t *rapid.T) statestore.Command { return statestore.Unpin{Replica: s.replica(t)} }},
 		{1, s.unpinJob},
+		{1, s.disown},
+		{1, s.disownJob},
 		{1, drawInvalid},
 	})(t)
+}
+
+// needsReport reports whether a volume is a host volume that waits for a good report.
+func needsReport(v statestore.VolumeInfo) bool {
+	return v.Spec.Kind == volume.Host && v.Status.State != volume.Ready && v.Status.State != volume.Deleting
 }
 
 func (s *scene) place(t *rapid.T) statestore.Command {
 	node := s.readyNode(t)
 	alloc := s.alloc(t, node)
-	if match := feasibility.NewPlan(s.view).Match(alloc); !match.Fits(node) && !chance(t, 30) {
+	match := feasibility.NewPlan(s.view).Match(alloc)
+	if !match.Fits(node) && !chance(t, 30) {
 		node = mostly(t, slices.Sorted(match.Nodes()), []volume.NodeID{node})
 	}
 	return statestore.Place{Alloc: alloc, Node: node}
@@ -106,18 +114,10 @@ func (s *scene) forget(t *rapid.T) statestore.Command {
 func (s *scene) putNode(t *rapid.T) statestore.Command {
 	node := s.view.Node(pick(t, nodeIDs))
 	if !node.Known || chance(t, 10) {
-		return statestore.PutNode{Node: drawNode(t, node.ID)}
+		return statestore.PutNode{Node: s.fingerprint(t, node.ID)}
 	}
-	changeNode(t, &node.Fingerprint)
+	s.changeNode(t, &node.Fingerprint)
 	return statestore.PutNode{Node: node.Fingerprint}
-}
-
-// reportVolume has a host volume's node report it.
-func reportVolume(view *statestore.View, spec volume.Spec) statestore.Command {
-	node := view.Node(spec.Node).Fingerprint
-	node.ID = spec.Node
-	put(&node.HostVolumes, spec.Name, fingerprint.HostVolume{ID: spec.ID, Path: hostPath(spec.ID)})
-	return statestore.PutNode{Node: node}
 }
 
 func (s *scene) setNodeStatus(t *rapid.T) statestore.Command {
@@ -133,7 +133,9 @@ func (s *scene) fence(t *rapid.T) statestore.Command {
 }
 
 func (s *scene) unfence(t *rapid.T) statestore.Command {
-	return statestore.UnfenceNode{Node: s.nodeThat(t, func(n statestore.NodeInfo) bool { return n.Fenced })}
+	node := s.view.Node(s.nodeThat(t, func(n statestore.NodeInfo) bool { return n.Fenced }))
+	epoch := mostly(t, []uint64{node.Epoch}, []uint64{0, 1})
+	return statestore.UnfenceNode{Node: node.ID, Epoch: maybe(t, 85, &epoch)}
 }
 
 func (s *scene) addVolume(t *rapid.T) statestore.Command {
@@ -152,7 +154,13 @@ func (s *scene) update(t *rapid.T) statestore.Command {
 	if !found {
 		return statestore.UpdateVolume{Spec: s.spec(t, volume.Registered)}
 	}
-	return statestore.UpdateVolume{Spec: revise(t, stored.Volume)}
+	return statestore.UpdateVolume{
+		Spec:            s.revise(t, stored.Volume),
+		Incarnation:     s.incarnationOf(t, key),
+		ClearSecrets:    chance(t, 30),
+		ClearMountFlags: chance(t, 30),
+		ClearContext:    chance(t, 30),
+	}
 }
 
 func isHeld(v statestore.VolumeInfo) bool { return v.Readers+v.Writers > 0 }
@@ -164,20 +172,53 @@ func (s *scene) canGrowOnNodes(v statestore.VolumeInfo) bool {
 }
 
 func (s *scene) setTopology(t *rapid.T) statestore.Command {
-	return statestore.SetTopology{Volume: s.volumeOf(t, volume.CSI), Topology: drawTopology(t)}
+	key := s.volumeOf(t, volume.CSI)
+	return statestore.SetTopology{Volume: key, Incarnation: s.incarnationOf(t, key), Topology: drawTopology(t)}
 }
 
 func (s *scene) move(t *rapid.T) statestore.Command {
 	key := s.volumeOf(t, volume.Host)
-	return statestore.MoveVolume{Volume: key, Node: s.node(t), Path: hostPath(key.ID)}
+	path := s.drawPath(t, oneOf(t, hostPath(key.ID), "/mnt/"+key.ID))
+	return statestore.MoveVolume{Volume: key, Incarnation: s.incarnationOf(t, key), Node: s.node(t), Path: path}
+}
+
+func (s *scene) recoverVolume(t *rapid.T) statestore.Command {
+	key := s.volumeOf(t, volume.Host)
+	likely := where(s.volumes, needsReport)
+	if len(likely) > 0 && !chance(t, 20) {
+		key = pick(t, likely).Spec.Key()
+	}
+	return statestore.RecoverVolume{Volume: key, Incarnation: s.incarnationOf(t, key), AcceptLoss: chance(t, 40)}
+}
+
+func (s *scene) deleteVolume(t *rapid.T) statestore.Command {
+	key := s.volumeOf(t, 0)
+	return statestore.DeleteVolume{Volume: key, Incarnation: s.incarnationOf(t, key), Force: chance(t, 40)}
+}
+
+func (s *scene) deregister(t *rapid.T) statestore.Command {
+	key := s.volumeOf(t, 0)
+	return statestore.DeregisterVolume{Volume: key, Incarnation: s.incarnationOf(t, key), Force: chance(t, 40), Abandon: chance(t, 30)}
 }
 
 func (s *scene) pin(t *rapid.T) statestore.Command {
-	pin := claims.Pin{Replica: s.replica(t), Request: requestIDs[0], Volume: volume.Ref{Key: s.volumeOf(t, volume.Host)}}
-	if chance(t, 40) {
-		pin.Volume = volume.Ref{Node: s.node(t), Name: pick(t, hostNames)}
+	return statestore.Pin{Pin: claims.Pin{Replica: s.replica(t), Request: mostly(t, requestIDs[:1], requestIDs), Volume: s.hostVolumeRef(t)}}
+}
+
+func (s *scene) disown(t *rapid.T) statestore.Command {
+	ref := s.hostVolumeRef(t)
+	switch {
+	case len(s.pins) > 0 && chance(t, 50):
+		ref = pick(t, s.pins).Volume
+	case chance(t, 20):
+		ref = volume.Ref{Key: s.volumeOf(t, volume.CSI)}
 	}
-	return statestore.Pin{Pin: pin}
+	return statestore.Disown{Volume: ref, Incarnation: s.incarnationOf(t, ref.Key)}
+}
+
+func (s *scene) disownJob(t *rapid.T) statestore.Command {
+	replica := s.replica(t)
+	return statestore.DisownJob{Namespace: replica.Namespace, Job: replica.Job}
 }
 
 func (s *scene) unpinJob(t *rapid.T) statestore.Command {
@@ -210,9 +251,11 @@ func (s *scene) completeStep(t *rapid.T) statestore.Command {
 	case claims.Create, claims.Adopt:
 		outcome.Bytes = oneOf(t, max(spec.MinBytes, gib), spec.MinBytes+gib, spec.MinBytes, 0)
 		if spec.Kind == volume.Host {
-			outcome.Path = hostPath(spec.ID)
+			outcome.Path = s.drawPath(t, faithfulReport(step.Volume).Path)
 		} else {
-			outcome.ExternalID, outcome.Context, outcome.Topology = s.unusedDisk(t), drawMap(t), maybe(t, 30, drawTopology(t))
+			outcome.ExternalID = s.unusedDisk(t)
+			outcome.Context = drawMap(t)
+			outcome.Topology = maybe(t, 30, drawTopology(t))
 		}
 	case claims.Expand:
 		outcome.Bytes = oneOf(t, spec.MinBytes, spec.MinBytes, spec.MinBytes+gib, 0, step.Volume.Status.Bytes)
@@ -235,6 +278,11 @@ func drawInvalid(t *rapid.T) statestore.Command {
 		statestore.PutNode{},
 		statestore.SetNodeStatus{Node: nodeIDs[0]},
 		statestore.Stop{},
+		statestore.Disown{},
+		statestore.DismissOrphan{Node: nodeIDs[0]},
+		statestore.PutNode{Node: fingerprint.Node{
+			ID: nodeIDs[0], HostVolumes: map[string]fingerprint.HostVolume{hostNames[0]: {Problem: missingDisk}},
+		}},
 		statestore.CreateVolume{Spec: volume.Spec{Kind: volume.Host, ID: "../h1", Name: hostNames[0], Plugin: hostPlugins[0], Node: nodeIDs[0]}},
 		statestore.RegisterVolume{Spec: volume.Spec{Kind: volume.CSI, ID: csiIDs[0], Plugin: csiPlugins[0], MinBytes: -1}},
 		statestore.Place{Node: nodeIDs[0], Alloc: claims.Alloc{

@@ -10,10 +10,10 @@ import (
 // Node generates valid fingerprints of four nodes in two zones. Most have healthy plugins of both
 // kinds, with few slots and bytes.
 func Node() *rapid.Generator[fingerprint.Node] {
-	return rapid.Custom(func(t *rapid.T) fingerprint.Node { return drawNode(t, pick(t, nodeIDs)) })
+	return rapid.Custom(func(t *rapid.T) fingerprint.Node { return survey(nil).fingerprint(t, pick(t, nodeIDs)) })
 }
 
-func drawNode(t *rapid.T, id volume.NodeID) fingerprint.Node {
+func (s *scene) fingerprint(t *rapid.T, id volume.NodeID) fingerprint.Node {
 	node := fingerprint.Node{
 		ID: id, Name: maybe(t, 30, "host-"+string(id)), Pool: maybe(t, 20, "fast"),
 		Datacenter: maybe(t, 30, "dc1"), Class: maybe(t, 30, "large"),
@@ -22,7 +22,7 @@ func drawNode(t *rapid.T, id volume.NodeID) fingerprint.Node {
 	}
 	for _, name := range hostNames {
 		if chance(t, 25) {
-			put(&node.HostVolumes, name, drawHostReport(t, name))
+			put(&node.HostVolumes, name, s.hostReport(t, name))
 		}
 	}
 	for i, plugin := range hostPlugins {
@@ -48,16 +48,6 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 	}
 	(*m)[key] = value
 }
-
-func drawHostReport(t *rapid.T, name string) fingerprint.HostVolume {
-	if chance(t, 15) {
-		id := pick(t, hostIDs)
-		return fingerprint.HostVolume{Path: hostPath(id), ID: id}
-	}
-	return fingerprint.HostVolume{Path: "/srv/" + name, ReadOnly: chance(t, 20)}
-}
-
-func hostPath(id string) string { return "/volumes/" + id }
 
 func drawHostPlugin(t *rapid.T) fingerprint.HostPlugin {
 	return fingerprint.HostPlugin{Version: "1.0.0", Bytes: 2 * drawBytes(t)}
@@ -90,11 +80,13 @@ func drawSegments(t *rapid.T) volume.Segments {
 }
 
 // changeNode alters one report, as a node does between two fingerprints.
-func changeNode(t *rapid.T, node *fingerprint.Node) {
-	csi, host, name := pick(t, csiPlugins), pick(t, hostPlugins), pick(t, hostNames)
+func (s *scene) changeNode(t *rapid.T, node *fingerprint.Node) {
+	csi := pick(t, csiPlugins)
+	host := pick(t, hostPlugins)
+	name := pick(t, hostNames)
 	switch below(t, 8) {
 	case 0:
-		node.BootID = oneOf(t, "reboot", "boot", "")
+		node.BootID = oneOf(t, "boot2", "boot", "boot3", "") // going back to the last is stale
 	case 1:
 		report := node.CSINodes[csi]
 		report.Healthy = !report.Healthy
@@ -108,14 +100,15 @@ func changeNode(t *rapid.T, node *fingerprint.Node) {
 	case 5:
 		delete(node.HostVolumes, name)
 	case 6:
-		put(&node.HostVolumes, name, drawHostReport(t, name))
+		put(&node.HostVolumes, name, s.hostReport(t, name))
 	default:
 		node.Pool = oneOf(t, "fast", "")
 	}
 }
 
 func putOrDelete[V any](t *rapid.T, reports *map[volume.PluginID]V, plugin volume.PluginID, report V) {
-	if put(reports, plugin, report); chance(t, 30) {
+	put(reports, plugin, report)
+	if chance(t, 30) {
 		delete(*reports, plugin)
 	}
 }

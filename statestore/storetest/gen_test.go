@@ -56,7 +56,9 @@ func TestHistoriesReachEveryCommandReasonPhaseStateAndStep(t *testing.T) {
 		for _, command := range Commands().Example(seed) {
 			before := store.View()
 			_, err := store.Apply(command)
-			if commands++; err != nil {
+			commands++
+			if err != nil {
+				reached[fmt.Sprintf("%T %s", command, volume.ReasonOf(err))]++
 				reached["reason "+volume.ReasonOf(err).String()]++
 				continue
 			}
@@ -84,9 +86,16 @@ func TestHistoriesReachEveryCommandReasonPhaseStateAndStep(t *testing.T) {
 	for _, name := range []string{
 		"PutNode", "SetNodeStatus", "RemoveNode", "FenceNode", "UnfenceNode", "CreateVolume", "RegisterVolume", "UpdateVolume",
 		"SetTopology", "MoveVolume", "DeleteVolume", "DeregisterVolume", "Place", "Import", "Mount", "Stop", "Release", "Forget",
-		"Pin", "Unpin", "UnpinJob", "CompleteStep", "FailStep", "RetryStep",
+		"Pin", "Unpin", "UnpinJob", "Disown", "DisownJob", "DismissOrphan", "RecoverVolume", "CompleteStep", "FailStep", "RetryStep",
 	} {
 		want = append(want, "statestore."+name)
+	}
+	for _, refusal := range []string{
+		"PutNode stale", "UnfenceNode stale", "Place stale", "UpdateVolume stale", "SetTopology stale", "MoveVolume stale",
+		"DeleteVolume stale", "DeregisterVolume stale", "RecoverVolume stale", "DismissOrphan stale",
+		"MoveVolume exists", "DeregisterVolume volume-not-ready", "Pin pinned",
+	} {
+		want = append(want, "statestore."+refusal)
 	}
 	reasons := where(names("reason", volume.Invalid, volume.Stale), func(name string) bool { return name != "reason no-node" })
 	for _, name := range slices.Concat(want, reasons, names("phase", claims.Waiting, claims.Releasing),

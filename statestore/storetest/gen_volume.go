@@ -28,28 +28,38 @@ func (s *scene) spec(t *rapid.T, origin volume.Origin) volume.Spec {
 }
 
 func (s *scene) fillCSI(t *rapid.T, spec *volume.Spec, origin volume.Origin) {
-	spec.ID, spec.Plugin = s.unusedID(t, spec.Namespace, csiIDs), mostly(t, csiPlugins[:1], csiPlugins)
-	spec.Name, spec.FSType = maybe(t, 10, "label"), maybe(t, 20, "ext4")
-	spec.Topology, spec.Secrets = drawTopology(t), drawSecrets(t)
+	spec.ID = s.unusedID(t, spec.Namespace, csiIDs)
+	spec.Plugin = mostly(t, csiPlugins[:1], csiPlugins)
+	spec.Name = maybe(t, 10, "label")
+	spec.FSType = drawFSType(t, spec.Capabilities)
+	spec.Topology = drawTopology(t)
+	spec.Secrets = drawSecrets(t)
 	spec.MountFlags = maybe(t, 20, volume.NewMountFlags("noatime"))
 	if origin != volume.Created {
-		spec.ExternalID, spec.Context = s.unusedDisk(t), drawMap(t)
+		spec.ExternalID = s.unusedDisk(t)
+		spec.Context = drawMap(t)
 		return
 	}
 	spec.Preferred = drawTopology(t)
-	if spec.SnapshotID = maybe(t, 10, "snap1"); spec.SnapshotID == "" {
+	spec.SnapshotID = maybe(t, 10, "snap1")
+	if spec.SnapshotID == "" {
 		spec.CloneID = maybe(t, 10, diskIDs[0])
 	}
 }
 
 func (s *scene) fillHost(t *rapid.T, spec *volume.Spec, origin volume.Origin) {
-	spec.ID, spec.Name, spec.Node = s.unusedID(t, spec.Namespace, hostIDs), pick(t, hostNames), s.node(t)
-	spec.Plugin, spec.Pool, spec.Constraints = mostly(t, hostPlugins[:1], hostPlugins), drawPool(t), drawConstraints(t)
+	spec.ID = s.unusedID(t, spec.Namespace, hostIDs)
+	spec.Name = pick(t, hostNames)
+	spec.Node = s.node(t)
+	spec.Plugin = mostly(t, hostPlugins[:1], hostPlugins)
+	spec.Pool = drawPool(t)
+	spec.Constraints = drawConstraints(t)
 	if chance(t, 15) {
 		spec.Capabilities = nil
 	}
 	if origin != volume.Created {
-		spec.Path, spec.Bytes = hostPath(spec.ID), maybe(t, 50, spec.MinBytes)
+		spec.Path = s.drawPath(t, hostPath(spec.ID))
+		spec.Bytes = maybe(t, 50, spec.MinBytes)
 		spec.Plugin = maybe(t, 70, spec.Plugin)
 	}
 }
@@ -86,6 +96,14 @@ func drawCapabilities(t *rapid.T, kind volume.Kind) (list []volume.Capability) {
 	return list
 }
 
+// drawFSType gives none to a volume that offers only block devices.
+func drawFSType(t *rapid.T, offered []volume.Capability) string {
+	if !slices.ContainsFunc(offered, func(c volume.Capability) bool { return c.Attachment == volume.FileSystem }) {
+		return ""
+	}
+	return maybe(t, 20, "ext4")
+}
+
 func drawTopology(t *rapid.T) (topology volume.Topology) {
 	for range oneOf(t, 0, 1, 0, 2) {
 		topology = append(topology, drawSegments(t))
@@ -109,9 +127,9 @@ func drawConstraints(t *rapid.T) []volume.Constraint {
 }
 
 // revise changes a stored spec as an update might. Growth is the commonest change.
-func revise(t *rapid.T, stored volume.Volume) volume.Spec {
+func (s *scene) revise(t *rapid.T, stored volume.Volume) volume.Spec {
 	spec := stored.Spec.Clone()
-	switch below(t, 16) {
+	switch below(t, 18) {
 	case 0: // the same again, which retries what has failed
 	case 1:
 		spec.MinBytes, spec.MaxBytes = stored.Status.Bytes, 0
@@ -124,30 +142,48 @@ func revise(t *rapid.T, stored volume.Volume) volume.Spec {
 		spec.Parameters = drawMap(t)
 	case 5:
 		spec.Name = pick(t, hostNames)
-	case 6, 7, 8, 9:
-		reviseByKind(t, &spec)
+	case 6, 7, 8, 9, 10:
+		if spec.Kind == volume.CSI {
+			reviseCSI(t, &spec)
+		} else {
+			s.reviseHost(t, &spec)
+		}
 	default:
 		spec.MinBytes, spec.MaxBytes = max(spec.MinBytes, stored.Status.Bytes)+gib, 0
 	}
 	return spec
 }
 
-func reviseByKind(t *rapid.T, spec *volume.Spec) {
-	switch csi, change := spec.Kind == volume.CSI, below(t, 4); {
-	case csi && change == 0:
+func reviseCSI(t *rapid.T, spec *volume.Spec) {
+	switch below(t, 7) {
+	case 0:
 		spec.Secrets = drawSecrets(t)
-	case csi && change == 1:
+	case 1:
 		spec.Context = drawMap(t)
-	case csi && change == 2:
+	case 2:
 		spec.Topology = drawTopology(t)
-	case csi:
+	case 3:
 		spec.ExternalID = maybe(t, 50, pick(t, diskIDs))
-	case change == 0:
-		spec.Pool, spec.Constraints = drawPool(t), drawConstraints(t)
-	case change == 1:
+	case 4:
+		spec.FSType = drawFSType(t, spec.Capabilities)
+	case 5:
+		spec.MountFlags = volume.NewMountFlags(oneOf(t, "noatime", "discard"))
+	default: // leaves out all that an update keeps
+		spec.Secrets = volume.Secrets{}
+		spec.MountFlags = volume.MountFlags{}
+		spec.Context = nil
+	}
+}
+
+func (s *scene) reviseHost(t *rapid.T, spec *volume.Spec) {
+	switch below(t, 4) {
+	case 0:
+		spec.Pool = drawPool(t)
+		spec.Constraints = drawConstraints(t)
+	case 1:
 		spec.Node = maybe(t, 50, pick(t, nodeIDs))
-	case change == 2:
-		spec.Path = maybe(t, 50, "/mnt/"+spec.ID)
+	case 2:
+		spec.Path = maybe(t, 70, s.drawPath(t, "/mnt/"+spec.ID))
 	default:
 		spec.Bytes = drawBytes(t)
 	}

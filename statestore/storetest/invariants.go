@@ -17,13 +17,15 @@ import (
 // CheckInvariants returns an error that names each invariant that the view breaks, or nil.
 //
 // It rebuilds the derived index from the rows and compares the two. Then, with rules of its own,
-// it checks sharing, grants, volume states, names, pins and steps, and recounts every total that
-// the view's queries give. It reads the whole view, so it is for tests.
+// it checks sharing, grants, volume states, names, pins, owners and steps, and recounts every total
+// that the view's queries give. A state of the first release is held to that release's rules until it
+// is upgraded. It reads the whole view, so it is for tests.
 func CheckInvariants(view *statestore.View) error {
 	if view == nil {
 		return errors.New("the view is nil")
 	}
-	if err := transition.Audit((*state.State)(view)); err != nil {
+	err := transition.Audit((*state.State)(view))
+	if err != nil {
 		return err // the queries cannot be trusted on such rows
 	}
 	return gather(view).check()
@@ -32,27 +34,29 @@ func CheckInvariants(view *statestore.View) error {
 // audit checks facts. It shares no rule with the store, so that one mistake cannot hide in both.
 type audit struct {
 	*facts
-	node     map[volume.NodeID]statestore.NodeInfo
-	volume   map[volume.Key]statestore.VolumeInfo
-	byVolume map[volume.Ref][]claims.Claim
-	byNode   map[volume.NodeID][]claims.Claim
-	byAlloc  map[volume.AllocID][]claims.Claim
-	stepsOf  map[volume.Key][]claims.Step
-	broken   []string
+	node      map[volume.NodeID]statestore.NodeInfo
+	volume    map[volume.Key]statestore.VolumeInfo
+	volumesOf map[volume.NodeID][]statestore.VolumeInfo
+	byVolume  map[volume.Ref][]claims.Claim
+	byNode    map[volume.NodeID][]claims.Claim
+	byAlloc   map[volume.AllocID][]claims.Claim
+	stepsOf   map[volume.Key][]claims.Step
+	broken    []string
 }
 
 func (f *facts) check() error {
 	a := &audit{
-		facts:    f,
-		node:     indexBy(f.nodes, func(n statestore.NodeInfo) volume.NodeID { return n.ID }),
-		volume:   indexBy(f.volumes, func(v statestore.VolumeInfo) volume.Key { return v.Spec.Key() }),
-		byVolume: groupBy(f.claims, func(c claims.Claim) volume.Ref { return c.Volume }),
-		byNode:   groupBy(f.claims, func(c claims.Claim) volume.NodeID { return c.Node }),
-		byAlloc:  groupBy(f.claims, func(c claims.Claim) volume.AllocID { return c.Alloc }),
-		stepsOf:  groupBy(f.steps, func(s claims.Step) volume.Key { return s.Token.Volume }),
+		facts:     f,
+		node:      indexBy(f.nodes, func(n statestore.NodeInfo) volume.NodeID { return n.ID }),
+		volume:    indexBy(f.volumes, func(v statestore.VolumeInfo) volume.Key { return v.Spec.Key() }),
+		volumesOf: groupBy(f.volumes, func(v statestore.VolumeInfo) volume.NodeID { return v.Spec.Node }),
+		byVolume:  groupBy(f.claims, func(c claims.Claim) volume.Ref { return c.Volume }),
+		byNode:    groupBy(f.claims, func(c claims.Claim) volume.NodeID { return c.Node }),
+		byAlloc:   groupBy(f.claims, func(c claims.Claim) volume.AllocID { return c.Alloc }),
+		stepsOf:   groupBy(f.steps, func(s claims.Step) volume.Key { return s.Token.Volume }),
 	}
 	for _, check := range []func(){
-		a.sharing, a.claimRecords, a.grants, a.starts, a.pinTargets,
+		a.sharing, a.claimRecords, a.grants, a.starts, a.pinTargets, a.ownership,
 		a.identities, a.volumeStates, a.volumeSteps, a.mountSteps, a.stepTokens,
 		a.recountTotals, a.recountRoom, a.recountClaims, a.recountOrphans,
 	} {

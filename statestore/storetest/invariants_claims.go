@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/berth/berth/claims"
-	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -18,7 +17,7 @@ func sound(set []claims.Claim) bool {
 		content := true
 		switch mode := c.Capability.Access; {
 		case c.Kind == volume.Host:
-			content = oneWriter || mode != volume.SingleNodeSingleWriter && (!c.Sticky || c.ReadOnly || mode == volume.SingleNodeMultiWriter)
+			content = oneWriter || !asksForOneWriter(c)
 		case mode == volume.SingleNodeMultiWriter:
 			content = oneNodeAndMode
 		case mode == volume.MultiNodeSingleWriter:
@@ -31,6 +30,11 @@ func sound(set []claims.Claim) bool {
 		}
 	}
 	return true
+}
+
+// asksForOneWriter is for claims on host volumes.
+func asksForOneWriter(c claims.Claim) bool {
+	return c.Capability.Access == volume.SingleNodeSingleWriter || keepsToItself(c)
 }
 
 func (a *audit) sharing() {
@@ -46,6 +50,9 @@ func (a *audit) claimRecords() {
 		a.require(c.Since <= a.index, "claim %s of %s dates from a later index", c.Request, c.Alloc)
 		a.require(!a.node[c.Node].Fenced || c.Phase == claims.Releasing, "claim %s of %s outlived the fence of %s", c.Request, c.Alloc, c.Node)
 		a.require(c.Phase != claims.Releasing || c.Mount != claims.Unmanaged, "claim %s of %s is releasing with nothing to undo", c.Request, c.Alloc)
+	}
+	for _, id := range a.ended {
+		a.require(len(a.byAlloc[id]) == 0, "alloc %s has ended, and has claims", id)
 	}
 	for _, alloc := range a.allocs {
 		own := a.byAlloc[alloc.ID]
@@ -82,6 +89,9 @@ func (a *audit) grantable(c claims.Claim) bool {
 	if !a.up(c.Node) || !a.ready(c.Volume) || !sound(append(where(a.byVolume[c.Volume], holds), c)) {
 		return false
 	}
+	if c.Volume.Static() {
+		return a.firstRules || !a.directoryForbids(c)
+	}
 	report, reported := a.node[c.Node].Fingerprint.CSINodes[c.Plugin]
 	taken := a.volumesOn(nodePlugin{c.Node, c.Plugin}, holds)
 	return c.Kind == volume.Host || reported && (report.AttachLimit == 0 || taken[c.Volume] || int64(len(taken)) < report.AttachLimit)
@@ -91,9 +101,8 @@ func (a *audit) ready(ref volume.Ref) bool {
 	if !ref.Static() {
 		return a.volume[ref.Key].Status.State == volume.Ready
 	}
-	report, reported := a.node[ref.Node].Fingerprint.HostVolumes[ref.Name]
-	hidden := slices.ContainsFunc(a.volumes, func(v statestore.VolumeInfo) bool { return v.Spec.Node == ref.Node && v.Spec.Name == ref.Name })
-	return reported && report.ID == "" && !hidden
+	_, reported := a.staticReports(ref.Node)[ref.Name]
+	return reported
 }
 
 // volumesOn returns the CSI volumes of a plugin that have a claim that counts on a node.

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -43,7 +44,8 @@ func (a *audit) recountRoom() {
 	reserved := map[nodePlugin]int64{}
 	for _, v := range a.volumes {
 		if v.Spec.Kind == volume.Host && v.Spec.Plugin != "" {
-			at, size := nodePlugin{v.Spec.Node, v.Spec.Plugin}, max(v.Spec.MinBytes, v.Status.Bytes)
+			at := nodePlugin{v.Spec.Node, v.Spec.Plugin}
+			size := max(v.Spec.MinBytes, v.Status.Bytes)
 			reserved[at] += min(size, fingerprint.Unlimited-reserved[at])
 		}
 	}
@@ -85,20 +87,23 @@ func (a *audit) recountClaims() {
 }
 
 func (a *audit) recountOrphans() {
-	home := map[string]volume.NodeID{}
-	for _, v := range a.volumes {
-		if v.Spec.Kind == volume.Host {
-			home[v.Spec.ID] = v.Spec.Node
-		}
-	}
-	recount := map[statestore.Orphan]bool{}
+	var recount []statestore.Orphan
 	for _, node := range a.nodes {
 		for name, report := range node.Fingerprint.HostVolumes {
-			if report.ID != "" && home[report.ID] != node.ID {
-				recount[statestore.Orphan{Node: node.ID, Name: name, ID: report.ID, Path: report.Path}] = true
+			held := slices.ContainsFunc(a.volumesOf[node.ID], func(v statestore.VolumeInfo) bool { return isOf(report, v.Volume) })
+			if report.ID == "" || held {
+				continue
 			}
+			recount = append(recount, statestore.Orphan{
+				Node: node.ID, Name: name, ID: report.ID, Path: report.Path, Namespace: report.Namespace, Incarnation: report.Incarnation,
+				Dismissed: slices.Contains(a.dismissals, statestore.DismissOrphan{Node: node.ID, Name: name, ID: report.ID}),
+			})
 		}
 	}
-	a.require(len(a.orphans) == len(recount) && !slices.ContainsFunc(a.orphans, func(o statestore.Orphan) bool { return !recount[o] }),
-		"the orphans are %v, which differs from a recount", a.orphans)
+	slices.SortFunc(recount, func(x, y statestore.Orphan) int {
+		return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.Node, y.Node))
+	})
+	a.require(slices.Equal(a.orphans, recount), "the orphans are %v, which differs from a recount", a.orphans)
+	dismissed := where(recount, func(o statestore.Orphan) bool { return o.Dismissed })
+	a.require(len(dismissed) == len(a.dismissals), "one of the dismissals %v has outlived its orphan", a.dismissals)
 }

@@ -113,6 +113,14 @@ func TestEachInvariantCanFail(t *testing.T) {
 		"ClaimsOnVolume db":                   func(f *facts) { slices.Reverse(f.onVolume[f.volumes[db].Spec.Key()]) },
 		"ClaimsOnNode n1":                     func(f *facts) { f.onNode["n1"] = nil },
 		"the orphans are []":                  func(f *facts) { f.orphans = nil },
+		"has outlived its orphan":             func(f *facts) { f.dismissals = []statestore.DismissOrphan{{Node: "n1", Name: "data", ID: "h1"}} },
+		"app has ended, and has claims":       func(f *facts) { f.ended = []volume.AllocID{"app"} },
+		"unavailable with no message":         func(f *facts) { f.volumes[h1].Status.State = volume.Unavailable },
+		"Owner of h1 differs":                 func(f *facts) { f.volumes[h1].Status.Owner.Index++ },
+		"the owner of h1 has no job":          func(f *facts) { f.owners[f.pins[0].Volume] = claims.Replica{} },
+		"owned from another namespace":        func(f *facts) { f.owners[f.pins[0].Volume] = claims.Replica{Namespace: "prod", Job: "job"} },
+		"OwnedByJob job":                      func(f *facts) { f.ownedBy[jobOf(f.pins[0].Replica)] = nil },
+		"of app writes the data of":           func(f *facts) { f.allocs[0].Index++ },
 	} {
 		t.Run(want, func(t *testing.T) {
 			f := gather(view)
@@ -134,6 +142,44 @@ func TestAVolumeIsReadyOnlyOnceItsNodeReportsThePathToAdopt(t *testing.T) {
 	f := gather(store.View())
 	f.volumes[0].Status.State = volume.Ready
 	must.ErrorContains(t, f.check(), "h1 is ready, against")
+}
+
+func TestAVolumeIsReadyOnlyOnAGoodReport(t *testing.T) {
+	view := busyCluster(t, statestore.MemDB()).View()
+	for name, report := range map[string]fingerprint.HostVolume{
+		"another namespace's":    {ID: "h1", Namespace: "prod"},
+		"another incarnation's":  {ID: "h1", Incarnation: 99},
+		"a problem":              {ID: "h1", Problem: missingDisk},
+		"a static volume's path": {ID: "h1", Path: "/srv/logs/"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := gather(view)
+			f.nodes[0].Fingerprint.HostVolumes["logs"] = fingerprint.HostVolume{Path: "/srv/logs"}
+			must.NoError(t, f.check())
+			f.nodes[0].Fingerprint.HostVolumes["data"] = report
+			must.ErrorContains(t, f.check(), "h1 is ready, against")
+		})
+	}
+}
+
+func TestAStateOfTheFirstReleaseIsHeldToItsOwnRules(t *testing.T) {
+	store := statestore.New()
+	_, err := store.Apply(
+		statestore.PutNode{Node: fingerprint.Node{ID: "n1", HostVolumes: map[string]fingerprint.HostVolume{
+			"data":  {ID: "h1", Path: "/disk"},
+			"cache": {ID: "h2", Path: "/disk"},
+		}}},
+		statestore.RegisterVolume{Spec: volume.Spec{Kind: volume.Host, ID: "h1", Name: "data", Node: "n1", Path: "/disk"}},
+		statestore.RegisterVolume{Spec: volume.Spec{Kind: volume.Host, ID: "h2", Name: "cache", Node: "n1", Path: "/disk"}},
+		statestore.Format1{},
+	)
+	must.NoError(t, err)
+	must.NoError(t, CheckInvariants(store.View()))
+
+	_, err = store.Apply()
+	must.NoError(t, err)
+	must.NoError(t, CheckInvariants(store.View()))
+	must.False(t, gather(store.View()).firstRules)
 }
 
 // lossyBackend loses the row under one key, behind the store's back.

@@ -31,19 +31,12 @@ func (a *audit) volumeStates() {
 		state := v.Status.State
 		ready := v.Status.ExternalID != ""
 		if v.Spec.Kind == volume.Host {
-			ready = a.up(v.Spec.Node) && a.reported(v.Volume)
+			ready = a.up(v.Spec.Node) && a.hasGoodReport(v.Volume)
 		}
 		a.require(state == volume.Deleting || ready == (state == volume.Ready), "%s is %s, against what its node or plugin has said", key, state)
 		a.require(state != volume.Failed || v.Status.Message != "", "%s has failed with no message", key)
+		a.require(state != volume.Unavailable || v.Status.Message != "" || a.firstRules, "%s is unavailable with no message", key)
 	}
-}
-
-// reported says whether a host volume's node reports it: by name and ID, and also by path for as
-// long as the node has yet to adopt that path.
-func (a *audit) reported(v volume.Volume) bool {
-	report := a.node[v.Spec.Node].Fingerprint.HostVolumes[v.Spec.Name]
-	adopting := len(a.dueOf(v.Spec.Key(), claims.Adopt)) > 0
-	return report.ID == v.Spec.ID && (!adopting || report.Path == v.Status.Path)
 }
 
 func (a *audit) dueOf(key volume.Key, kinds ...claims.StepKind) []claims.Step {
@@ -53,8 +46,11 @@ func (a *audit) dueOf(key volume.Key, kinds ...claims.StepKind) []claims.Step {
 // volumeSteps checks that a volume owes the step that its state implies, and no other.
 func (a *audit) volumeSteps() {
 	for key, v := range a.volume {
-		csi, state := v.Spec.Kind == volume.CSI, v.Status.State
-		making, deleting, growing := len(a.dueOf(key, claims.Create, claims.Adopt)), len(a.dueOf(key, claims.Delete)), len(a.dueOf(key, claims.Expand))
+		csi := v.Spec.Kind == volume.CSI
+		state := v.Status.State
+		making := len(a.dueOf(key, claims.Create, claims.Adopt))
+		deleting := len(a.dueOf(key, claims.Delete))
+		growing := len(a.dueOf(key, claims.Expand))
 		a.require(making+deleting+growing <= 1, "%s owes several steps of its own at once", key)
 		if csi {
 			a.require((making > 0) == (v.Status.ExternalID == "" && state != volume.Failed), "%s is %s, and owes %d create steps", key, state, making)

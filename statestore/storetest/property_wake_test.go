@@ -43,7 +43,9 @@ func (s *sleepers) start(about string, holds func(*statestore.View) bool, wait f
 func (s *sleepers) startAll(ctx context.Context, t *rapid.T) {
 	alloc := storetest.Alloc(s.store.View()).Draw(t, "waiter")
 	s.start(fmt.Sprintf("a node for %+v", alloc),
-		func(v *statestore.View) bool { return feasibility.NewPlan(v).Match(alloc).Explain().Feasible > 0 },
+		func(v *statestore.View) bool {
+			return v.Ended(alloc.ID) || feasibility.NewPlan(v).Match(alloc).Explain().Feasible > 0
+		},
 		func() { _, _ = feasibility.Wait(ctx, s.store, alloc) })
 	for placed := range s.store.View().Allocs() {
 		s.start(fmt.Sprint("the start of ", placed.ID), func(v *statestore.View) bool {

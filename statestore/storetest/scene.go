@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"fmt"
 	"slices"
 
 	"pgregory.net/rapid"
@@ -18,6 +19,7 @@ type scene struct {
 	allocs  []claims.Alloc
 	pins    []claims.Pin
 	steps   []claims.Step
+	orphans []statestore.Orphan
 }
 
 func survey(view *statestore.View) *scene {
@@ -31,6 +33,7 @@ func survey(view *statestore.View) *scene {
 		allocs:  slices.Collect(view.Allocs()),
 		pins:    slices.Collect(view.Pins()),
 		steps:   slices.Collect(view.Steps()),
+		orphans: slices.Collect(view.Orphans()),
 	}
 }
 
@@ -57,11 +60,44 @@ func (s *scene) volumeOf(t *rapid.T, kind volume.Kind) volume.Key {
 	return mostly(t, likely, []volume.Key{{ID: csiIDs[0]}, {ID: hostIDs[0]}, {Namespace: "prod", ID: csiIDs[1]}})
 }
 
+// incarnationOf draws what a sender names: mostly the volume's incarnation, else none or an earlier one.
+func (s *scene) incarnationOf(t *rapid.T, key volume.Key) uint64 {
+	v, found := s.view.Volume(key)
+	switch {
+	case !found, chance(t, 15):
+		return 0
+	case chance(t, 8):
+		return v.Status.Incarnation - 1
+	}
+	return v.Status.Incarnation
+}
+
+// hostVolumeRef draws a dynamic or a static volume.
+func (s *scene) hostVolumeRef(t *rapid.T) volume.Ref {
+	if chance(t, 40) {
+		return volume.Ref{Node: s.node(t), Name: pick(t, hostNames)}
+	}
+	return volume.Ref{Key: s.volumeOf(t, volume.Host)}
+}
+
+// newAllocID mostly draws an ID that has no claims and has not ended.
+func (s *scene) newAllocID(t *rapid.T) volume.AllocID {
+	var unused []volume.AllocID
+	for number := 1; len(unused) < len(allocIDs); number++ {
+		id := volume.AllocID(fmt.Sprint("a", number))
+		if _, placed := s.view.Alloc(id); !placed && !s.view.Ended(id) {
+			unused = append(unused, id)
+		}
+	}
+	return mostly(t, unused, allocIDs)
+}
+
 // allocThat draws the ID of an alloc with a claim that suits, or failing that of any that is placed.
 func (s *scene) allocThat(t *rapid.T, suits func(claims.Claim) bool) volume.AllocID {
 	var placed, likely []volume.AllocID
 	for _, alloc := range s.allocs {
-		if placed = append(placed, alloc.ID); slices.ContainsFunc(s.view.ClaimsOfAlloc(alloc.ID), suits) {
+		placed = append(placed, alloc.ID)
+		if slices.ContainsFunc(s.view.ClaimsOfAlloc(alloc.ID), suits) {
 			likely = append(likely, alloc.ID)
 		}
 	}

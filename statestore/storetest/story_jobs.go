@@ -16,6 +16,7 @@ const (
 	storyCSIPlugin  volume.PluginID = "ebs"
 	storyHostPlugin volume.PluginID = "mkdir"
 	staticName                      = "data"
+	dynamicName                     = "cache"
 )
 
 // needs are the requests that a story's jobs choose from. Two jobs with one need compete for it.
@@ -32,7 +33,7 @@ var needs = []struct {
 		Kind: volume.CSI, Source: "disk", Access: volume.SingleNodeWriter, PerAlloc: true, Template: &volume.Template{Plugin: storyCSIPlugin},
 	}},
 	{"a sticky host volume cache, made on demand", volume.Request{
-		Kind: volume.Host, Source: "cache", Sticky: true, Template: &volume.Template{Plugin: storyHostPlugin},
+		Kind: volume.Host, Source: dynamicName, Sticky: true, Template: &volume.Template{Plugin: storyHostPlugin},
 	}},
 }
 
@@ -89,14 +90,22 @@ func (w *world) update(e event) {
 	}
 }
 
+// endJob also gives the job's volumes up to other jobs, unless first is 0.
 func (w *world) endJob(e event) {
-	for i, t := range w.wanted(e) {
-		if t.unwanted = true; t.stage == pending {
+	tasks := w.wanted(e)
+	if len(tasks) == 0 {
+		return
+	}
+	for _, t := range tasks {
+		t.unwanted = true
+		if t.stage == pending {
 			t.stage = exited
 		}
-		if i == 0 {
-			w.tell("job %s ends", t.alloc.Job)
-		}
+	}
+	job := tasks[0].alloc.Job
+	w.tell("job %s ends", job)
+	if e.first > 0 && w.apply(statestore.UnpinJob{Job: job}, statestore.DisownJob{Job: job}) {
+		w.tell("  an operator unpins and disowns its volumes")
 	}
 }
 
@@ -154,10 +163,13 @@ func (w *world) contest(place statestore.Place) bool {
 	if w.nextRace == nodeIsLeaving {
 		return w.evacuate(place.Node, fingerprint.Draining, "while the scheduler plans, %s is drained")
 	}
-	place.Alloc.ID, place.Alloc.Job = volume.AllocID(fmt.Sprint("rival", len(w.rivals)+1)), "rival"
-	batch, verb := []statestore.Command{place}, "places"
+	place.Alloc.ID = volume.AllocID(fmt.Sprint("rival", len(w.rivals)+1))
+	place.Alloc.Job = "rival"
+	batch := []statestore.Command{place}
+	verb := "places"
 	if w.nextRace == rivalPasses {
-		batch, verb = append(batch, statestore.Stop{Alloc: place.Alloc.ID}), "places and stops"
+		batch = append(batch, statestore.Stop{Alloc: place.Alloc.ID})
+		verb = "places and stops"
 	}
 	if !w.apply(batch...) {
 		return false

@@ -79,29 +79,55 @@ func (w *world) fence(e event) {
 
 func (w *world) restoreNode(e event) {
 	away := where(slices.Collect(w.store.View().Nodes()), func(n statestore.NodeInfo) bool { return n.Status != fingerprint.Ready })
-	if node, ok := choose(away, e.subject); ok &&
-		w.apply(statestore.UnfenceNode{Node: node.ID}, statestore.SetNodeStatus{Node: node.ID, Status: fingerprint.Ready}) {
+	node, ok := choose(away, e.subject)
+	if !ok {
+		return
+	}
+	unfence := statestore.UnfenceNode{Node: node.ID, Epoch: &node.Epoch}
+	if w.apply(unfence, statestore.SetNodeStatus{Node: node.ID, Status: fingerprint.Ready}) {
 		w.tell("%s is ready again", node.ID)
 	}
 }
 
-// flap turns over the health of a node's CSI plugin or, if first is 2, of its controller.
+// flap turns over the health of a part of a node. If the node has them, that is the disk of its dynamic
+// host volume if first is 1, and its CSI controller if first is 2. Otherwise it is its CSI plugin.
 func (w *world) flap(e event) {
-	node := w.node(e).Fingerprint
-	report, serves := node.CSINodes[storyCSIPlugin]
-	controller, controls := node.CSIControllers[storyCSIPlugin]
-	part, healthy := "plugin", &report.Healthy
-	if e.first == 2 && controls {
-		part, healthy = "controller", &controller.Healthy
-	}
-	if *healthy = !*healthy; !serves {
+	info := w.node(e)
+	if !info.Known {
 		return
 	}
-	if node.CSINodes[storyCSIPlugin] = report; controls {
+	node := info.Fingerprint
+	dynamic, hasDynamic := node.HostVolumes[dynamicName]
+	controller, controls := node.CSIControllers[storyCSIPlugin]
+	var part string
+	var healthy bool
+	switch {
+	case e.first == 1 && hasDynamic:
+		part = "host volume " + dynamicName
+		healthy = dynamic.Problem != ""
+		dynamic.Problem = missingDisk
+		if healthy {
+			dynamic.Problem = ""
+		}
+		node.HostVolumes[dynamicName] = dynamic
+	case e.first == 2 && controls:
+		part = "CSI controller"
+		healthy = !controller.Healthy
+		controller.Healthy = healthy
 		node.CSIControllers[storyCSIPlugin] = controller
+	default:
+		plugin := node.CSINodes[storyCSIPlugin]
+		part = "CSI plugin"
+		healthy = !plugin.Healthy
+		plugin.Healthy = healthy
+		node.CSINodes[storyCSIPlugin] = plugin
+	}
+	health := "unhealthy"
+	if healthy {
+		health = "healthy"
 	}
 	if w.apply(statestore.PutNode{Node: node}) {
-		w.tell("the CSI %s on %s turns %s", part, node.ID, map[bool]string{true: "healthy", false: "unhealthy"}[*healthy])
+		w.tell("the %s on %s turns %s", part, node.ID, health)
 	}
 }
 
@@ -112,7 +138,8 @@ func (w *world) performSteps(event) {
 		progress = false
 		for step := range w.store.View().Steps() {
 			if w.perform(step) {
-				done, progress = append(done, step), true
+				done = append(done, step)
+				progress = true
 			}
 		}
 	}
@@ -125,7 +152,7 @@ func (w *world) perform(step claims.Step) bool {
 	view := w.store.View()
 	batch := []statestore.Command{statestore.CompleteStep{Token: step.Token, Outcome: success(step)}}
 	if step.Volume.Spec.Kind == volume.Host && step.Token.Kind != claims.Delete {
-		batch = append(batch, reportVolume(view, step.Volume.Spec))
+		batch = append(batch, reportVolume(view, step.Volume))
 	}
 	return (step.OnController() || view.Node(step.Node).Status != fingerprint.Down) && w.apply(batch...)
 }

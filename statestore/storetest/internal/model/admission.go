@@ -1,9 +1,11 @@
 package model
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -14,13 +16,30 @@ type arrival struct {
 	imported bool
 }
 
+// endingsRemembered is how many of the latest endings count.
+const endingsRemembered = 65_536
+
+// expireAllocs runs after every command. An alloc with no requests never had a claim, so it does not end.
+func (m *Model) expireAllocs() {
+	for _, id := range slices.Sorted(maps.Keys(m.allocs)) {
+		if len(m.claimsOf(id)) > 0 {
+			continue
+		}
+		if len(m.allocs[id].alloc.Requests) > 0 {
+			m.ended = append(m.ended, id)
+		}
+		delete(m.allocs, id)
+	}
+	m.ended = m.ended[max(0, len(m.ended)-endingsRemembered):]
+}
+
 // place judges every request, even after one has failed, so as to find every reason that applies.
 func (m *Model) place(alloc claims.Alloc, id volume.NodeID) Reasons {
 	refused, done := m.arrive(arrival{alloc, m.index, false}, id, live)
 	if done {
 		return refused
 	}
-	refused |= m.node(id).takesNew()
+	refused |= m.node(id).takesNew() | when(slices.Contains(m.ended, alloc.ID), volume.Stale)
 	// This is asked first: one request's template may take the ID of the orphan that holds another's data.
 	outOfReach := where(alloc.Requests, func(r volume.Request) bool { return r.Kind == volume.Host && m.dataElsewhere(alloc, r) })
 	for _, r := range alloc.Requests {
@@ -29,11 +48,12 @@ func (m *Model) place(alloc claims.Alloc, id volume.NodeID) Reasons {
 			refused |= m.makeFromTemplate(alloc, r, id) | when(slices.Contains(outOfReach, r), volume.VolumeMissing)
 			c, found = m.newClaim(alloc, r, id)
 		}
-		if refused |= m.keepsPin(alloc, c); !found {
+		refused |= m.keepsPin(alloc, c)
+		if !found {
 			refused |= because(volume.VolumeMissing)
 			continue
 		}
-		refused |= m.offers(c, r) | m.conflicts(c, live)
+		refused |= m.offers(c, r) | m.conflicts(c, live) | m.takeOwnership(alloc, c)
 		if c.Kind == volume.CSI {
 			refused |= m.serves(c) | m.slotFor(c, notStopping)
 		}
@@ -57,13 +77,16 @@ func (m *Model) importAlloc(alloc claims.Alloc, id volume.NodeID, mounts map[str
 		return refused
 	}
 	refused |= when(!m.node(id).known, volume.NodeUnknown) | when(m.node(id).fenced, volume.NodeNotReady)
+	m.ended = where(m.ended, func(ended volume.AllocID) bool { return ended != alloc.ID })
 	for _, r := range alloc.Requests {
 		c, found := m.newClaim(alloc, r, id)
-		if refused |= m.keepsPin(alloc, c); !found {
+		refused |= m.keepsPin(alloc, c)
+		if !found {
 			refused |= because(volume.VolumeMissing)
 			continue
 		}
 		refused |= when(m.stateOf(c.Volume) == volume.Deleting, volume.VolumeNotReady) | m.conflicts(c, live) | m.conflicts(c, holds)
+		refused |= m.takeOwnership(alloc, c)
 		m.admit(c, claims.Granted)
 		if mounted, ok := mounts[r.Name]; ok {
 			refused |= m.importMount(c, mounted)
@@ -107,14 +130,17 @@ func (m *Model) newClaim(alloc claims.Alloc, r volume.Request, id volume.NodeID)
 		Alloc: alloc.ID, Request: r.Name, Node: id,
 		Kind: r.Kind, Capability: capabilityOf(r), ReadOnly: r.ReadOnly, Sticky: r.Sticky,
 	}
-	source, n := sourceOf(alloc, r), m.node(id).report
+	source := sourceOf(alloc, r)
+	n := m.node(id).report
 	if r.Kind == volume.CSI {
 		v := m.volumes[volume.Key{Namespace: alloc.Namespace, ID: source}]
 		if v == nil || v.spec.Kind != volume.CSI {
 			return c, false
 		}
-		c.Volume.Key, c.Plugin = keyOf(v.spec), v.spec.Plugin
-		c.ExternalNodeID, c.Stages = n.CSINodes[c.Plugin].ExternalNodeID, n.CSINodes[c.Plugin].Stages
+		c.Volume.Key = keyOf(v.spec)
+		c.Plugin = v.spec.Plugin
+		c.ExternalNodeID = n.CSINodes[c.Plugin].ExternalNodeID
+		c.Stages = n.CSINodes[c.Plugin].Stages
 		c.Attaches = m.Plugin(c.Plugin).Attaching > 0
 		return c, true
 	}
@@ -123,7 +149,8 @@ func (m *Model) newClaim(alloc claims.Alloc, r volume.Request, id volume.NodeID)
 			c.Volume.Key = keyOf(v.spec)
 		}
 	} else if reported, ok := n.HostVolumes[source]; ok && reported.ID == "" {
-		c.Volume, c.Path = volume.Ref{Node: id, Name: source}, reported.Path
+		c.Volume = volume.Ref{Node: id, Name: source}
+		c.Path = reported.Path
 	}
 	return c, c.Volume != volume.Ref{}
 }
@@ -145,7 +172,8 @@ func (m *Model) stateOf(ref volume.Ref) volume.State {
 func (m *Model) offers(c *claims.Claim, r volume.Request) Reasons {
 	if static(c.Volume) {
 		return when(c.Capability.Attachment != volume.FileSystem, volume.NoCapability) |
-			when(m.node(c.Node).report.HostVolumes[c.Volume.Name].ReadOnly && writes(c), volume.ReadOnly)
+			when(m.node(c.Node).report.HostVolumes[c.Volume.Name].ReadOnly && writes(c), volume.ReadOnly) |
+			m.sharesDirectory(c)
 	}
 	state := m.stateOf(c.Volume)
 	return when(state != volume.Ready && (state != volume.Pending || r.Template == nil), volume.VolumeNotReady) |
@@ -178,13 +206,17 @@ func (m *Model) slotsTaken(id volume.NodeID, plugin volume.PluginID, counts func
 }
 
 func (m *Model) slotFor(c *claims.Claim, counts func(*claims.Claim) bool) Reasons {
-	limit, taken := m.node(c.Node).report.CSINodes[c.Plugin].AttachLimit, m.slotsTaken(c.Node, c.Plugin, counts)
+	limit := m.node(c.Node).report.CSINodes[c.Plugin].AttachLimit
+	taken := m.slotsTaken(c.Node, c.Plugin, counts)
 	return when(limit > 0 && !taken[c.Volume] && int64(len(taken)) >= limit, volume.AttachLimit)
 }
 
 // makeFromTemplate adds the volume for a request that found none, and says why it may not.
 func (m *Model) makeFromTemplate(alloc claims.Alloc, r volume.Request, id volume.NodeID) Reasons {
 	spec := templateSpec(alloc, r)
+	if alloc.Job != "" {
+		m.owners[volume.Ref{Key: keyOf(spec)}] = owner{replicaOf(alloc), r.Name}
+	}
 	if r.Kind == volume.Host {
 		spec.Node = id
 		refused := m.add(spec, volume.Created)
@@ -200,17 +232,20 @@ func (m *Model) makeFromTemplate(alloc claims.Alloc, r volume.Request, id volume
 
 func (m *Model) dataElsewhere(alloc claims.Alloc, r volume.Request) bool {
 	name := sourceOf(alloc, r)
-	for _, n := range m.nodes {
-		reported, ok := n.report.HostVolumes[name]
-		if ok && reported.ID != "" && m.hostVolume(reported.ID) == nil || ok && reported.ID == "" && !r.Sticky {
-			return true
-		}
+	blocking := func(orphan statestore.Orphan) bool { return orphan.Name == name && m.blocks(orphan, alloc.Namespace) }
+	if slices.ContainsFunc(m.Orphans(), blocking) {
+		return true
 	}
 	if r.Sticky {
 		_, pinned := m.pins[pinKey{replicaOf(alloc), r.Name}]
 		return pinned
 	}
+	for _, n := range m.nodes {
+		if reported, ok := n.report.HostVolumes[name]; ok && reported.ID == "" {
+			return true
+		}
+	}
 	return len(m.volumesWhere(func(v *record) bool {
-		return v.spec.Kind == volume.Host && v.spec.Namespace == alloc.Namespace && v.spec.Name == name
+		return v.spec.Kind == volume.Host && v.spec.Namespace == alloc.Namespace && v.spec.Name == name && !v.deleting
 	})) > 0
 }

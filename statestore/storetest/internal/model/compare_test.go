@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -20,6 +21,9 @@ var (
 	nodeIDs     = []volume.NodeID{"n1", "n2", "n3", "n10", "nowhere"}
 	csiPlugins  = []volume.PluginID{"ebs", "nfs"}
 	hostPlugins = []volume.PluginID{"mkdir", "lvm"}
+	hostNames   = []string{"data", "cache", "data[0]", "data[1]"}
+	namespaces  = []string{"default", "prod"}
+	jobs        = []string{"web", "web2"}
 )
 
 // same takes empty and nil collections to be alike.
@@ -42,6 +46,7 @@ func compareState(t *rapid.T, want *model.Model, view *statestore.View) {
 	compareSteps(t, want, view)
 	compareVolumes(t, want, view)
 	compareAllocs(t, want, view)
+	compareOwners(t, want, view)
 	for _, plugin := range csiPlugins {
 		same(t, "plugin totals", want.Plugin(plugin), view.Plugin(plugin))
 	}
@@ -57,22 +62,37 @@ func compareState(t *rapid.T, want *model.Model, view *statestore.View) {
 }
 
 func compareVolumes(t *rapid.T, want *model.Model, view *statestore.View) {
-	wanted, got := want.Volumes(), slices.Collect(view.Volumes(statestore.Filter{AllNamespaces: true}))
+	wanted := want.Volumes()
+	got := slices.Collect(view.Volumes(statestore.Filter{AllNamespaces: true}))
 	same(t, "number of volumes", len(wanted), len(got))
 	for i := range wanted {
-		blurVolume(wanted[i].Volume, &got[i].Volume)
+		blurMessage(wanted[i].Volume.Status.Message, &got[i].Volume.Status.Message)
 		same(t, "volume", wanted[i], got[i])
 	}
 }
 
-// blurVolume hides what the rules leave to the store: the incarnation, and its own messages.
-func blurVolume(want volume.Volume, got *volume.Volume) {
-	got.Status.Incarnation = 0
-	blurMessage(want.Status.Message, &got.Status.Message)
+func compareOwners(t *rapid.T, want *model.Model, view *statestore.View) {
+	for _, node := range nodeIDs {
+		for _, name := range hostNames {
+			ref := volume.Ref{Node: node, Name: name}
+			got, _ := view.Owner(ref)
+			same(t, "owner of a static volume", want.Owner(ref), got)
+		}
+	}
+	byText := func(a, b volume.Ref) int { return cmp.Compare(a.String(), b.String()) }
+	for _, namespace := range namespaces {
+		for _, job := range jobs {
+			wanted := want.OwnedByJob(namespace, job)
+			slices.SortFunc(wanted, byText)
+			same(t, "owned by a job", wanted, slices.SortedFunc(view.OwnedByJob(namespace, job), byText))
+		}
+	}
 }
 
+// blurMessage hides the wording that the rules leave to the store.
 func blurMessage(want string, got *string) {
-	if want == model.OwnWords && *got != "" {
+	part, ownWords := strings.CutPrefix(want, model.OwnWords)
+	if ownWords && *got != "" && strings.Contains(*got, part) {
 		*got = want
 	}
 }
@@ -97,7 +117,8 @@ func compareClaims(t *rapid.T, want *model.Model, view *statestore.View) {
 }
 
 func compareSteps(t *rapid.T, want *model.Model, view *statestore.View) {
-	wanted, got := want.Steps(), slices.Collect(view.Steps())
+	wanted := want.Steps()
+	got := slices.Collect(view.Steps())
 	for _, node := range nodeIDs {
 		same(t, "steps on a node", where(got, func(s claims.Step) bool { return s.Node == node }), slices.Collect(view.StepsOnNode(node)))
 	}
@@ -109,7 +130,7 @@ func compareSteps(t *rapid.T, want *model.Model, view *statestore.View) {
 	slices.SortFunc(wanted, func(a, b claims.Step) int { return cmp.Compare(a.Token.Serial, b.Token.Serial) })
 	same(t, "tokens, where 0 is a new one", tokens(wanted), tokens(got))
 	for i := range wanted {
-		blurVolume(wanted[i].Volume, &got[i].Volume)
+		blurMessage(wanted[i].Volume.Status.Message, &got[i].Volume.Status.Message)
 		blurMessage(wanted[i].Failure.Message, &got[i].Failure.Message)
 		same(t, "step "+wanted[i].Token.Kind.String(), wanted[i], got[i])
 	}
@@ -127,7 +148,8 @@ func compareAllocs(t *rapid.T, want *model.Model, view *statestore.View) {
 	same(t, "allocs", allocs, slices.Collect(view.Allocs()))
 	for _, alloc := range allocs {
 		same(t, "can start", want.CanStart(alloc.ID), view.CanStart(alloc.ID))
-		wanted, got := want.WaitsFor(alloc.ID), view.WaitsFor(alloc.ID)
+		wanted := want.WaitsFor(alloc.ID)
+		got := view.WaitsFor(alloc.ID)
 		agree := func(w model.Wait, g claims.Wait) bool {
 			return w.Request == g.Request && w.Reasons.Allows(g.Reason) && (g.Phase == claims.Waiting || w.Step == g.Step)
 		}

@@ -71,10 +71,16 @@ func templateSpec(alloc claims.Alloc, r volume.Request) volume.Spec {
 		SnapshotID: t.SnapshotID, CloneID: t.CloneID, FSType: t.FSType, MountFlags: t.MountFlags, Secrets: t.Secrets,
 	}
 	if r.Kind == volume.Host {
-		spec.ID = cmp.Or(t.ID, string(alloc.ID)+"-"+r.Name)
+		spec.ID = cmp.Or(t.ID, derivedID(alloc, r.Name))
 	}
 	if len(spec.Capabilities) == 0 {
 		spec.Capabilities = []volume.Capability{capabilityOf(r)}
 	}
 	return spec
+}
+
+// derivedID asks the product, since the rules say what the ID follows from, and not how.
+func derivedID(alloc claims.Alloc, request string) string {
+	bare := volume.Request{Name: request, Kind: volume.Host, Template: &volume.Template{}}
+	return bare.TemplateSpec(alloc.Namespace, alloc.ID, 0).ID
 }

@@ -29,7 +29,10 @@ func pick[T any](t *rapid.T, pool []T) T { return pool[below(t, len(pool))] }
 type bias []string
 
 func drawBias(t *rapid.T) bias {
-	calm := bias{"SetNodeStatus", "RemoveNode", "DeleteVolume", "DeregisterVolume", "MoveVolume", "SetTopology", "Pin", "Unpin", "UnpinJob"}
+	calm := bias{
+		"SetNodeStatus", "RemoveNode", "DeleteVolume", "DeregisterVolume", "MoveVolume", "SetTopology",
+		"Pin", "Unpin", "UnpinJob", "Disown", "DisownJob", "DismissOrphan", "RecoverVolume",
+	}
 	return pick(t, []bias{
 		nil,
 		append(bias{"CreateVolume", "RegisterVolume", "UpdateVolume", "PutNode"}, calm...),
@@ -40,11 +43,32 @@ func drawBias(t *rapid.T) bias {
 	})
 }
 
-// drawCluster now and then gives one node with more volumes than slots, so that claims queue for them.
 func drawCluster(t *rapid.T) []statestore.Command {
-	if !chance(t, 20) {
-		return storetest.Cluster().Draw(t, "cluster")
+	switch below(t, 10) {
+	case 8, 9:
+		return drawFewSlots(t)
+	case 6, 7:
+		return drawCrowdedDisk(t)
 	}
+	return storetest.Cluster().Draw(t, "cluster")
+}
+
+// drawCrowdedDisk gives one node whose static volumes share directories.
+func drawCrowdedDisk(t *rapid.T) []statestore.Command {
+	node := fingerprint.Node{
+		ID:          nodeIDs[0],
+		HostPlugins: map[volume.PluginID]fingerprint.HostPlugin{hostPlugins[0]: {}},
+		HostVolumes: map[string]fingerprint.HostVolume{},
+	}
+	for _, name := range hostNames[:2+below(t, 2)] {
+		path := pick(t, []string{"/srv/data", "/srv/data/", "/srv/cache", "/volumes/h1"})
+		node.HostVolumes[name] = fingerprint.HostVolume{Path: path, ReadOnly: chance(t, 20)}
+	}
+	return []statestore.Command{statestore.PutNode{Node: node}}
+}
+
+// drawFewSlots gives one node with more volumes than slots, so that claims queue for them.
+func drawFewSlots(t *rapid.T) []statestore.Command {
 	batch := []statestore.Command{statestore.PutNode{Node: fingerprint.Node{
 		ID:             nodeIDs[0],
 		HostPlugins:    map[volume.PluginID]fingerprint.HostPlugin{hostPlugins[0]: {Bytes: 3 << 30}},
@@ -66,7 +90,8 @@ func (m *machine) drawCommand(t *rapid.T, view *statestore.View) statestore.Comm
 		return pick(t, m.sent[max(0, len(m.sent)-20):])
 	case roll >= 94:
 		node := view.Node(pick(t, nodeIDs[:4]))
-		node.Fingerprint.ID, node.Fingerprint.BootID = node.ID, pick(t, []string{"boot", "reboot"})
+		node.Fingerprint.ID = node.ID
+		node.Fingerprint.BootID = pick(t, []string{"boot", "boot2", "boot3", "boot4", "boot5"})
 		return statestore.PutNode{Node: node.Fingerprint}
 	}
 	commands := storetest.Command(view)
@@ -127,7 +152,8 @@ func twist(t *rapid.T, command statestore.Command) statestore.Command {
 	case statestore.RegisterVolume:
 		return statestore.RegisterVolume{Spec: twistSpec(t, c.Spec)}
 	case statestore.UpdateVolume:
-		return statestore.UpdateVolume{Spec: twistSpec(t, c.Spec)}
+		c.Spec = twistSpec(t, c.Spec)
+		return c
 	case statestore.MoveVolume:
 		return statestore.MoveVolume{Volume: c.Volume, Node: pick(t, nodeIDs), Path: pick(t, []string{"/mnt/moved", ""})}
 	case statestore.CompleteStep:
@@ -177,6 +203,7 @@ func twistSpec(t *rapid.T, spec volume.Spec) volume.Spec {
 		func() { spec.Kind = 0 },
 		func() { spec.Topology = volume.Topology{{"zone": "a", "Zone": "a"}} },
 		func() { spec.SnapshotID = "snap2" },
+		func() { spec.FSType = "xfs" },
 		func() { spec.Context = map[string]string{"tier": "gold"} },
 		func() { spec.MinBytes, spec.MaxBytes = int64(below(t, 3))<<30, int64(below(t, 3))<<30 },
 		func() { spec.Capabilities = []volume.Capability{{Access: volume.AccessMode(below(t, 8))}} },

@@ -84,13 +84,15 @@ func (m *machine) drawn(t *rapid.T, size int) source {
 // commit puts a batch through both. The model takes one command at a time, and is compared between
 // them with the store's staged view of the batch so far. A refused command ends the batch.
 func (m *machine) commit(t *rapid.T, next source) {
-	index, byHost := m.twin.Index()+1, chance(t, 30)
+	index := m.twin.Index() + 1
+	byHost := chance(t, 30)
 	if byHost {
 		index += uint64(below(t, 3))
 	}
 	var batch []statestore.Command
 	var refused model.Reasons
-	view, after := m.store.View(), twin{m.twin.At(index), m.twin.serial}
+	view := m.store.View()
+	after := twin{m.twin.At(index), m.twin.serial}
 	for refused == 0 {
 		command, more := next(len(batch), view)
 		if !more {
@@ -104,9 +106,14 @@ func (m *machine) commit(t *rapid.T, next source) {
 		m.reached[commandsRun]++
 		after.Model, refused = after.Apply(command)
 		staged, err := m.store.StageAt(index, batch...)
-		if m.agree(t, "the command", refused, err); err == nil {
+		m.agree(t, "the command", refused, err)
+		if err == nil {
+			for alloc := range view.Allocs() {
+				same(t, "ended "+string(alloc.ID), after.Ended(alloc.ID), staged.View().Ended(alloc.ID))
+			}
 			view = staged.View()
 			after.learnTokens(t, view)
+			after.learnIncarnations(t, view)
 		}
 	}
 	m.sent = append(m.sent, batch...)
@@ -154,6 +161,9 @@ func (m *machine) countCommit(batch []statestore.Command) {
 		if done, ok := command.(statestore.CompleteStep); ok {
 			m.reached.add("completed", done.Token.Kind)
 		}
+		if recovery, ok := command.(statestore.RecoverVolume); ok && recovery.AcceptLoss {
+			m.reached.add("event", "accepted-loss")
+		}
 	}
 	if len(batch) > 1 {
 		m.reached.add("event", "batch")
@@ -181,6 +191,14 @@ func (w *twin) learnTokens(t *rapid.T, view *statestore.View) {
 	}
 }
 
+func (w *twin) learnIncarnations(t *rapid.T, view *statestore.View) {
+	for v := range view.Volumes(statestore.Filter{AllNamespaces: true}) {
+		if !w.NameIncarnation(v.Spec.Key(), v.Status.Incarnation) {
+			t.Fatalf("the store has incarnation %d of %s, which the model does not allow", v.Status.Incarnation, v.Spec.Key())
+		}
+	}
+}
+
 func (m *machine) replayOldIndex(t *rapid.T) {
 	result, err := m.store.ApplyAt(max(1, m.twin.Index()-uint64(below(t, 2))), m.drawCommand(t, m.store.View()))
 	must.NoError(t, err)
@@ -194,7 +212,11 @@ func (m *machine) restore(t *rapid.T) {
 	if m.backup == nil || !chance(t, 30) {
 		var snapshot bytes.Buffer
 		must.NoError(t, m.store.View().Save(&snapshot))
-		event, m.backup, m.store = "restart", &backup{snapshot.Bytes(), m.twin}, statestore.New()
+		event = "restart"
+		m.backup = &backup{snapshot.Bytes(), m.twin}
+		m.store = statestore.New()
+	} else {
+		m.sent = nil // they may name incarnations yet to come, which the model cannot foresee
 	}
 	tell(t, event, m.backup.twin.Index(), nil)
 	must.NoError(t, m.store.Restore(bytes.NewReader(m.backup.snapshot)))

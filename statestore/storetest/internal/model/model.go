@@ -3,8 +3,9 @@
 // be read beside the rules.
 //
 // It takes the product's data types and commands and calls none of their rules: defaults,
-// validation, sharing, topology and constraints are all written again here. Keep it so. Its test takes
-// -model.commands=N for a longer run, and -model.seed=S for a different one.
+// validation, sharing, topology and constraints are all written again here. Keep it so. What the rules
+// leave open it takes from the product: tokens, incarnations, and the ID that a template derives. Its
+// test takes -model.commands=N for a longer run, and -model.seed=S for a different one.
 package model
 
 import (
@@ -17,17 +18,22 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// Model is one state. Its exported methods never change it, but for [Model.Name]. The maps and
-// slices inside specs, fingerprints and allocs are shared between states, and never written to.
+// Model is one state. Its exported methods never change it, but for [Model.Name] and
+// [Model.NameIncarnation]. The maps and slices inside specs, fingerprints and allocs are shared between
+// states, and never written to.
 type Model struct {
-	index       uint64
-	nodes       map[volume.NodeID]*node
-	volumes     map[volume.Key]*record
-	allocs      map[volume.AllocID]arrival
-	claims      []*claims.Claim // oldest first
-	pins        map[pinKey]volume.Ref
-	attachments map[site]*attachment
-	due         map[call]*occurrence
+	index        uint64
+	nodes        map[volume.NodeID]*node
+	volumes      map[volume.Key]*record
+	allocs       map[volume.AllocID]arrival
+	claims       []*claims.Claim // oldest first
+	pins         map[pinKey]volume.Ref
+	attachments  map[site]*attachment
+	due          map[call]*occurrence
+	owners       map[volume.Ref]owner
+	dismissed    map[listing]string // the orphan's ID
+	ended        []volume.AllocID   // oldest first
+	incarnations []target           // every one that has been named
 }
 
 // New returns the empty state.
@@ -39,20 +45,26 @@ func New() *Model {
 		pins:        map[pinKey]volume.Ref{},
 		attachments: map[site]*attachment{},
 		due:         map[call]*occurrence{},
+		owners:      map[volume.Ref]owner{},
+		dismissed:   map[listing]string{},
 	}
 }
 
 // At returns a copy whose commands happen at the given index.
 func (m *Model) At(index uint64) *Model {
 	next := &Model{
-		index:       index,
-		nodes:       copies(m.nodes),
-		volumes:     copies(m.volumes),
-		allocs:      maps.Clone(m.allocs),
-		claims:      slices.Clone(m.claims),
-		pins:        maps.Clone(m.pins),
-		attachments: copies(m.attachments),
-		due:         copies(m.due),
+		index:        index,
+		nodes:        copies(m.nodes),
+		volumes:      copies(m.volumes),
+		allocs:       maps.Clone(m.allocs),
+		claims:       slices.Clone(m.claims),
+		pins:         maps.Clone(m.pins),
+		attachments:  copies(m.attachments),
+		due:          copies(m.due),
+		owners:       maps.Clone(m.owners),
+		dismissed:    maps.Clone(m.dismissed),
+		ended:        slices.Clone(m.ended),
+		incarnations: slices.Clone(m.incarnations),
 	}
 	for i, c := range m.claims {
 		copied := *c
@@ -74,14 +86,17 @@ func copies[K comparable, V any](from map[K]*V) map[K]*V {
 // returns m, and every reason that may be given.
 func (m *Model) Apply(command statestore.Command) (*Model, Reasons) {
 	next := m.At(m.index)
-	if refused := next.run(command); refused != none {
+	refused := next.run(command)
+	if refused != none {
 		return m, refused.foremost()
 	}
 	next.noteReady(m)
 	next.grant()
 	next.advanceMounts()
 	next.listSteps()
-	maps.DeleteFunc(next.allocs, func(id volume.AllocID, _ arrival) bool { return len(next.claimsOf(id)) == 0 })
+	next.expireAllocs()
+	next.expireOwners()
+	next.expireDismissals()
 	return next, none
 }
 
@@ -97,21 +112,28 @@ func (m *Model) run(command statestore.Command) Reasons {
 	case statestore.FenceNode:
 		return m.fence(c.Node, c.Epoch)
 	case statestore.UnfenceNode:
-		return m.unfence(c.Node)
+		return m.unfence(c.Node, c.Epoch)
+	case statestore.DismissOrphan:
+		return m.dismiss(listing{c.Node, c.Name}, c.ID)
 	case statestore.CreateVolume:
 		return m.add(c.Spec, volume.Created)
 	case statestore.RegisterVolume:
 		return m.add(c.Spec, volume.Registered)
 	case statestore.UpdateVolume:
-		return m.update(c.Spec)
+		return m.update(c)
 	case statestore.SetTopology:
-		return m.setTopology(fullKey(c.Volume), c.Topology)
+		return m.setTopology(target{fullKey(c.Volume), c.Incarnation}, c.Topology)
 	case statestore.MoveVolume:
-		return m.move(fullKey(c.Volume), c.Node, c.Path)
+		return m.move(target{fullKey(c.Volume), c.Incarnation}, c.Node, c.Path)
+	case statestore.RecoverVolume:
+		if c.AcceptLoss {
+			return m.acceptLoss(target{fullKey(c.Volume), c.Incarnation})
+		}
+		return m.recoverVolume(target{fullKey(c.Volume), c.Incarnation})
 	case statestore.DeleteVolume:
-		return m.delete(fullKey(c.Volume), c.Force)
+		return m.delete(target{fullKey(c.Volume), c.Incarnation}, c.Force)
 	case statestore.DeregisterVolume:
-		return m.deregister(fullKey(c.Volume), c.Force)
+		return m.deregister(target{fullKey(c.Volume), c.Incarnation}, c.Force, c.Abandon)
 	case statestore.Place:
 		return m.place(fullAlloc(c.Alloc), c.Node)
 	case statestore.Import:
@@ -121,6 +143,7 @@ func (m *Model) run(command statestore.Command) Reasons {
 	case statestore.Release:
 		return m.eachClaim(c.Alloc, m.release)
 	case statestore.Forget:
+		delete(m.allocs, c.Alloc) // so that it does not end
 		return m.eachClaim(c.Alloc, m.forget)
 	case statestore.Mount:
 		return m.eachClaim(c.Alloc, mount)
@@ -130,6 +153,10 @@ func (m *Model) run(command statestore.Command) Reasons {
 		return m.unpin(fullReplica(c.Replica))
 	case statestore.UnpinJob:
 		return m.unpinJob(namespace(c.Namespace), c.Job)
+	case statestore.Disown:
+		return m.disown(c.Volume, c.Incarnation)
+	case statestore.DisownJob:
+		return m.disownJob(namespace(c.Namespace), c.Job)
 	case statestore.CompleteStep:
 		return m.complete(c)
 	case statestore.FailStep:

@@ -23,6 +23,8 @@ type attachment struct {
 	externalNodeID   string
 	capability       volume.Capability
 	readOnly         bool
+	// From the volume, when it opened.
+	mountFlags volume.MountFlags
 
 	boot           string // its node's boot ID when last seen
 	publishContext map[string]string
@@ -72,6 +74,7 @@ func (m *Model) open(c *claims.Claim) *attachment {
 	a := &attachment{
 		owes: claims.Attach, attaches: c.Attaches, stages: c.Stages,
 		externalNodeID: c.ExternalNodeID, capability: c.Capability, boot: m.node(c.Node).report.BootID,
+		mountFlags: v.spec.MountFlags,
 	}
 	if !a.attaches {
 		a.owes = a.afterAttach()
@@ -91,7 +94,9 @@ func (m *Model) open(c *claims.Claim) *attachment {
 // importMount takes an imported mount as proof that its attachment is complete.
 func (m *Model) importMount(c *claims.Claim, mounted claims.Mounted) Reasons {
 	refused := when(c.Stages && mounted.StagingPath == "", volume.Invalid)
-	c.Mount, c.Path, c.Stages = claims.Published, mounted.TargetPath, mounted.StagingPath != ""
+	c.Mount = claims.Published
+	c.Path = mounted.TargetPath
+	c.Stages = mounted.StagingPath != ""
 	a := m.attachments[siteOf(c)]
 	if a == nil || a.owes != 0 {
 		if a == nil {
@@ -100,7 +105,9 @@ func (m *Model) importMount(c *claims.Claim, mounted claims.Mounted) Reasons {
 		refused |= when(a.undoing(), volume.InUse)
 		a.publishContext = mounted.PublishContext
 	}
-	a.owes, a.stages, a.stagingPath = 0, a.stages || c.Stages, cmp.Or(a.stagingPath, mounted.StagingPath)
+	a.owes = 0
+	a.stages = a.stages || c.Stages
+	a.stagingPath = cmp.Or(a.stagingPath, mounted.StagingPath)
 	return refused
 }
 
@@ -142,7 +149,8 @@ func (m *Model) noticeReboot(id volume.NodeID, boot string) {
 		if at.node != id || a.boot == boot {
 			continue
 		}
-		if a.boot = boot; a.owes != claims.Attach && !a.undoing() {
+		a.boot = boot
+		if a.owes != claims.Attach && !a.undoing() {
 			a.owes = a.afterAttach()
 		}
 		for _, c := range m.mountedAt(at) {

@@ -12,6 +12,8 @@ type node struct {
 	known  bool
 	report fingerprint.Node   // zero unless known
 	status fingerprint.Status // zero unless known
+	// The last boot ID that was not empty, and the one before that.
+	boot, previousBoot string
 	// These outlive the fingerprint.
 	fenced bool
 	epoch  uint64
@@ -38,9 +40,18 @@ func (m *Model) putNode(report fingerprint.Node) Reasons {
 		return because(volume.Invalid)
 	}
 	n := m.node(report.ID)
+	if report.BootID != "" && report.BootID == n.previousBoot {
+		return because(volume.Stale)
+	}
+	if contradicts(report.BootID, n.boot) {
+		n.previousBoot = n.boot
+		n.boot = report.BootID
+	}
 	m.noticeReboot(report.ID, report.BootID)
 	report.Pool = cmp.Or(report.Pool, "default")
-	n.known, n.report, n.status = true, report, cmp.Or(n.status, fingerprint.Ready)
+	n.known = true
+	n.report = report
+	n.status = cmp.Or(n.status, fingerprint.Ready)
 	m.nodes[report.ID] = n
 	return none
 }
@@ -54,7 +65,7 @@ func (m *Model) setNodeStatus(id volume.NodeID, status fingerprint.Status) Reaso
 
 func (m *Model) removeNode(id volume.NodeID) Reasons {
 	n := m.node(id)
-	n.known, n.report, n.status = false, fingerprint.Node{}, 0
+	*n = node{fenced: n.fenced, epoch: n.epoch}
 	return when(badID(id), volume.Invalid)
 }
 
@@ -66,12 +77,14 @@ func (m *Model) fence(id volume.NodeID, epoch uint64) Reasons {
 	return when(badID(id) || epoch > n.epoch, volume.Invalid) | when(epoch < n.epoch, volume.Stale)
 }
 
-func (m *Model) unfence(id volume.NodeID) Reasons {
-	if n := m.node(id); n.known || n.fenced {
+func (m *Model) unfence(id volume.NodeID, epoch *uint64) Reasons {
+	n := m.node(id)
+	refused := when(badID(id), volume.Invalid) | when(epoch != nil && *epoch != n.epoch, volume.Stale)
+	if n.known || n.fenced {
 		n.fenced = false
 		n.epoch++
 	}
-	return when(badID(id), volume.Invalid)
+	return refused
 }
 
 // Plugin recounts the reports of a CSI plugin.

@@ -24,7 +24,8 @@ func (m *Model) admit(c *claims.Claim, phase claims.Phase) {
 
 func (m *Model) enter(c *claims.Claim, phase claims.Phase) {
 	if c.Phase != phase {
-		c.Phase, c.Since = phase, m.index
+		c.Phase = phase
+		c.Since = m.index
 	}
 }
 
@@ -37,6 +38,9 @@ func (m *Model) grant() {
 	for _, c := range m.claims {
 		if c.Phase == claims.Waiting && m.withheld(c) == none {
 			m.enter(c, claims.Granted)
+			if static(c.Volume) {
+				c.Path = m.hostPath(c)
+			}
 		}
 	}
 }
@@ -46,6 +50,9 @@ func (m *Model) withheld(c *claims.Claim) Reasons {
 	n := m.node(c.Node)
 	refused := when(m.stateOf(c.Volume) != volume.Ready, volume.VolumeNotReady) |
 		when(!n.known, volume.NodeUnknown) | when(!n.up(), volume.NodeNotReady) | m.conflicts(c, holds)
+	if static(c.Volume) {
+		refused |= m.sharesDirectory(c)
+	}
 	if c.Kind == volume.CSI {
 		_, reported := n.report.CSINodes[c.Plugin]
 		refused |= when(!reported, volume.PluginMissing) | m.slotFor(c, holds)
@@ -109,11 +116,13 @@ func (m *Model) releaseFenced(id volume.NodeID) {
 			}
 		}
 		m.enter(last, claims.Releasing)
-		last.Mount, stays[last] = claims.Undoing, true
+		last.Mount = claims.Undoing
+		stays[last] = true
 		if !a.fenced {
 			m.retryFailed(func(c call) bool { return c.volume == at.volume && c.node == id })
 		}
-		a.owes, a.fenced = claims.Detach, true
+		a.owes = claims.Detach
+		a.fenced = true
 	}
 	m.claims = where(m.claims, func(c *claims.Claim) bool { return c.Node != id || stays[c] })
 }

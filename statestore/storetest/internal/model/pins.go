@@ -30,19 +30,20 @@ func (m *Model) keepsPin(alloc claims.Alloc, c *claims.Claim) Reasons {
 }
 
 func (m *Model) pin(pin claims.Pin) Reasons {
-	key, ref := pinKey{fullReplica(pin.Replica), pin.Request}, pin.Volume
+	key := pinKey{fullReplica(pin.Replica), pin.Request}
+	ref := pin.Volume
 	refused := when(badReplica(key.replica) || badID(key.replica.Job) || badID(key.request), volume.Invalid)
 	if static(ref) {
 		refused |= when(badID(ref.Node) || badID(ref.Name), volume.Invalid) |
 			when(!m.node(ref.Node).known, volume.NodeUnknown) | when(m.stateOf(ref) != volume.Ready, volume.NotFound)
 	} else {
 		ref.Key = fullKey(ref.Key)
-		v, missing := m.lookUp(ref.Key, volume.Host)
+		v, missing := m.lookUp(target{key: ref.Key}, volume.Host)
 		refused |= missing | when(ref.Key.Namespace != key.replica.Namespace, volume.Invalid) |
 			when(v != nil && v.deleting, volume.VolumeNotReady)
 	}
 	m.pins[key] = ref
-	return refused
+	return refused | m.takeOver(ref, key)
 }
 
 func (m *Model) unpin(replica claims.Replica) Reasons {

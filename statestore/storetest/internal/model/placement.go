@@ -17,8 +17,9 @@ func (m *Model) Candidates(spec volume.Spec) ([]placement.Candidate, Reasons) {
 		return nil, because(volume.Invalid)
 	}
 	var list []placement.Candidate
-	for id, n := range m.nodes {
-		if spec.Node = id; n.takesNew()|m.hosts(spec, 0) == none {
+	for id := range m.nodes {
+		spec.Node = id
+		if m.creates(spec) == none {
 			volumes := m.volumesWhere(func(v *record) bool { return v.spec.Node == id })
 			list = append(list, placement.Candidate{Node: id, FreeBytes: m.Bytes(id, spec.Plugin).Free, Volumes: len(volumes)})
 		}

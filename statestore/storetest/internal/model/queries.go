@@ -27,7 +27,7 @@ func (m *Model) Nodes() []statestore.NodeInfo {
 	return list
 }
 
-// Volumes returns every volume, by namespace and then ID, with no incarnation.
+// Volumes returns every volume, by namespace and then ID. A new incarnation is 0 until it is named.
 func (m *Model) Volumes() []statestore.VolumeInfo {
 	var list []statestore.VolumeInfo
 	for key, v := range m.volumes {
@@ -46,11 +46,27 @@ func (m *Model) Volumes() []statestore.VolumeInfo {
 
 func (m *Model) describe(v *record) volume.Volume {
 	status := v.status
-	status.State, status.Message = m.state(v), v.gaveUp
-	if step := m.due[call{kind: m.owedFor(v), volume: keyOf(v.spec)}]; step != nil {
-		status.Message = step.failure.Message
-	}
+	status.State = m.state(v)
+	status.Message = m.message(v)
+	owner := m.owners[volume.Ref{Key: keyOf(v.spec)}]
+	status.Owner = owner.replica
+	status.OwnerRequest = owner.request
 	return volume.Volume{Spec: v.spec, Status: status}
+}
+
+// message is the last error of a volume's own step, or else what is wrong with it on its node.
+func (m *Model) message(v *record) string {
+	step := m.due[call{kind: m.owedFor(v), volume: keyOf(v.spec)}]
+	if step != nil && step.failure.Message != "" {
+		return step.failure.Message
+	}
+	if v.spec.Kind == volume.CSI || v.deleting || m.state(v) == volume.Ready {
+		return v.gaveUp
+	}
+	if !m.node(v.spec.Node).up() {
+		return OwnWords
+	}
+	return OwnWords + m.problemOf(v)
 }
 
 // Claims returns every claim, oldest first, with no serial.
@@ -68,16 +84,17 @@ func (m *Model) Claims() []claims.Claim {
 
 // hostPath is the path on record for an adopted volume, and otherwise the one its node reports, if any.
 func (m *Model) hostPath(c *claims.Claim) string {
-	name, recorded := c.Volume.Name, c.Path
-	if v := m.volumes[c.Volume.Key]; v != nil {
-		if name, recorded = v.spec.Name, v.status.Path; v.status.Adopted {
-			return recorded
+	if static(c.Volume) {
+		if report, ok := m.node(c.Node).report.HostVolumes[c.Volume.Name]; ok && report.ID == "" {
+			return report.Path
 		}
+		return c.Path
 	}
-	if reported, ok := m.node(c.Node).report.HostVolumes[name]; ok && reported.ID == c.Volume.Key.ID {
-		return reported.Path
+	v := m.volumes[c.Volume.Key]
+	if report, found := m.reportOf(v); found && !v.status.Adopted {
+		return report.Path
 	}
-	return recorded
+	return v.status.Path
 }
 
 // Allocs returns every alloc that has claims, by ID.
@@ -114,21 +131,8 @@ func (m *Model) Pins() []claims.Pin {
 	return list
 }
 
-// Orphans returns the reported dynamic volumes that are not held on their node, by name and then node.
-func (m *Model) Orphans() []statestore.Orphan {
-	var list []statestore.Orphan
-	for id, n := range m.nodes {
-		for name, reported := range n.report.HostVolumes {
-			if v := m.hostVolume(reported.ID); reported.ID != "" && (v == nil || v.spec.Node != id) {
-				list = append(list, statestore.Orphan{Node: id, Name: name, ID: reported.ID, Path: reported.Path})
-			}
-		}
-	}
-	slices.SortFunc(list, func(a, b statestore.Orphan) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Node, b.Node))
-	})
-	return list
-}
+// Ended reports whether an alloc's ID has ended.
+func (m *Model) Ended(id volume.AllocID) bool { return slices.Contains(m.ended, id) }
 
 // Slots returns a CSI plugin's slots on a node.
 func (m *Model) Slots(id volume.NodeID, plugin volume.PluginID) statestore.Room {
@@ -204,11 +208,17 @@ func (m *Model) Steps() []claims.Step {
 		step := claims.Step{
 			Token:  claims.Token{Kind: c.kind, Volume: c.volume, Serial: o.serial},
 			Volume: m.describe(v), Node: cmp.Or(c.node, v.spec.Node), Failure: o.failure,
+			AcceptLoss: c.kind == claims.Adopt && v.lossAccepted,
 		}
 		if a := m.attachments[site{c.volume, c.node}]; a != nil {
-			step.Capability, step.ReadOnly = a.capability, a.readOnly
+			step.Volume.Spec.MountFlags = a.mountFlags
+			step.Capability = a.capability
+			step.ReadOnly = a.readOnly
 			step.ExternalNodeID = cmp.Or(a.externalNodeID, m.node(c.node).report.CSINodes[v.spec.Plugin].ExternalNodeID)
-			step.Stages, step.Fenced, step.PublishContext, step.StagingPath = a.stages, a.fenced, a.publishContext, a.stagingPath
+			step.Stages = a.stages
+			step.Fenced = a.fenced
+			step.PublishContext = a.publishContext
+			step.StagingPath = a.stagingPath
 		}
 		var claim *claims.Claim
 		if c.alloc != "" {
@@ -217,7 +227,9 @@ func (m *Model) Steps() []claims.Step {
 			claim = m.firstPublished(site{c.volume, c.node})
 		}
 		if claim != nil {
-			step.Alloc, step.Request, step.ReadOnly, step.TargetPath = claim.Alloc, claim.Request, claim.ReadOnly, claim.Path
+			step.Alloc, step.Request = claim.Alloc, claim.Request
+			step.ReadOnly = claim.ReadOnly
+			step.TargetPath = claim.Path
 		}
 		list = append(list, step)
 	}
@@ -239,4 +251,23 @@ func (m *Model) Name(step claims.Step) bool {
 		return true
 	}
 	return false
+}
+
+// NameIncarnation tells the model a volume's incarnation, and reports whether that is allowed: the one
+// that it has or, if it is due a new one, one that no volume with its key has had.
+func (m *Model) NameIncarnation(key volume.Key, incarnation uint64) bool {
+	v := m.volumes[key]
+	if v == nil {
+		return false
+	}
+	if v.status.Incarnation != 0 {
+		return v.status.Incarnation == incarnation
+	}
+	named := target{key, incarnation}
+	if incarnation == 0 || slices.Contains(m.incarnations, named) {
+		return false
+	}
+	v.status.Incarnation = incarnation
+	m.incarnations = append(m.incarnations, named)
+	return true
 }

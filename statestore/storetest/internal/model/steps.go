@@ -24,6 +24,8 @@ type call struct {
 type occurrence struct {
 	serial  uint64 // of its token; 0 until it is named
 	failure claims.Failure
+	// trespassed says that it was completed with the path of another volume.
+	trespassed bool
 }
 
 // owed works out from the state alone which calls are due.
@@ -85,9 +87,7 @@ func (m *Model) firstPublished(at site) *claims.Claim {
 func (m *Model) listSteps() {
 	due := map[call]*occurrence{}
 	for _, c := range m.owed() {
-		if due[c] = m.due[c]; due[c] == nil {
-			due[c] = &occurrence{}
-		}
+		due[c] = cmp.Or(m.due[c], &occurrence{})
 	}
 	m.due = due
 }
@@ -132,16 +132,18 @@ func (m *Model) fail(token claims.Token, failure claims.Failure) Reasons {
 	return none
 }
 
-// OwnWords stands for the message of a failure that the store itself declares.
+// OwnWords stands for a message that the store itself words. Any text after it must be part of that message.
 const OwnWords = "(the store's own words)"
 
 func (m *Model) complete(report statestore.CompleteStep) Reasons {
 	token, outcome := report.Token, report.Outcome
 	c, refused := m.callFor(token)
-	if refused |= when(badOutcome(outcome), volume.Invalid); refused != none {
+	refused |= when(badOutcome(outcome), volume.Invalid)
+	if refused != none {
 		return refused
 	}
-	v, at := m.volumes[c.volume], site{c.volume, c.node}
+	v := m.volumes[c.volume]
+	at := site{c.volume, c.node}
 	a := m.attachments[at]
 	switch c.kind {
 	case claims.Create, claims.Adopt:
@@ -151,21 +153,29 @@ func (m *Model) complete(report statestore.CompleteStep) Reasons {
 		if v.spec.Kind == volume.CSI && m.externalIDTaken(v.spec.Plugin, outcome.ExternalID) {
 			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
 		}
+		if v.spec.Kind == volume.Host && !samePath(outcome.Path, v.status.Path) && m.pathTaken(v.spec, outcome.Path) != none {
+			m.due[c].trespassed = true
+			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
+		}
 		v.made(outcome)
 		m.renew(func(other call) bool { return other.volume == c.volume }) // an imported claim's lacked the external ID
 	case claims.Delete:
 		delete(m.volumes, c.volume)
 	case claims.Expand:
-		if m.expanded(v, outcome); v.status.Bytes < v.spec.MinBytes {
+		m.expanded(v, outcome)
+		if v.status.Bytes < v.spec.MinBytes {
 			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
 		}
 	case claims.Attach:
-		a.owes, a.publishContext = a.afterAttach(), outcome.PublishContext
+		a.owes = a.afterAttach()
+		a.publishContext = outcome.PublishContext
 	case claims.Stage:
-		a.owes, a.stagingPath = 0, cmp.Or(outcome.Path, a.stagingPath)
+		a.owes = 0
+		a.stagingPath = cmp.Or(outcome.Path, a.stagingPath)
 	case claims.Publish:
 		published := m.claimFor(c)
-		published.Mount, published.Path = claims.Published, cmp.Or(outcome.Path, published.Path)
+		published.Mount = claims.Published
+		published.Path = cmp.Or(outcome.Path, published.Path)
 	case claims.ExpandNode:
 		a.expandedTo = v.nodeBytes
 	case claims.Unpublish:
@@ -186,12 +196,14 @@ func (m *Model) claimFor(c call) *claims.Claim {
 // made takes in the outcome of a create or adopt.
 func (v *record) made(outcome claims.Outcome) {
 	v.owes = 0
+	v.lossAccepted = false
 	v.status.Bytes = cmp.Or(outcome.Bytes, v.status.Bytes)
 	if v.spec.Kind == volume.Host {
 		v.status.Path = cmp.Or(outcome.Path, v.status.Path)
 		return
 	}
-	v.status.ExternalID, v.status.Context = outcome.ExternalID, outcome.Context
+	v.status.ExternalID = outcome.ExternalID
+	v.status.Context = outcome.Context
 	if len(outcome.Topology) > 0 {
 		v.status.Topology = outcome.Topology
 	}

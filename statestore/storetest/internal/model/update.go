@@ -6,26 +6,45 @@ import (
 	"slices"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
-func (m *Model) update(spec volume.Spec) Reasons {
-	spec = fullSpec(spec)
+func (m *Model) update(command statestore.UpdateVolume) Reasons {
+	spec := fullSpec(command.Spec)
 	key := keyOf(spec)
-	v, refused := m.lookUp(key, spec.Kind)
-	if badSpec(spec) || refused == none && v.changesWhatNeverDoes(spec) {
-		return because(volume.Invalid)
-	}
-	if refused != none {
+	v, refused := m.lookUp(target{key, command.Incarnation}, spec.Kind)
+	refused |= when(badSpec(spec), volume.Invalid)
+	if v == nil {
 		return refused
 	}
-	if spec = v.filledIn(spec); !spec.Equal(v.spec) {
-		refused = m.mayRevise(v, spec)
+	if v.changesWhatNeverDoes(spec) || m.state(v) != volume.Failed && v.changesWhatWasMade(spec) {
+		return because(volume.Invalid)
+	}
+	if len(spec.Secrets.Reveal()) == 0 && !command.ClearSecrets {
+		spec.Secrets = v.spec.Secrets
+	}
+	if len(spec.MountFlags.Reveal()) == 0 && !command.ClearMountFlags {
+		spec.MountFlags = v.spec.MountFlags
+	}
+	if len(spec.Context) == 0 && !command.ClearContext {
+		spec.Context = v.spec.Context
+	}
+	spec = v.filledIn(spec)
+	if !spec.Equal(v.spec) {
+		refused |= m.mayRevise(v, spec)
 		m.revise(v, spec)
 	}
 	v.gaveUp = ""
 	m.retryFailed(func(c call) bool { return c.volume == key })
 	return refused
+}
+
+// changesWhatWasMade reports whether a spec changes what a plugin hears of only before it makes the volume.
+func (v *record) changesWhatWasMade(spec volume.Spec) bool {
+	made := v.status.Origin == volume.Created && (v.owes != claims.Create || v.wasReady)
+	same := maps.Equal(spec.Parameters, v.spec.Parameters) && spec.Topology.Equal(v.spec.Topology) && spec.FSType == v.spec.FSType
+	return made && !same
 }
 
 func (v *record) changesWhatNeverDoes(spec volume.Spec) bool {
@@ -43,13 +62,16 @@ func contradicts[T comparable](given, known T) bool { return cmp.Or(given, known
 // filledIn returns the spec to store: with what it left out, and without what a plugin supplied.
 func (v *record) filledIn(spec volume.Spec) volume.Spec {
 	if v.status.Origin == volume.Created {
-		spec.Context, spec.Bytes = nil, 0
+		spec.Context = nil
+		spec.Bytes = 0
 	}
 	if !v.status.Adopted {
 		spec.Path = ""
 	}
-	spec.Node, spec.ExternalID = v.spec.Node, v.spec.ExternalID
-	spec.Path, spec.Bytes = cmp.Or(spec.Path, v.spec.Path), cmp.Or(spec.Bytes, v.spec.Bytes)
+	spec.Node = v.spec.Node
+	spec.ExternalID = v.spec.ExternalID
+	spec.Path = cmp.Or(spec.Path, v.spec.Path)
+	spec.Bytes = cmp.Or(spec.Bytes, v.spec.Bytes)
 	return spec
 }
 
@@ -62,7 +84,8 @@ func (v *record) sizeAfter(spec volume.Spec) int64 {
 }
 
 func (m *Model) mayRevise(v *record, spec volume.Spec) Reasons {
-	old, size := v.spec, v.sizeAfter(spec)
+	old := v.spec
+	size := v.sizeAfter(spec)
 	sameButSecrets := spec
 	sameButSecrets.Secrets = old.Secrets
 	beingMade := spec.Kind == volume.CSI && m.state(v) == volume.Pending
@@ -78,14 +101,20 @@ func (m *Model) mayRevise(v *record, spec volume.Spec) Reasons {
 	if spec.Kind == volume.Host {
 		refused |= m.stillHosts(v, spec)
 	}
+	if spec.Path != old.Path {
+		refused |= m.pathTaken(spec, spec.Path)
+	}
 	return refused
 }
 
-// allowsWhileClaimed reports whether a spec changes nothing but size, secrets and context, and
+// allowsWhileClaimed reports whether a spec changes nothing but size, secrets, mount flags and context, and
 // lowers the size only to correct a growth.
 func (v *record) allowsWhileClaimed(spec volume.Spec) bool {
 	old, rest := v.spec, spec
-	rest.MinBytes, rest.MaxBytes, rest.Secrets, rest.Context = old.MinBytes, old.MaxBytes, old.Secrets, old.Context
+	rest.MinBytes, rest.MaxBytes = old.MinBytes, old.MaxBytes
+	rest.Secrets = old.Secrets
+	rest.MountFlags = old.MountFlags
+	rest.Context = old.Context
 	grows := spec.MinBytes >= old.MinBytes && (spec.MaxBytes == 0 || spec.MaxBytes >= old.MaxBytes)
 	corrects := v.wantsToGrow() && spec.MinBytes >= v.status.Bytes
 	return rest.Equal(old) && (grows || corrects)
@@ -102,7 +131,8 @@ func (m *Model) stillHosts(v *record, spec volume.Spec) Reasons {
 	}
 	n := m.node(spec.Node)
 	refused := suits(n.report, touched) | when(!n.known && (touched.Pool != "" || len(touched.Constraints) > 0), volume.NodeUnknown)
-	if more := max(spec.MinBytes, v.sizeAfter(spec)) - max(v.spec.MinBytes, v.status.Bytes); more > 0 && spec.Plugin != "" {
+	more := max(spec.MinBytes, v.sizeAfter(spec)) - max(v.spec.MinBytes, v.status.Bytes)
+	if more > 0 && spec.Plugin != "" {
 		refused |= when(!n.known, volume.NodeUnknown) | m.roomFor(spec.Node, spec.Plugin, more)
 	}
 	return refused
@@ -114,7 +144,7 @@ func (m *Model) revise(v *record, spec volume.Spec) {
 	registered := v.status.Origin == volume.Registered
 	m.renew(func(c call) bool { return c.volume == keyOf(spec) })
 	if spec.Path != v.spec.Path {
-		v.status.Path, v.owes = spec.Path, claims.Adopt
+		v.adopt(spec.Path)
 	}
 	if registered {
 		v.status.Context = spec.Context

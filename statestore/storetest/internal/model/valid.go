@@ -43,8 +43,9 @@ func badTopology(topology volume.Topology) bool { return slices.ContainsFunc(top
 
 func badNode(n fingerprint.Node) bool {
 	bad := badID(n.ID)
-	for name := range n.HostVolumes {
-		bad = bad || badID(name)
+	for name, v := range n.HostVolumes {
+		saysWhose := v.Namespace != "" || v.Incarnation != 0
+		bad = bad || badID(name) || v.ID == "" && (saysWhose || v.Problem != "")
 	}
 	for id, p := range n.HostPlugins {
 		bad = bad || badID(id) || p.Bytes < 0
@@ -54,6 +55,8 @@ func badNode(n fingerprint.Node) bool {
 	}
 	return bad
 }
+
+func isFileSystem(c volume.Capability) bool { return c.Attachment == volume.FileSystem }
 
 func badSpec(s volume.Spec) bool {
 	if badKey(keyOf(s)) || s.MinBytes < 0 || s.MaxBytes < 0 || s.Bytes < 0 || s.MaxBytes > 0 && s.MinBytes > s.MaxBytes ||
@@ -68,7 +71,7 @@ func badSpec(s volume.Spec) bool {
 		return csiFields || !directoryName.MatchString(s.ID) || badID(s.Name) || slices.ContainsFunc(s.Constraints, badConstraint)
 	case volume.CSI:
 		return hostFields || badID(s.Plugin) || len(s.Capabilities) == 0 || s.SnapshotID != "" && s.CloneID != "" ||
-			badTopology(s.Topology) || badTopology(s.Preferred)
+			badTopology(s.Topology) || badTopology(s.Preferred) || s.FSType != "" && !slices.ContainsFunc(s.Capabilities, isFileSystem)
 	}
 	return true
 }

@@ -11,12 +11,13 @@ import (
 
 // record is a CSI or dynamic host volume.
 type record struct {
-	spec     volume.Spec
-	status   volume.Status   // but for State and Message, which are worked out when asked for
-	owes     claims.StepKind // create or adopt, until that is done
-	gaveUp   string          // the message with which a CSI create failed for good, if it did
-	deleting bool
-	wasReady bool // on its present node
+	spec         volume.Spec
+	status       volume.Status   // but for State, Message and the owner, which are worked out when asked for
+	owes         claims.StepKind // create or adopt, until that is done
+	gaveUp       string          // the message with which a CSI create failed for good, if it did
+	deleting     bool
+	wasReady     bool // on its present node
+	lossAccepted bool // for the adopt that it owes
 	// nodeBytes is the size to which each node must expand it, once the plugin has asked for that.
 	nodeBytes int64
 }
@@ -24,13 +25,11 @@ type record struct {
 func (m *Model) state(v *record) volume.State {
 	n := m.node(v.spec.Node)
 	host := v.spec.Kind == volume.Host
-	reported := n.report.HostVolumes[v.spec.Name]
-	leftBehind := v.owes == claims.Adopt && reported.Path != v.status.Path
 	opening := m.due[call{kind: v.owes, volume: keyOf(v.spec)}]
 	switch {
 	case v.deleting:
 		return volume.Deleting
-	case host && n.up() && reported.ID == v.spec.ID && !leftBehind, !host && v.owes == 0:
+	case host && n.up() && m.hasGoodReport(v), !host && v.owes == 0:
 		return volume.Ready
 	case v.gaveUp != "", opening != nil && opening.failure.Final:
 		return volume.Failed
@@ -108,10 +107,11 @@ func (m *Model) add(spec volume.Spec, origin volume.Origin) Reasons {
 	switch {
 	case spec.Kind == volume.Host && origin == volume.Created:
 		v.owes = claims.Create
-		refused |= n.takesNew() | m.hosts(spec, 0)
+		refused |= m.creates(spec)
 	case spec.Kind == volume.Host:
-		v.owes, v.status.Adopted = claims.Adopt, true
-		refused |= when(!n.known, volume.NodeUnknown) | m.hosts(spec, spec.Bytes)
+		v.owes = claims.Adopt
+		v.status.Adopted = true
+		refused |= when(!n.known, volume.NodeUnknown) | m.nameTaken(spec) | m.hosts(spec, spec.Bytes) | m.pathTaken(spec, spec.Path)
 	case origin == volume.Created:
 		v.owes = claims.Create
 		totals := m.Plugin(spec.Plugin)
@@ -124,13 +124,20 @@ func (m *Model) add(spec volume.Spec, origin volume.Origin) Reasons {
 	return refused
 }
 
-// hosts holds the create rules, but for the node's status: it says why spec.Node cannot take a
-// host volume of the given real size.
+// creates says why a host volume cannot be created on spec.Node.
+func (m *Model) creates(spec volume.Spec) Reasons {
+	return m.node(spec.Node).takesNew() | m.nameTaken(spec) | m.foreignOrphan(spec) | m.hosts(spec, 0)
+}
+
+func (m *Model) nameTaken(spec volume.Spec) Reasons {
+	reported, isReported := m.node(spec.Node).report.HostVolumes[spec.Name]
+	staticClaims := m.claimsOn(volume.Ref{Node: spec.Node, Name: spec.Name})
+	return when(m.named(spec.Node, spec.Name) != nil || isReported && reported.ID != spec.ID || len(staticClaims) > 0, volume.NameTaken)
+}
+
+// hosts says why the pool, attributes or plugins of spec.Node rule out a host volume of the given real size.
 func (m *Model) hosts(spec volume.Spec, size int64) Reasons {
-	n := m.node(spec.Node).report
-	reported, isReported := n.HostVolumes[spec.Name]
-	refused := suits(n, spec) |
-		when(m.named(spec.Node, spec.Name) != nil || isReported && (reported.ID == "" || reported.ID != spec.ID), volume.NameTaken)
+	refused := suits(m.node(spec.Node).report, spec)
 	if spec.Plugin == "" {
 		return refused
 	}
@@ -156,18 +163,31 @@ func (m *Model) roomFor(id volume.NodeID, plugin volume.PluginID, more int64) Re
 	return when(!reported, volume.PluginMissing) | when(report.Bytes > 0 && m.bytesUsed(id, plugin)+more > report.Bytes, volume.NoCapacity)
 }
 
-// lookUp finds the volume that a command for one kind names.
-func (m *Model) lookUp(key volume.Key, kinds ...volume.Kind) (*record, Reasons) {
-	v := m.volumes[key]
-	return v, when(badKey(key) || v != nil && !slices.Contains(kinds, v.spec.Kind), volume.Invalid) | when(v == nil, volume.NotFound)
+// target is how a command names a volume. The incarnation is zero if it is left out.
+type target struct {
+	key         volume.Key
+	incarnation uint64
 }
 
-func (m *Model) setTopology(key volume.Key, topology volume.Topology) Reasons {
-	v, refused := m.lookUp(key, volume.CSI)
-	if refused |= when(badTopology(topology), volume.Invalid); refused != none {
+// lookUp finds the volume that a command for some kinds names.
+func (m *Model) lookUp(named target, kinds ...volume.Kind) (*record, Reasons) {
+	refused := when(badKey(named.key), volume.Invalid)
+	v := m.volumes[named.key]
+	if v == nil {
+		return nil, refused | because(volume.NotFound)
+	}
+	return v, refused |
+		when(!slices.Contains(kinds, v.spec.Kind), volume.Invalid) |
+		when(contradicts(named.incarnation, v.status.Incarnation), volume.Stale)
+}
+
+func (m *Model) setTopology(named target, topology volume.Topology) Reasons {
+	v, refused := m.lookUp(named, volume.CSI)
+	refused |= when(badTopology(topology), volume.Invalid)
+	if v == nil {
 		return refused
 	}
-	for _, c := range m.claimsOn(volume.Ref{Key: key}) {
+	for _, c := range m.claimsOn(volume.Ref{Key: named.key}) {
 		plugin, reported := m.node(c.Node).report.CSINodes[v.spec.Plugin]
 		refused |= when(len(topology) > 0 && (!reported || !inside(topology, plugin.Topology)), volume.InUse)
 	}
@@ -175,22 +195,40 @@ func (m *Model) setTopology(key volume.Key, topology volume.Topology) Reasons {
 	return refused | when(m.state(v) != volume.Ready, volume.VolumeNotReady)
 }
 
-func (m *Model) move(key volume.Key, to volume.NodeID, path string) Reasons {
-	v, refused := m.lookUp(key, volume.Host)
+func (m *Model) move(named target, to volume.NodeID, path string) Reasons {
+	v, refused := m.lookUp(named, volume.Host)
 	refused |= when(badID(to) || path == "", volume.Invalid)
-	if refused == none && v.spec.Node == to {
-		return none
-	}
-	if refused |= m.node(to).takesNew(); v == nil {
+	if v != nil && v.spec.Node == to && samePath(path, v.status.Path) {
 		return refused
+	}
+	refused |= m.node(to).takesNew()
+	if v == nil {
+		return refused
+	}
+	if _, leavesCopy := m.reportOf(v); leavesCopy {
+		m.dismissed[listing{v.spec.Node, v.spec.Name}] = v.spec.ID
 	}
 	moved := v.spec
 	moved.Node = to
-	refused |= m.hosts(moved, v.status.Bytes) | m.idle(key) | when(v.deleting, volume.VolumeNotReady)
-	v.spec, v.owes, v.wasReady = moved, claims.Adopt, false
-	v.status.Path, v.status.Adopted = path, true
-	m.renew(func(c call) bool { return c.volume == key })
+	if v.spec.Node != to {
+		refused |= m.nameTaken(moved)
+	}
+	refused |= m.pathTaken(moved, path) | m.idle(named.key) | when(v.deleting, volume.VolumeNotReady)
+	v.spec.Node = "" // so that its own bytes do not count against it
+	refused |= m.hosts(moved, v.status.Bytes)
+	v.spec = moved
+	v.adopt(path)
+	v.wasReady = false
+	v.status.Adopted = true
+	m.renew(func(c call) bool { return c.volume == named.key })
 	return refused
+}
+
+// adopt has the node take the volume's data as being at another path.
+func (v *record) adopt(path string) {
+	v.owes = claims.Adopt
+	v.lossAccepted = false
+	v.status.Path = path
 }
 
 func (m *Model) idle(key volume.Key) Reasons {
@@ -198,26 +236,32 @@ func (m *Model) idle(key volume.Key) Reasons {
 }
 
 // letGo holds what delete and deregister share.
-func (m *Model) letGo(key volume.Key, force bool) (*record, Reasons) {
-	v, refused := m.lookUp(key, volume.Host, volume.CSI)
+func (m *Model) letGo(named target, force bool) (*record, Reasons) {
+	v, refused := m.lookUp(named, volume.Host, volume.CSI)
 	pins := len(m.pins)
-	maps.DeleteFunc(m.pins, func(_ pinKey, held volume.Ref) bool { return held.Key == key })
-	return v, refused | m.idle(key) | when(len(m.pins) < pins && !force, volume.Pinned)
+	maps.DeleteFunc(m.pins, func(_ pinKey, held volume.Ref) bool { return held.Key == named.key })
+	return v, refused | m.idle(named.key) | when(len(m.pins) < pins && !force, volume.Pinned)
 }
 
-func (m *Model) deregister(key volume.Key, force bool) Reasons {
-	_, refused := m.letGo(key, force)
-	delete(m.volumes, key)
-	return refused
+func (m *Model) deregister(named target, force, abandon bool) Reasons {
+	v, refused := m.letGo(named, force)
+	if v == nil {
+		return refused
+	}
+	racesPlugin := v.deleting || v.spec.Kind == volume.CSI && m.state(v) == volume.Pending
+	delete(m.volumes, named.key)
+	return refused | when(racesPlugin && !abandon, volume.VolumeNotReady)
 }
 
-func (m *Model) delete(key volume.Key, force bool) Reasons {
-	v, refused := m.letGo(key, force)
+func (m *Model) delete(named target, force bool) Reasons {
+	key := named.key
+	v, refused := m.letGo(named, force)
 	if v == nil {
 		return refused
 	}
 	v.deleting = true
-	if v.gaveUp != "" {
+	create := m.due[call{kind: claims.Create, volume: key}]
+	if v.gaveUp != "" || create != nil && create.trespassed {
 		delete(m.volumes, key)
 	}
 	m.retryFailed(func(c call) bool { return c == call{kind: claims.Delete, volume: key} })

@@ -179,7 +179,9 @@ func (s *scene) setTopology(t *rapid.T) statestore.Command {
 func (s *scene) move(t *rapid.T) statestore.Command {
 	key := s.volumeOf(t, volume.Host)
 	path := s.drawPath(t, oneOf(t, hostPath(key.ID), "/mnt/"+key.ID))
-	return statestore.MoveVolume{Volume: key, Incarnation: s.incarnationOf(t, key), Node: s.node(t), Path: path}
+	stored, _ := s.view.Volume(key)
+	number := mostly(t, []uint64{stored.Status.Moves + 1}, []uint64{0, 1, 2})
+	return statestore.MoveVolume{Volume: key, Incarnation: s.incarnationOf(t, key), Number: number, Node: s.node(t), Path: path}
 }
 
 func (s *scene) recoverVolume(t *rapid.T) statestore.Command {

@@ -86,7 +86,7 @@ func (s *scene) changeNode(t *rapid.T, node *fingerprint.Node) {
 	name := pick(t, hostNames)
 	switch below(t, 8) {
 	case 0:
-		node.BootID = oneOf(t, "boot2", "boot", "boot3", "") // going back to the last is stale
+		node.BootID = oneOf(t, node.BootID+"+", node.BootID+"+", "boot", "") // going back to the first is stale
 	case 1:
 		report := node.CSINodes[csi]
 		report.Healthy = !report.Healthy

@@ -56,7 +56,7 @@ func (f *facts) check() error {
 		stepsOf:   groupBy(f.steps, func(s claims.Step) volume.Key { return s.Token.Volume }),
 	}
 	for _, check := range []func(){
-		a.sharing, a.claimRecords, a.grants, a.starts, a.pinTargets, a.ownership,
+		a.sharing, a.claimRecords, a.grants, a.doubts, a.starts, a.pinTargets, a.ownership,
 		a.identities, a.volumeStates, a.volumeSteps, a.mountSteps, a.stepTokens,
 		a.recountTotals, a.recountRoom, a.recountClaims, a.recountOrphans,
 	} {

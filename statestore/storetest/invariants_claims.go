@@ -116,10 +116,23 @@ func (a *audit) volumesOn(at nodePlugin, counts func(claims.Claim) bool) map[vol
 	return set
 }
 
+// doubts checks that no alloc can start on data that its node has a problem with.
+func (a *audit) doubts() {
+	for _, c := range a.claims {
+		v := a.volume[c.Volume.Key]
+		mayDoubt := holds(c) && v.Spec.Kind == volume.Host && v.Status.State != volume.Ready
+		a.require(mayDoubt || !c.DataInDoubt, "claim %s of %s is in doubt for no reason", c.Request, c.Alloc)
+		for _, report := range a.node[c.Node].Fingerprint.HostVolumes {
+			mustDoubt := mayDoubt && isOf(report, v.Volume) && report.Problem != ""
+			a.require(c.DataInDoubt || !mustDoubt, "claim %s of %s is not in doubt, though its volume has a problem", c.Request, c.Alloc)
+		}
+	}
+}
+
 func (a *audit) starts() {
 	for id, own := range a.byAlloc {
 		blocking := where(own, func(c claims.Claim) bool {
-			return c.Phase != claims.Granted || c.Mount != claims.Unmanaged && c.Mount != claims.Published
+			return c.Phase != claims.Granted || c.DataInDoubt || c.Mount != claims.Unmanaged && c.Mount != claims.Published
 		})
 		a.require(a.canStart[id] == (len(blocking) == 0), "CanStart of %s is %t, with %d claims in the way", id, a.canStart[id], len(blocking))
 		a.require(slices.EqualFunc(a.waits[id], blocking, func(w claims.Wait, c claims.Claim) bool {

@@ -113,14 +113,19 @@ func TestEachInvariantCanFail(t *testing.T) {
 		"ClaimsOnVolume db":                   func(f *facts) { slices.Reverse(f.onVolume[f.volumes[db].Spec.Key()]) },
 		"ClaimsOnNode n1":                     func(f *facts) { f.onNode["n1"] = nil },
 		"the orphans are []":                  func(f *facts) { f.orphans = nil },
-		"has outlived its orphan":             func(f *facts) { f.dismissals = []statestore.DismissOrphan{{Node: "n1", Name: "data", ID: "h1"}} },
-		"app has ended, and has claims":       func(f *facts) { f.ended = []volume.AllocID{"app"} },
-		"unavailable with no message":         func(f *facts) { f.volumes[h1].Status.State = volume.Unavailable },
-		"Owner of h1 differs":                 func(f *facts) { f.volumes[h1].Status.Owner.Index++ },
-		"the owner of h1 has no job":          func(f *facts) { f.owners[f.pins[0].Volume] = claims.Replica{} },
-		"owned from another namespace":        func(f *facts) { f.owners[f.pins[0].Volume] = claims.Replica{Namespace: "prod", Job: "job"} },
-		"OwnedByJob job":                      func(f *facts) { f.ownedBy[jobOf(f.pins[0].Replica)] = nil },
-		"of app writes the data of":           func(f *facts) { f.allocs[0].Index++ },
+		"in doubt for no reason":              func(f *facts) { f.claims[app].DataInDoubt = true },
+		"of app is not in doubt": func(f *facts) {
+			f.nodes[0].Fingerprint.HostVolumes["data"] = fingerprint.HostVolume{ID: "h1", Problem: missingDisk}
+			f.volumes[h1].Status.State = volume.Unavailable
+		},
+		"has outlived its orphan":       func(f *facts) { f.dismissals = []statestore.DismissOrphan{{Node: "n1", Name: "data", ID: "h1"}} },
+		"app has ended, and has claims": func(f *facts) { f.ended = []volume.AllocID{"app"} },
+		"unavailable with no message":   func(f *facts) { f.volumes[idle].Status.State = volume.Unavailable },
+		"Owner of h1 differs":           func(f *facts) { f.volumes[h1].Status.Owner.Index++ },
+		"the owner of h1 has no job":    func(f *facts) { f.owners[f.pins[0].Volume] = claims.Replica{} },
+		"owned from another namespace":  func(f *facts) { f.owners[f.pins[0].Volume] = claims.Replica{Namespace: "prod", Job: "job"} },
+		"OwnedByJob job":                func(f *facts) { f.ownedBy[jobOf(f.pins[0].Replica)] = nil },
+		"of app writes the data of":     func(f *facts) { f.allocs[0].Index++ },
 	} {
 		t.Run(want, func(t *testing.T) {
 			f := gather(view)

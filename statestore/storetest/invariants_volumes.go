@@ -35,7 +35,8 @@ func (a *audit) volumeStates() {
 		}
 		a.require(state == volume.Deleting || ready == (state == volume.Ready), "%s is %s, against what its node or plugin has said", key, state)
 		a.require(state != volume.Failed || v.Status.Message != "", "%s has failed with no message", key)
-		a.require(state != volume.Unavailable || v.Status.Message != "" || a.firstRules, "%s is unavailable with no message", key)
+		explained := v.Status.Message != "" || len(a.dueOf(key, claims.Create, claims.Adopt)) > 0
+		a.require(state != volume.Unavailable || explained || a.firstRules, "%s is unavailable with no message", key)
 	}
 }
 

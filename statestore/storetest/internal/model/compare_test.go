@@ -92,7 +92,7 @@ func compareOwners(t *rapid.T, want *model.Model, view *statestore.View) {
 // blurMessage hides the wording that the rules leave to the store.
 func blurMessage(want string, got *string) {
 	part, ownWords := strings.CutPrefix(want, model.OwnWords)
-	if ownWords && *got != "" && strings.Contains(*got, part) {
+	if want == model.AnyWords || ownWords && *got != "" && strings.Contains(*got, part) {
 		*got = want
 	}
 }

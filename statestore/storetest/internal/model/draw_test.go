@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -91,7 +92,7 @@ func (m *machine) drawCommand(t *rapid.T, view *statestore.View) statestore.Comm
 	case roll >= 94:
 		node := view.Node(pick(t, nodeIDs[:4]))
 		node.Fingerprint.ID = node.ID
-		node.Fingerprint.BootID = pick(t, []string{"boot", "boot2", "boot3", "boot4", "boot5"})
+		node.Fingerprint.BootID = fmt.Sprint("boot", below(t, 20))
 		return statestore.PutNode{Node: node.Fingerprint}
 	}
 	commands := storetest.Command(view)

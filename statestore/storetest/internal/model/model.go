@@ -92,6 +92,7 @@ func (m *Model) Apply(command statestore.Command) (*Model, Reasons) {
 	}
 	next.noteReady(m)
 	next.grant()
+	next.noteDoubt()
 	next.advanceMounts()
 	next.listSteps()
 	next.expireAllocs()
@@ -124,7 +125,7 @@ func (m *Model) run(command statestore.Command) Reasons {
 	case statestore.SetTopology:
 		return m.setTopology(target{fullKey(c.Volume), c.Incarnation}, c.Topology)
 	case statestore.MoveVolume:
-		return m.move(target{fullKey(c.Volume), c.Incarnation}, c.Node, c.Path)
+		return m.move(target{fullKey(c.Volume), c.Incarnation}, c.Number, c.Node, c.Path)
 	case statestore.RecoverVolume:
 		if c.AcceptLoss {
 			return m.acceptLoss(target{fullKey(c.Volume), c.Incarnation})

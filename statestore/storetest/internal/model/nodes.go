@@ -2,18 +2,22 @@ package model
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/volume"
 )
 
+// bootsRemembered is how many boot IDs before the present one are stale.
+const bootsRemembered = 8
+
 type node struct {
-	known  bool
-	report fingerprint.Node   // zero unless known
-	status fingerprint.Status // zero unless known
-	// The last boot ID that was not empty, and the one before that.
-	boot, previousBoot string
+	known        bool
+	report       fingerprint.Node   // zero unless known
+	status       fingerprint.Status // zero unless known
+	boot         string             // the last boot ID that was not empty
+	earlierBoots []string           // the latest first
 	// These outlive the fingerprint.
 	fenced bool
 	epoch  uint64
@@ -40,11 +44,12 @@ func (m *Model) putNode(report fingerprint.Node) Reasons {
 		return because(volume.Invalid)
 	}
 	n := m.node(report.ID)
-	if report.BootID != "" && report.BootID == n.previousBoot {
+	if report.BootID != "" && slices.Contains(n.earlierBoots, report.BootID) {
 		return because(volume.Stale)
 	}
 	if contradicts(report.BootID, n.boot) {
-		n.previousBoot = n.boot
+		earlier := append([]string{n.boot}, n.earlierBoots...)
+		n.earlierBoots = earlier[:min(len(earlier), bootsRemembered)]
 		n.boot = report.BootID
 	}
 	m.noticeReboot(report.ID, report.BootID)

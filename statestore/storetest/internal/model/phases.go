@@ -45,6 +45,20 @@ func (m *Model) grant() {
 	}
 }
 
+// noteDoubt runs after every command.
+func (m *Model) noteDoubt() {
+	for _, c := range where(m.claims, holds) {
+		v := m.volumes[c.Volume.Key]
+		switch {
+		case v == nil:
+		case m.state(v) == volume.Ready:
+			c.DataInDoubt = false
+		case m.problemOf(v) != "":
+			c.DataInDoubt = true
+		}
+	}
+}
+
 // withheld says why a waiting claim is not granted.
 func (m *Model) withheld(c *claims.Claim) Reasons {
 	n := m.node(c.Node)

@@ -63,6 +63,9 @@ func (m *Model) message(v *record) string {
 	if v.spec.Kind == volume.CSI || v.deleting || m.state(v) == volume.Ready {
 		return v.gaveUp
 	}
+	if v.owes != 0 && m.problemOf(v) == "" {
+		return AnyWords
+	}
 	if !m.node(v.spec.Node).up() {
 		return OwnWords
 	}
@@ -153,7 +156,7 @@ func room(used, limit int64, reported bool) statestore.Room {
 	return statestore.Room{Used: used, Free: max(0, limit-used)}
 }
 
-// CanStart reports whether an alloc has claims, all are granted, and those it mounted are published.
+// CanStart reports whether an alloc has claims, all are granted and not in doubt, and those it mounted are published.
 func (m *Model) CanStart(id volume.AllocID) bool {
 	return len(m.claimsOf(id)) > 0 && len(m.WaitsFor(id)) == 0
 }
@@ -161,7 +164,7 @@ func (m *Model) CanStart(id volume.AllocID) bool {
 // Wait is a claim that keeps its alloc from starting.
 type Wait struct {
 	Request string
-	// Reasons says why it is not granted, if it is waiting.
+	// Reasons says why it is not granted, if it is waiting, or that its data is in doubt.
 	Reasons Reasons
 	// Step is the one that must be done next, if it holds.
 	Step claims.Token
@@ -173,6 +176,8 @@ func (m *Model) WaitsFor(id volume.AllocID) []Wait {
 	for _, c := range m.claimsOf(id) {
 		if c.Phase == claims.Waiting {
 			list = append(list, Wait{Request: c.Request, Reasons: m.withheld(c)})
+		} else if c.DataInDoubt {
+			list = append(list, Wait{Request: c.Request, Reasons: because(volume.VolumeNotReady)})
 		} else if c.Phase != claims.Granted || c.Mount != claims.Unmanaged && c.Mount != claims.Published {
 			list = append(list, Wait{Request: c.Request, Step: m.nextStep(c)})
 		}

@@ -135,6 +135,9 @@ func (m *Model) fail(token claims.Token, failure claims.Failure) Reasons {
 // OwnWords stands for a message that the store itself words. Any text after it must be part of that message.
 const OwnWords = "(the store's own words)"
 
+// AnyWords stands for a message that the rules leave open. It may be empty.
+const AnyWords = "(any words, or none)"
+
 func (m *Model) complete(report statestore.CompleteStep) Reasons {
 	token, outcome := report.Token, report.Outcome
 	c, refused := m.callFor(token)

@@ -195,16 +195,18 @@ func (m *Model) setTopology(named target, topology volume.Topology) Reasons {
 	return refused | when(m.state(v) != volume.Ready, volume.VolumeNotReady)
 }
 
-func (m *Model) move(named target, to volume.NodeID, path string) Reasons {
+func (m *Model) move(named target, number uint64, to volume.NodeID, path string) Reasons {
 	v, refused := m.lookUp(named, volume.Host)
 	refused |= when(badID(to) || path == "", volume.Invalid)
-	if v != nil && v.spec.Node == to && samePath(path, v.status.Path) {
+	if v != nil && v.spec.Node == to && samePath(path, m.presentPath(v)) {
 		return refused
 	}
 	refused |= m.node(to).takesNew()
 	if v == nil {
 		return refused
 	}
+	v.status.Moves++
+	refused |= when(contradicts(number, v.status.Moves), volume.Stale)
 	if _, leavesCopy := m.reportOf(v); leavesCopy {
 		m.dismissed[listing{v.spec.Node, v.spec.Name}] = v.spec.ID
 	}
@@ -222,6 +224,14 @@ func (m *Model) move(named target, to volume.NodeID, path string) Reasons {
 	v.status.Adopted = true
 	m.renew(func(c call) bool { return c.volume == named.key })
 	return refused
+}
+
+// presentPath is a host volume's path on record or, lacking one, the path in its node's report of it.
+func (m *Model) presentPath(v *record) string {
+	if report, found := m.reportOf(v); found && v.status.Path == "" {
+		return report.Path
+	}
+	return v.status.Path
 }
 
 // adopt has the node take the volume's data as being at another path.

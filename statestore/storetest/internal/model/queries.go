@@ -63,7 +63,8 @@ func (m *Model) message(v *record) string {
 	if v.spec.Kind == volume.CSI || v.deleting || m.state(v) == volume.Ready {
 		return v.gaveUp
 	}
-	if v.owes != 0 && m.problemOf(v) == "" {
+	underWay := v.owes != 0 || m.state(v) == volume.Pending
+	if underWay && m.problemOf(v) == "" {
 		return AnyWords
 	}
 	if !m.node(v.spec.Node).up() {

@@ -116,6 +116,10 @@ func (s *scene) putNode(t *rapid.T) statestore.Command {
 	if !node.Known || chance(t, 10) {
 		return statestore.PutNode{Node: s.fingerprint(t, node.ID)}
 	}
+	if chance(t, 15) {
+		node.Fingerprint.BootID = oneOf(t, "boot", "boot+") // a reboot, or a fingerprint from before one
+		return statestore.PutNode{Node: node.Fingerprint}
+	}
 	s.changeNode(t, &node.Fingerprint)
 	return statestore.PutNode{Node: node.Fingerprint}
 }

@@ -46,7 +46,9 @@ func (m *Model) takeOver(ref volume.Ref, next owner) Reasons {
 		another := replicaOf(m.allocs[c.Alloc].alloc) != next.replica
 		refused |= when(another && live(c) && c.Sticky && writes(c), volume.Pinned)
 	}
-	m.owners[ref] = next
+	if m.Owner(ref) != next.replica {
+		m.owners[ref] = next
+	}
 	return refused
 }
 

@@ -86,7 +86,7 @@ func (m *Model) Claims() []claims.Claim {
 	return list
 }
 
-// hostPath is the path on record for an adopted volume, and otherwise the one its node reports, if any.
+// hostPath is the path on record for an adopted volume, and otherwise that of a good report, if any.
 func (m *Model) hostPath(c *claims.Claim) string {
 	if static(c.Volume) {
 		if report, ok := m.node(c.Node).report.HostVolumes[c.Volume.Name]; ok && report.ID == "" {
@@ -95,7 +95,8 @@ func (m *Model) hostPath(c *claims.Claim) string {
 		return c.Path
 	}
 	v := m.volumes[c.Volume.Key]
-	if report, found := m.reportOf(v); found && !v.status.Adopted {
+	if m.hasGoodReport(v) && !v.status.Adopted {
+		report, _ := m.reportOf(v)
 		return report.Path
 	}
 	return v.status.Path

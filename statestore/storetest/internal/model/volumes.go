@@ -226,9 +226,10 @@ func (m *Model) move(named target, number uint64, to volume.NodeID, path string)
 	return refused
 }
 
-// presentPath is a host volume's path on record or, lacking one, the path in its node's report of it.
+// presentPath is a host volume's path on record or, lacking one, the path in a good report of it.
 func (m *Model) presentPath(v *record) string {
-	if report, found := m.reportOf(v); found && v.status.Path == "" {
+	if v.status.Path == "" && m.hasGoodReport(v) {
+		report, _ := m.reportOf(v)
 		return report.Path
 	}
 	return v.status.Path

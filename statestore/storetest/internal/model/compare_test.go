@@ -151,7 +151,7 @@ func compareAllocs(t *rapid.T, want *model.Model, view *statestore.View) {
 		wanted := want.WaitsFor(alloc.ID)
 		got := view.WaitsFor(alloc.ID)
 		agree := func(w model.Wait, g claims.Wait) bool {
-			return w.Request == g.Request && w.Reasons.Allows(g.Reason) && (g.Phase == claims.Waiting || w.Step == g.Step)
+			return w.Request == g.Request && w.Reasons.Allows(g.Reason) && (w.Reasons != 0 || w.Step == g.Step)
 		}
 		if !slices.EqualFunc(wanted, got, agree) {
 			t.Fatalf("%s waits for %+v in the model, and for %v in the store", alloc.ID, wanted, shown{got})

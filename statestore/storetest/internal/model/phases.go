@@ -37,10 +37,10 @@ func (m *Model) drop(c *claims.Claim) {
 func (m *Model) grant() {
 	for _, c := range m.claims {
 		if c.Phase == claims.Waiting && m.withheld(c) == none {
-			m.enter(c, claims.Granted)
 			if static(c.Volume) {
 				c.Path = m.hostPath(c)
 			}
+			m.enter(c, claims.Granted)
 		}
 	}
 }

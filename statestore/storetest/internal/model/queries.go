@@ -86,16 +86,17 @@ func (m *Model) Claims() []claims.Claim {
 	return list
 }
 
-// hostPath is the path on record for an adopted volume, and otherwise that of a good report, if any.
+// hostPath follows the node's report until a static volume's claim is granted, and while a dynamic
+// volume that was not adopted is ready.
 func (m *Model) hostPath(c *claims.Claim) string {
 	if static(c.Volume) {
-		if report, ok := m.node(c.Node).report.HostVolumes[c.Volume.Name]; ok && report.ID == "" {
+		if report, ok := m.node(c.Node).report.HostVolumes[c.Volume.Name]; ok && report.ID == "" && !holds(c) {
 			return report.Path
 		}
 		return c.Path
 	}
 	v := m.volumes[c.Volume.Key]
-	if m.hasGoodReport(v) && !v.status.Adopted {
+	if m.state(v) == volume.Ready && !v.status.Adopted {
 		report, _ := m.reportOf(v)
 		return report.Path
 	}

@@ -226,9 +226,9 @@ func (m *Model) move(named target, number uint64, to volume.NodeID, path string)
 	return refused
 }
 
-// presentPath is a host volume's path on record or, lacking one, the path in a good report of it.
+// presentPath is a host volume's path on record or, lacking one, the reported path of a ready one.
 func (m *Model) presentPath(v *record) string {
-	if v.status.Path == "" && m.hasGoodReport(v) {
+	if v.status.Path == "" && m.state(v) == volume.Ready {
 		report, _ := m.reportOf(v)
 		return report.Path
 	}

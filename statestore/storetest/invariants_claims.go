@@ -122,10 +122,9 @@ func (a *audit) doubts() {
 		v := a.volume[c.Volume.Key]
 		mayDoubt := holds(c) && v.Spec.Kind == volume.Host && v.Status.State != volume.Ready
 		a.require(mayDoubt || !c.DataInDoubt, "claim %s of %s is in doubt for no reason", c.Request, c.Alloc)
-		for _, report := range a.node[c.Node].Fingerprint.HostVolumes {
-			mustDoubt := mayDoubt && isOf(report, v.Volume) && report.Problem != ""
-			a.require(c.DataInDoubt || !mustDoubt, "claim %s of %s is not in doubt, though its volume has a problem", c.Request, c.Alloc)
-		}
+		report, found := a.reportOf(v.Volume)
+		mustDoubt := mayDoubt && found && report.Problem != ""
+		a.require(c.DataInDoubt || !mustDoubt, "claim %s of %s is not in doubt, though its volume has a problem", c.Request, c.Alloc)
 	}
 }
 

@@ -64,7 +64,7 @@ func (m *Model) message(v *record) string {
 		return v.gaveUp
 	}
 	underWay := v.owes != 0 || m.state(v) == volume.Pending
-	if underWay && m.problemOf(v) == "" {
+	if v.owes == claims.Adopt || underWay && m.problemOf(v) == "" {
 		return AnyWords
 	}
 	if !m.node(v.spec.Node).up() {

@@ -36,8 +36,11 @@ func (m *Model) hasGoodReport(v *record) bool {
 	return m.mayBeReportedAt(v, report.Path)
 }
 
-// problemOf returns the problem that a host volume's node states of it, under any name.
+// problemOf returns the problem that a host volume's node states of it, under its name or else another.
 func (m *Model) problemOf(v *record) string {
+	if report, found := m.reportOf(v); found {
+		return report.Problem
+	}
 	var problem string
 	for _, report := range m.node(v.spec.Node).report.HostVolumes {
 		if isOf(report, v) {

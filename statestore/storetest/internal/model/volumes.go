@@ -176,9 +176,10 @@ func (m *Model) lookUp(named target, kinds ...volume.Kind) (*record, Reasons) {
 	if v == nil {
 		return nil, refused | because(volume.NotFound)
 	}
-	return v, refused |
-		when(!slices.Contains(kinds, v.spec.Kind), volume.Invalid) |
-		when(contradicts(named.incarnation, v.status.Incarnation), volume.Stale)
+	if contradicts(named.incarnation, v.status.Incarnation) {
+		return nil, refused | because(volume.Stale) // it is of another volume, so no rule on this one applies
+	}
+	return v, refused | when(!slices.Contains(kinds, v.spec.Kind), volume.Invalid)
 }
 
 func (m *Model) setTopology(named target, topology volume.Topology) Reasons {

@@ -176,10 +176,11 @@ func (m *Model) lookUp(named target, kinds ...volume.Kind) (*record, Reasons) {
 	if v == nil {
 		return nil, refused | because(volume.NotFound)
 	}
+	refused |= when(!slices.Contains(kinds, v.spec.Kind), volume.Invalid)
 	if contradicts(named.incarnation, v.status.Incarnation) {
-		return nil, refused | because(volume.Stale) // it is of another volume, so no rule on this one applies
+		return nil, refused | because(volume.Stale) // it is of another volume, so no other rule applies
 	}
-	return v, refused | when(!slices.Contains(kinds, v.spec.Kind), volume.Invalid)
+	return v, refused
 }
 
 func (m *Model) setTopology(named target, topology volume.Topology) Reasons {

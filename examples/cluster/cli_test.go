@@ -101,13 +101,13 @@ func TestFlagsNamespacesAndPrefixes(t *testing.T) {
 
 func TestPolicy(t *testing.T) {
 	startDev(t)
+	write(t, "root.hcl", `type = "host", name = "root", node_id = "dev", host_path = "/"`)
+	fails(t, "volume register -policy-override root.hcl", "hard-mandatory")
 	write(t, "big.hcl", hostSpec("big", `capacity_min = "1TiB"`))
 	fails(t, "volume create big.hcl", "policy", "soft-mandatory", "100 GiB")
 	fails(t, "volume status big", "not-found")
 	succeeds(t, "volume create big.hcl -policy-override", "Warning: soft-mandatory", "is ready")
 	succeeds(t, "volume create big.hcl", "update accepted")
-	write(t, "root.hcl", `type = "host", name = "root", node_id = "dev", host_path = "/"`)
-	fails(t, "volume register -policy-override root.hcl", "hard-mandatory")
 
 	write(t, "g.json", `{"Job": "j", "Requests": [{"Name": "v", "Kind": "host", "Source": "open",
 		"Template": {"Plugin": "mkdir", "Parameters": {"mode": "0777"}}}]}`)

@@ -25,7 +25,7 @@ import (
 
 const csiCapability = `capability { access_mode = "single-node-writer", attachment_mode = "file-system" }`
 
-// csiAnswers is a CSI plugin: what it says to each call. It knows no volume to validate.
+// csiAnswers is a CSI plugin: what it says to each call that has a fixed answer.
 var csiAnswers = map[string]struct {
 	reply proto.Message
 	json  string
@@ -42,33 +42,61 @@ var csiAnswers = map[string]struct {
 	"DeleteVolume":              {&csi.DeleteVolumeResponse{}, `{}`},
 }
 
-// serveCSI returns the plugin's socket, and the last request of each call as JSON.
-func serveCSI(t *testing.T) (string, *sync.Map) {
+// csiPlugin gives csiAnswers, and confirms any capabilities of the one disk that it has.
+type csiPlugin struct {
+	socket   string
+	requests sync.Map // by call, the last request as JSON
+	refused  sync.Map // the calls that are to fail
+}
+
+func (p *csiPlugin) answer(_ context.Context, request any, info *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
+	call := path.Base(info.FullMethod)
+	p.requests.Store(call, protojson.Format(request.(proto.Message)))
+	_, refused := p.refused.Load(call)
+	if refused {
+		return nil, status.Error(codes.InvalidArgument, "refused")
+	}
+	validate, _ := request.(*csi.ValidateVolumeCapabilitiesRequest)
+	if validate.GetVolumeId() == "disk-7" {
+		confirmed := &csi.ValidateVolumeCapabilitiesResponse_Confirmed{VolumeCapabilities: validate.GetVolumeCapabilities()}
+		return &csi.ValidateVolumeCapabilitiesResponse{Confirmed: confirmed}, nil
+	}
+	answer, ok := csiAnswers[call]
+	if !ok {
+		return nil, status.Error(codes.NotFound, "no such disk")
+	}
+	reply := proto.Clone(answer.reply)
+	return reply, protojson.Unmarshal([]byte(answer.json), reply)
+}
+
+func (p *csiPlugin) lastRequest(t *testing.T, call string) string {
+	t.Helper()
+	request, made := p.requests.Load(call)
+	must.True(t, made, must.Sprint(call))
+	return request.(string)
+}
+
+func serveCSI(t *testing.T) *csiPlugin {
 	dir, err := os.MkdirTemp("", "csi") //nolint:usetesting // the path of a socket must be short
 	must.NoError(t, err)
-	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
+	plugin := &csiPlugin{socket: filepath.Join(dir, "s")}
+	listener, err := net.Listen("unix", plugin.socket)
 	must.NoError(t, err)
-	var requests sync.Map
-	server := grpc.NewServer(grpc.UnaryInterceptor(func(_ context.Context, request any, info *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
-		requests.Store(path.Base(info.FullMethod), protojson.Format(request.(proto.Message)))
-		answer, ok := csiAnswers[path.Base(info.FullMethod)]
-		if !ok {
-			return nil, status.Error(codes.NotFound, "no such disk")
-		}
-		reply := proto.Clone(answer.reply)
-		return reply, protojson.Unmarshal([]byte(answer.json), reply)
-	}))
+	server := grpc.NewServer(grpc.UnaryInterceptor(plugin.answer))
 	csi.RegisterIdentityServer(server, csi.UnimplementedIdentityServer{})
 	csi.RegisterControllerServer(server, csi.UnimplementedControllerServer{})
 	csi.RegisterNodeServer(server, csi.UnimplementedNodeServer{})
 	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { server.Stop(); _ = os.RemoveAll(dir) })
-	return listener.Addr().String(), &requests
+	t.Cleanup(func() {
+		server.Stop()
+		_ = os.RemoveAll(dir)
+	})
+	return plugin
 }
 
 func TestSecretsReachTheCSIPluginAndNobodyElse(t *testing.T) {
-	socket, requests := serveCSI(t)
-	dev := startDev(t, "-csi", "store="+socket)
+	plugin := serveCSI(t)
+	dev := startDev(t, "-csi", "store="+plugin.socket)
 	const spec = `type = "csi", plugin_id = "store", secrets { key = "hush1" }
 		mount_options { mount_flags = ["pass=hush2"] }
 		` + csiCapability
@@ -92,8 +120,6 @@ func TestSecretsReachTheCSIPluginAndNobodyElse(t *testing.T) {
 	for call, text := range map[string]string{
 		"CreateVolume": "hush1", "ValidateVolumeCapabilities": "hush1", "NodePublishVolume": "hush2", "NodeUnpublishVolume": "disk-7", "DeleteVolume": "hush1",
 	} {
-		request, made := requests.Load(call)
-		must.True(t, made, must.Sprint(call))
-		must.StrContains(t, request.(string), text)
+		must.StrContains(t, plugin.lastRequest(t, call), text)
 	}
 }

@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -86,9 +87,11 @@ func (w *workload) killLeader() {
 // once it wakes it must not answer from what it had.
 func (w *workload) freezeLeader() {
 	leader := w.leader()
-	frozen, follower := w.servers[leader].cmd.Process, w.clients[(leader+1)%3]
+	frozen := w.servers[leader].cmd.Process
+	follower := w.clients[(leader+1)%3]
 	must.NoError(w.t, frozen.Signal(syscall.SIGSTOP))
-	if _, err := api.Get[api.Page](w.t.Context(), follower, "/v1/volumes?limit=1"); err != nil {
+	_, err := api.Get[api.Page](w.t.Context(), follower, "/v1/volumes?limit=1")
+	if err != nil {
 		must.StrNotContains(w.t, err.Error(), "deadline")
 	}
 	waitFor(w.t, "a write under the next leader", func() bool {
@@ -170,9 +173,10 @@ func (w *workload) snapshot(server int) ([]byte, *statestore.View) {
 	data, err := io.ReadAll(file)
 	must.NoError(w.t, err)
 	must.NoError(w.t, file.Close())
-	const ownHeader = 16
+	const header = 16
+	drains := 4 + binary.BigEndian.Uint32(data[header:])
 	store := statestore.New()
-	must.NoError(w.t, store.Restore(bytes.NewReader(data[ownHeader:])))
+	must.NoError(w.t, store.Restore(bytes.NewReader(data[header+drains:])))
 	return data, store.View()
 }
 

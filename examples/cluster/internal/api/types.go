@@ -3,8 +3,7 @@
 package api
 
 import (
-	"crypto/rand"
-	"encoding/hex"
+	"github.com/google/uuid"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/placement"
@@ -66,6 +65,13 @@ type Placed struct {
 	Warnings []placement.Finding `json:",omitzero"`
 }
 
+// Node is a node as the store has it, with what the cluster adds.
+type Node struct {
+	statestore.NodeInfo
+	// Drained says that its status is draining whenever it is not down.
+	Drained bool
+}
+
 // Status is one server's own account of itself.
 type Status struct {
 	ID     volume.NodeID
@@ -80,9 +86,6 @@ type Status struct {
 	LastLog uint64
 }
 
-// NewID returns a fresh ID for a host volume or an alloc.
-func NewID() string {
-	var id [8]byte
-	_, _ = rand.Read(id[:]) // never fails
-	return hex.EncodeToString(id[:])
-}
+// NewID returns a random UUID. An alloc's ID may never be used again, and a plugin that was written
+// for Nomad may refuse a host volume whose ID has another form.
+func NewID() string { return uuid.NewString() }

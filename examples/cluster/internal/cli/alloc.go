@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/examples/cluster/internal/api"
-	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -47,21 +46,26 @@ func (a *app) allocCommand() *cobra.Command {
 		}
 		return a.showClaims(list)
 	})
-	return a.namespaceFlag(a.parent("alloc", "Inspect, stop and release allocs",
+	return a.namespaceFlag(a.parent("alloc", "Inspect and end allocs, and tie their replicas to volumes",
 		a.jsonFlag(status),
 		a.endCommand("stop", "stopped", "Say that allocs have been told to stop; they keep their volumes"),
 		a.endCommand("release", "released", "Say that allocs have exited, which frees their volumes"),
+		a.endCommand("forget", "forgotten", "Give up on unmounting released allocs, whose plugin is gone for good"),
+		a.pinsCommand(),
+		a.pinCommand(),
 		a.unpinCommand(),
+		a.disownJobCommand(),
 	))
 }
 
-// selecting returns a command that takes allocs by ID or by job.
+// selecting returns a command that takes allocs by ID, job or node.
 func (a *app) selecting(verb, short string, run func(*cobra.Command, url.Values) error) *cobra.Command {
-	c := &cobra.Command{Use: verb + " [-job JOB] [ID...]", Short: short, ValidArgsFunction: a.completeAlloc}
+	c := &cobra.Command{Use: verb + " [-job JOB] [-node NODE] [ID...]", Short: short, ValidArgsFunction: a.completeAlloc}
 	job := c.Flags().String("job", "", "the allocs of this job")
+	node := c.Flags().String("node", "", "the allocs on this node")
 	stopped := c.Flags().Bool("stopped", false, "only those that have been stopped")
 	c.RunE = func(c *cobra.Command, ids []string) error {
-		selected := query{"namespace": a.namespace, "job": *job, "stopped": strconv.FormatBool(*stopped)}.values()
+		selected := query{"namespace": a.namespace, "job": *job, "node": *node, "stopped": strconv.FormatBool(*stopped)}.values()
 		selected["id"] = ids
 		return run(c, selected)
 	}
@@ -76,19 +80,4 @@ func (a *app) endCommand(verb, done, short string) *cobra.Command {
 		}
 		return err
 	})
-}
-
-func (a *app) unpinCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "unpin JOB", Short: "Let a job's sticky replicas start on other volumes",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(c *cobra.Command, args []string) error {
-			q := query{"namespace": a.namespace, "job": args[0]}
-			if _, err := call[statestore.Result](c.Context(), a, http.MethodDelete, "/v1/pins", q.values(), nil); err != nil {
-				return err
-			}
-			a.out.line("Job %s has no pins", args[0])
-			return nil
-		},
-	}
 }

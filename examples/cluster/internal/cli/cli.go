@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -44,11 +45,12 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.dataDir, "data-dir", os.Getenv("BERTH_DATA_DIR"), "a server's data directory (default $BERTH_DATA_DIR, or ~/.berth-cluster)")
 	flags.StringVar(&a.tokenFile, "token-file", os.Getenv("BERTH_TOKEN_FILE"), "the token's file (default $BERTH_TOKEN_FILE, or the data directory's)")
-	root.AddCommand(a.devCommand(), a.serverCommand(), a.volumeCommand(), a.runCommand(), a.allocCommand(), a.nodeCommand())
+	root.AddCommand(a.devCommand(), a.serverCommand(), a.volumeCommand(), a.runCommand(), a.allocCommand(), a.nodeCommand(), a.orphanCommand())
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	acceptSingleDashes(root, args)
-	if err := root.ExecuteContext(ctx); err != nil {
+	err := root.ExecuteContext(ctx)
+	if err != nil {
 		a.err.problem(err)
 		return 1
 	}
@@ -126,7 +128,8 @@ func (q query) values() url.Values {
 
 func call[Reply any](ctx context.Context, a *app, method, path string, parameters url.Values, body []byte) (reply Reply, err error) {
 	if a.client == nil {
-		if a.client, err = a.connect(); err != nil {
+		a.client, err = a.connect()
+		if err != nil {
 			return reply, err
 		}
 	}
@@ -136,5 +139,11 @@ func call[Reply any](ctx context.Context, a *app, method, path string, parameter
 }
 
 func get[Reply any](ctx context.Context, a *app, path string, q query) (Reply, error) {
-	return call[Reply](ctx, a, "GET", path, q.values(), nil)
+	return call[Reply](ctx, a, http.MethodGet, path, q.values(), nil)
+}
+
+// tell makes a call whose answer says no more than that it was accepted.
+func (a *app) tell(ctx context.Context, method, path string, q query) error {
+	_, err := call[struct{}](ctx, a, method, path, q.values(), nil)
+	return err
 }

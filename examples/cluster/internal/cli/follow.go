@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,8 +39,8 @@ func (f *follower) until(ctx context.Context, key volume.Key, goal volume.State)
 	defer cancel()
 	var shown string
 	for delay := 20 * time.Millisecond; ctx.Err() == nil; delay = min(2*delay, time.Second) {
-		v, err := get[api.Volume](ctx, f.app, volumePath(key), query{"namespace": key.Namespace})
-		step, owed := ownStep(v)
+		v, err := f.readVolume(ctx, key)
+		step, owed := ownStep(v.Steps)
 		var news string
 		switch {
 		case goal == volume.Deleting && (errors.Is(err, volume.NotFound) || err == nil && v.Status.State != goal):
@@ -59,7 +60,9 @@ func (f *follower) until(ctx context.Context, key volume.Key, goal volume.State)
 		case step.Failure.Message != "":
 			news = fmt.Sprintf("%s failed, and will be retried: %s", step.Kind, step.Failure.Message)
 		case v.Status.State == volume.Unavailable:
-			news = "its node is down, or no longer has it"
+			news = cmp.Or(v.Status.Message, "its node is down, or no longer has it")
+		default:
+			news = v.Status.Message
 		}
 		if news != "" && news != shown && ctx.Err() == nil {
 			f.err.line("Waiting: %s", news)
@@ -74,8 +77,8 @@ func (f *follower) until(ctx context.Context, key volume.Key, goal volume.State)
 }
 
 // ownStep returns the due step that concerns the volume itself, rather than a mount of it.
-func ownStep(v api.Volume) (api.Step, bool) {
-	for _, step := range v.Steps {
+func ownStep(steps []api.Step) (api.Step, bool) {
+	for _, step := range steps {
 		if slices.Contains([]claims.StepKind{claims.Create, claims.Adopt, claims.Expand, claims.Delete}, step.Kind) {
 			return step, true
 		}

@@ -13,7 +13,8 @@ import (
 func (a *app) devCommand() *cobra.Command {
 	c := &cobra.Command{Use: "dev", Short: "Start a single server and node, with no set-up"}
 	return a.serving(c, func(config *server.Config) error {
-		config.ID, config.ElectionTimeout = "dev", 50*time.Millisecond
+		config.ID = "dev"
+		config.ElectionTimeout = 50 * time.Millisecond
 		config.Peers = []server.Peer{{ID: config.ID, Address: "127.0.0.1:0"}}
 		return nil
 	})
@@ -26,7 +27,9 @@ func (a *app) serverCommand() *cobra.Command {
 	bind := c.Flags().String("bind", "", "where the peer port listens (default its address among the peers)")
 	timeout := c.Flags().Duration("election-timeout", time.Second, "how long a leader may be silent")
 	return a.serving(c, func(config *server.Config) error {
-		config.ID, config.Bind, config.ElectionTimeout = volume.NodeID(*id), *bind, *timeout
+		config.ID = volume.NodeID(*id)
+		config.Bind = *bind
+		config.ElectionTimeout = *timeout
 		for _, text := range *peers {
 			peer, err := server.ParsePeer(text)
 			if err != nil {
@@ -48,17 +51,22 @@ func (a *app) serving(c *cobra.Command, complete func(*server.Config) error) *co
 	flags.StringVar(&config.VolumesDir, "volumes-dir", "", "where host volumes are made (default in the data directory)")
 	flags.Uint64Var(&config.SnapshotEvery, "snapshot-every", 8192, "log entries between snapshots")
 	flags.BoolVar(&config.Verbose, "verbose", false, "log Raft's elections and snapshots")
+	flags.StringToStringVar(&config.Static, "static", nil, "a static volume's `NAME=PATH`; may be repeated")
 	sockets := flags.StringToString("csi", nil, "a CSI plugin's `ID=SOCKET`; may be repeated")
-	c.Args, c.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
+	c.Args = cobra.NoArgs
+	c.ValidArgsFunction = cobra.NoFileCompletions
 	c.RunE = func(c *cobra.Command, _ []string) (err error) {
-		config.TokenFile, config.CSI = a.tokenFile, map[volume.PluginID]string{}
+		config.TokenFile = a.tokenFile
+		config.CSI = map[volume.PluginID]string{}
 		for plugin, socket := range *sockets {
 			config.CSI[volume.PluginID(plugin)] = socket
 		}
-		if config.DataDir, err = a.dir(); err != nil {
+		config.DataDir, err = a.dir()
+		if err != nil {
 			return err
 		}
-		if err := complete(&config); err != nil {
+		err = complete(&config)
+		if err != nil {
 			return err
 		}
 		return server.Run(c.Context(), config)

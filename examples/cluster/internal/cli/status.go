@@ -48,15 +48,16 @@ func (a *app) printVolumes(ctx context.Context, q query) error {
 		if err != nil {
 			return err
 		}
-		volumes, q["after"] = append(volumes, page.Volumes...), page.Next
+		volumes = append(volumes, page.Volumes...)
+		q["after"] = page.Next
 	}
 	if a.json {
 		return a.out.json(volumes)
 	}
-	rows := []row{{"ID", "NAMESPACE", "NAME", "TYPE", "PLUGIN", "NODE", "STATE", "READERS", "WRITERS", "WAITING"}}
+	rows := []row{{"ID", "NAMESPACE", "NAME", "TYPE", "PLUGIN", "NODE", "STATE", "READERS", "WRITERS", "WAITING", "OWNER"}}
 	for _, v := range volumes {
 		s := v.Spec
-		rows = append(rows, row{s.ID, s.Namespace, s.Name, s.Kind, s.Plugin, s.Node, v.Status.State, v.Readers, v.Writers, v.Waiting})
+		rows = append(rows, row{s.ID, s.Namespace, s.Name, s.Kind, s.Plugin, s.Node, v.Status.State, v.Readers, v.Writers, v.Waiting, owner(v.Status)})
 	}
 	return a.out.table(rows)
 }
@@ -66,7 +67,16 @@ func (a *app) printVolume(v api.Volume) error {
 		return a.out.json(v)
 	}
 	s := v.Spec
-	rows := []row{{"ID", s.ID}, {"Namespace", s.Namespace}, {"Name", s.Name}, {"Type", s.Kind}, {"Plugin", s.Plugin}, {"State", v.Status.State}}
+	rows := []row{
+		{"ID", s.ID},
+		{"Namespace", s.Namespace},
+		{"Incarnation", v.Status.Incarnation},
+		{"Name", s.Name},
+		{"Type", s.Kind},
+		{"Plugin", s.Plugin},
+		{"State", v.Status.State},
+		{"Owner", owner(v.Status)},
+	}
 	if s.Kind == volume.Host {
 		rows = append(rows, row{"Node", s.Node}, row{"Path", v.Status.Path})
 	} else {
@@ -77,9 +87,10 @@ func (a *app) printVolume(v api.Volume) error {
 		rows = append(rows, row{"Error", v.Status.Message})
 	}
 	for _, step := range v.Steps {
-		rows = append(rows, row{"Due", strings.TrimSuffix(fmt.Sprintf("%s on %s", step.Kind, step.Node), " on ")})
+		rows = append(rows, row{"Due", dueStep(step)})
 	}
-	if err := a.out.table(rows); err != nil || len(v.Claims) == 0 {
+	err := a.out.table(rows)
+	if err != nil || len(v.Claims) == 0 {
 		return err
 	}
 	a.out.line("")
@@ -96,6 +107,31 @@ func (a *app) printClaims(list []api.Claim) error {
 		rows = append(rows, row{c.Alloc, c.Replica, c.Node, c.Volume, access, c.Phase, c.Path, joined(c.WaitsFor)})
 	}
 	return a.out.table(rows)
+}
+
+func owner(status volume.Status) string {
+	if status.Owner == (volume.Replica{}) {
+		return ""
+	}
+	return status.Owner.String()
+}
+
+// stepName says which call a step is, and where.
+func stepName(step api.Step) string {
+	if step.Node == "" {
+		return step.Kind.String()
+	}
+	return fmt.Sprintf("%s on %s", step.Kind, step.Node)
+}
+
+func dueStep(step api.Step) string {
+	switch {
+	case step.Failure.Final:
+		return stepName(step) + ", which waits for \"volume retry\" after: " + step.Failure.Message
+	case step.Failure.Message != "":
+		return stepName(step) + ", which is being retried after: " + step.Failure.Message
+	}
+	return stepName(step)
 }
 
 func size(bytes int64) string {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,19 +14,22 @@ import (
 
 	"github.com/berth/berth/examples/cluster/internal/api"
 	"github.com/berth/berth/placement"
-	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 	"github.com/berth/berth/volume/specfile"
 )
 
 func (a *app) volumeCommand() *cobra.Command {
-	return a.namespaceFlag(a.parent("volume", "Create, inspect and delete volumes",
+	return a.namespaceFlag(a.parent("volume", "Create, inspect, repair and delete volumes",
 		a.initCommand(),
 		a.submitCommand(placement.Create, "Have a plugin make a volume, or update the one with the file's id"),
 		a.submitCommand(placement.Register, "Add a volume that exists, or update the one with the file's id"),
 		a.statusCommand(),
-		a.removeCommand("delete", "Destroy a volume and its data"),
-		a.removeCommand("deregister", "Forget a volume, and leave its data"),
+		a.deleteCommand(),
+		a.deregisterCommand(),
+		a.moveCommand(),
+		a.recoverCommand(),
+		a.retryCommand(),
+		a.disownVolumeCommand(),
 	))
 }
 
@@ -47,7 +51,8 @@ func (a *app) initCommand() *cobra.Command {
 			return err
 		}
 		_, err = file.Write(starter)
-		if err := errors.Join(err, file.Close()); err != nil {
+		err = errors.Join(err, file.Close())
+		if err != nil {
 			return err
 		}
 		a.out.line("Wrote %s", name)
@@ -81,7 +86,11 @@ func (a *app) warn(findings []placement.Finding) {
 
 func (a *app) submitCommand(action placement.Action, short string) *cobra.Command {
 	c := &cobra.Command{Use: action.String() + " FILE", Short: short, Args: cobra.ExactArgs(1)}
-	override, follow := overrideFlag(c), a.followFlags(c)
+	override := overrideFlag(c)
+	follow := a.followFlags(c)
+	clearSecrets := c.Flags().Bool("clear-secrets", false, "in an update, drop the stored secrets if the file has none")
+	clearMountFlags := c.Flags().Bool("clear-mount-flags", false, "in an update, drop the stored mount flags if the file has none")
+	clearContext := c.Flags().Bool("clear-context", false, "in an update, drop a registered volume's context if the file has none")
 	c.RunE = func(c *cobra.Command, args []string) error {
 		file, err := readInput(args[0])
 		if err != nil {
@@ -92,7 +101,20 @@ func (a *app) submitCommand(action placement.Action, short string) *cobra.Comman
 			return err
 		}
 		id := cmp.Or(spec.ID, api.NewID()) // chosen here, so that it is known even if no answer comes
-		q := query{"namespace": a.namespace, "id": id, "policy-override": strconv.FormatBool(*override)}
+		key := volume.Key{Namespace: cmp.Or(spec.Namespace, a.namespace), ID: id}
+		existing, err := a.readVolume(c.Context(), key)
+		if err != nil && !errors.Is(err, volume.NotFound) {
+			return err
+		}
+		q := query{
+			"namespace":         key.Namespace,
+			"id":                key.ID,
+			"incarnation":       strconv.FormatUint(existing.Status.Incarnation, 10), // 0 if there is none
+			"policy-override":   strconv.FormatBool(*override),
+			"clear-secrets":     strconv.FormatBool(*clearSecrets),
+			"clear-mount-flags": strconv.FormatBool(*clearMountFlags),
+			"clear-context":     strconv.FormatBool(*clearContext),
+		}
 		receipt, err := call[placement.Receipt](c.Context(), a, http.MethodPost, "/v1/volumes/"+action.String(), q.values(), file)
 		if api.HasStatus(err, api.InDoubt) {
 			return fmt.Errorf("%w\nlook for the volume %s before you try again", err, id)
@@ -110,24 +132,8 @@ func (a *app) submitCommand(action placement.Action, short string) *cobra.Comman
 	return c
 }
 
-// removeCommand takes only an exact ID: what a prefix means can change between looking and deleting.
-func (a *app) removeCommand(verb, short string) *cobra.Command {
-	c := &cobra.Command{Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeVolume}
-	force := c.Flags().Bool("force", false, "drop its sticky pins; never overrides a claim")
-	deregister, follow := verb == "deregister", &follower{detach: true}
-	if !deregister {
-		follow = a.followFlags(c)
-	}
-	c.RunE = func(c *cobra.Command, args []string) error {
-		key := volume.Key{Namespace: a.namespace, ID: args[0]}.Normalized()
-		q := query{"namespace": key.Namespace, "force": strconv.FormatBool(*force), "deregister": strconv.FormatBool(deregister)}
-		if _, err := call[statestore.Result](c.Context(), a, http.MethodDelete, volumePath(key), q.values(), nil); err != nil {
-			return err
-		}
-		a.out.line("Volume %s: %s accepted", key, verb)
-		return follow.until(c.Context(), key, volume.Deleting)
-	}
-	return c
+func (a *app) readVolume(ctx context.Context, key volume.Key) (api.Volume, error) {
+	return get[api.Volume](ctx, a, volumePath(key), query{"namespace": key.Namespace})
 }
 
 func volumePath(key volume.Key) string { return "/v1/volume/" + api.Segment(key.ID) }

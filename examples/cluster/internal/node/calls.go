@@ -21,7 +21,8 @@ import (
 // present leader for the step. Whatever comes after that step waits here until it is over.
 func (n *Node) Perform(ctx context.Context, body []byte) (claims.Outcome, error) {
 	var token claims.Token
-	if err := json.Unmarshal(body, &token); err != nil {
+	err := json.Unmarshal(body, &token)
+	if err != nil {
 		return claims.Outcome{}, err
 	}
 	unlock, err := n.volumes.Lock(ctx, token.Volume)
@@ -54,22 +55,50 @@ func (n *Node) ValidateVolume(ctx context.Context, body []byte) (none struct{}, 
 		return none, err
 	}
 	for _, command := range commands {
-		if register, ok := command.(statestore.RegisterVolume); ok {
-			client, err := n.plugin(register.Spec.Plugin)
-			if err != nil {
-				return none, err
-			}
-			return none, client.ValidateVolume(ctx, register.Spec)
+		register, ok := command.(statestore.RegisterVolume)
+		if !ok {
+			continue
 		}
+		client, err := n.plugin(register.Spec.Plugin)
+		if err != nil {
+			return none, err
+		}
+		return none, client.ValidateVolume(ctx, register.Spec)
 	}
 	return none, errors.New("there is no volume to validate")
+}
+
+// ForgetOrphan takes a [statestore.Orphan] as JSON, and drops the node's record of it. Its data stays.
+func (n *Node) ForgetOrphan(ctx context.Context, body []byte) (none struct{}, err error) {
+	var orphan statestore.Orphan
+	err = json.Unmarshal(body, &orphan)
+	if err != nil {
+		return none, err
+	}
+	// A step that registers the orphan again takes this turn too, and gives it another incarnation.
+	unlock, err := n.volumes.Lock(ctx, volume.Key{Namespace: orphan.Namespace, ID: orphan.ID}.Normalized())
+	if err != nil {
+		return none, err
+	}
+	defer unlock()
+	present := n.host.Report().HostVolumes[orphan.Name]
+	if present.ID != orphan.ID || present.Incarnation != orphan.Incarnation {
+		return none, &volume.Refusal{Reason: volume.Stale, Node: n.config.ID, Detail: "it no longer has that orphan"}
+	}
+	return none, n.host.Forget(ctx, orphan.ID)
+}
+
+// Refresh looks at the node's host volumes and plugins again, and reports what has changed.
+func (n *Node) Refresh(ctx context.Context, _ []byte) (none struct{}, err error) {
+	return none, n.host.Refresh(ctx)
 }
 
 // Ping answers the leader's question whether the node is up.
 func (*Node) Ping(context.Context, []byte) (none struct{}, err error) { return none, nil }
 
 func (n *Node) plugin(id volume.PluginID) (*csiplugin.Client, error) {
-	if client, ok := n.csi[id]; ok {
+	client, ok := n.csi[id]
+	if ok {
 		return client, nil
 	}
 	return nil, fmt.Errorf("the node %s has no socket for the CSI plugin %s", n.config.ID, id)

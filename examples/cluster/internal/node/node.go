@@ -29,17 +29,37 @@ type Config struct {
 	VolumesDir string
 	// PluginDir holds host volume plugins. Without it there is only mkdir.
 	PluginDir string
+	// Static gives the path of each static volume, by name.
+	Static map[string]string
 	// CSI gives each CSI plugin's socket.
 	CSI map[volume.PluginID]string
 }
 
 // Validate reports what the store would refuse in the node's report.
 func (c Config) Validate() error {
-	report := fingerprint.Node{ID: c.ID, Pool: c.Pool, CSIControllers: map[volume.PluginID]fingerprint.CSIController{}}
+	for name, path := range c.Static {
+		if !filepath.IsAbs(path) {
+			return fmt.Errorf("the static volume %q needs an absolute path, and has %q", name, path)
+		}
+	}
+	report := fingerprint.Node{
+		ID:             c.ID,
+		Pool:           c.Pool,
+		HostVolumes:    c.staticVolumes(),
+		CSIControllers: map[volume.PluginID]fingerprint.CSIController{},
+	}
 	for plugin := range c.CSI {
 		report.CSIControllers[plugin] = fingerprint.CSIController{}
 	}
 	return report.Validate()
+}
+
+func (c Config) staticVolumes() map[string]fingerprint.HostVolume {
+	volumes := map[string]fingerprint.HostVolume{}
+	for name, path := range c.Static {
+		volumes[name] = fingerprint.HostVolume{Path: path}
+	}
+	return volumes
 }
 
 // Cluster is what a node knows of its servers.
@@ -72,6 +92,7 @@ func Open(ctx context.Context, config Config, cluster Cluster, log *slog.Logger)
 		StateDir:   filepath.Join(config.DataDir, "node"),
 		VolumesDir: cmp.Or(config.VolumesDir, filepath.Join(config.DataDir, "volumes")),
 		PluginDir:  config.PluginDir,
+		Static:     config.staticVolumes(),
 		Announce:   n.announce,
 	})
 	if err != nil {

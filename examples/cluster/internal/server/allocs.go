@@ -13,22 +13,30 @@ import (
 // selector picks allocs: those of a namespace, narrowed by each other field that is set.
 type selector struct {
 	namespace, job string
+	node           volume.NodeID
 	ids            []volume.AllocID
 	stopped        bool
 }
 
 func readSelector(r *request) (sel selector, err error) {
 	err = r.parameters(setters{
-		"namespace": text(&sel.namespace), "job": text(&sel.job), "stopped": boolean(&sel.stopped),
-		"id": func(id string) error { sel.ids = append(sel.ids, volume.AllocID(id)); return nil },
+		"namespace": text(&sel.namespace),
+		"job":       text(&sel.job),
+		"node":      text(&sel.node),
+		"stopped":   boolean(&sel.stopped),
+		"id": func(id string) error {
+			sel.ids = append(sel.ids, volume.AllocID(id))
+			return nil
+		},
 	})
 	return sel, err
 }
 
 func (sel selector) picks(view *statestore.View, alloc claims.Alloc) bool {
-	return (sel.namespace == api.AllNamespaces || alloc.Namespace == cmp.Or(sel.namespace, volume.DefaultNamespace)) &&
+	return selectsNamespace(sel.namespace, alloc.Namespace) &&
 		(sel.job == "" || alloc.Job == sel.job) &&
 		(sel.ids == nil || slices.Contains(sel.ids, alloc.ID)) &&
+		(sel.node == "" || view.ClaimsOfAlloc(alloc.ID)[0].Node == sel.node) &&
 		(!sel.stopped || !view.ClaimsOfAlloc(alloc.ID)[0].Phase.Live())
 }
 
@@ -74,26 +82,51 @@ func describeClaims(view *statestore.View, list []claims.Claim) []api.Claim {
 
 // stopAllocs says that allocs have been told to stop. They hold their volumes until they are released.
 func (s *server) stopAllocs(r *request) ([]volume.AllocID, error) {
-	return s.commitForEach(r, func(id volume.AllocID) statestore.Command { return statestore.Stop{Alloc: id} })
+	ids, err := readAllocs(r, s.fsm.store.View())
+	if err != nil {
+		return nil, err
+	}
+	return s.commitForEach(r, ids, func(id volume.AllocID) statestore.Command { return statestore.Stop{Alloc: id} })
 }
 
 // releaseAllocs says that allocs have exited. In an orchestrator that runs them, their node would.
 func (s *server) releaseAllocs(r *request) ([]volume.AllocID, error) {
-	return s.commitForEach(r, func(id volume.AllocID) statestore.Command { return statestore.Release{Alloc: id} })
+	ids, err := readAllocs(r, s.fsm.store.View())
+	if err != nil {
+		return nil, err
+	}
+	return s.commitForEach(r, ids, func(id volume.AllocID) statestore.Command { return statestore.Release{Alloc: id} })
 }
 
-func (s *server) commitForEach(r *request, command func(volume.AllocID) statestore.Command) ([]volume.AllocID, error) {
+// forgetAllocs gives up on unmounting and detaching allocs' volumes. It takes only allocs that have
+// been released, since forgetting one that runs would let a second writer in.
+func (s *server) forgetAllocs(r *request) ([]volume.AllocID, error) {
+	view := s.fsm.store.View()
+	ids, err := readAllocs(r, view)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		if view.ClaimsOfAlloc(id)[0].Phase != claims.Releasing {
+			const detail = "the alloc may still be running: release it once it has exited"
+			return nil, &volume.Refusal{Reason: volume.InUse, Holders: []volume.AllocID{id}, Detail: detail}
+		}
+	}
+	return s.commitForEach(r, ids, func(id volume.AllocID) statestore.Command { return statestore.Forget{Alloc: id} })
+}
+
+// readAllocs returns the allocs that a request is to change. It must select some, and every ID that it names.
+func readAllocs(r *request, view *statestore.View) ([]volume.AllocID, error) {
 	sel, err := readSelector(r)
 	if err != nil {
 		return nil, err
 	}
-	if sel.job == "" && sel.ids == nil {
-		return nil, invalid("job", "or an alloc's id is required")
+	if sel.job == "" && sel.node == "" && sel.ids == nil {
+		return nil, invalid("job", "or a node or an alloc's id is required")
 	}
 	var ids []volume.AllocID
-	var batch []statestore.Command
-	for _, alloc := range sel.allocs(s.fsm.store.View()) {
-		ids, batch = append(ids, alloc.ID), append(batch, command(alloc.ID))
+	for _, alloc := range sel.allocs(view) {
+		ids = append(ids, alloc.ID)
 	}
 	for _, id := range sel.ids {
 		if !slices.Contains(ids, id) {
@@ -101,16 +134,16 @@ func (s *server) commitForEach(r *request, command func(volume.AllocID) statesto
 		}
 	}
 	if ids == nil {
-		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: "the namespace has no such alloc of the job " + sel.job}
+		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: "the namespace has no alloc that the request selects"}
 	}
-	_, err = s.commit(r.Context(), batch...)
-	return ids, err
+	return ids, nil
 }
 
-func (s *server) unpinJob(r *request) (statestore.Result, error) {
-	var unpin statestore.UnpinJob
-	if err := r.parameters(setters{"namespace": text(&unpin.Namespace), "job": text(&unpin.Job)}); err != nil {
-		return statestore.Result{}, err
+func (s *server) commitForEach(r *request, ids []volume.AllocID, command func(volume.AllocID) statestore.Command) ([]volume.AllocID, error) {
+	batch := make([]statestore.Command, len(ids))
+	for i, id := range ids {
+		batch[i] = command(id)
 	}
-	return s.commit(r.Context(), unpin)
+	_, err := s.commit(r.Context(), batch...)
+	return ids, err
 }

@@ -12,13 +12,33 @@ import (
 // commit is [statestore.Store.Commit], with errors that tell a client whether it may try again.
 func (s *server) commit(ctx context.Context, commands ...statestore.Command) (statestore.Result, error) {
 	result, err := s.fsm.store.Commit(ctx, commands...)
-	switch {
+	switch { // an error that is both was not written, so that case comes first
 	case errors.Is(err, statestore.ErrNotWritten), wasSkipped(err):
-		return result, api.Errorf(api.NotDone, "%s could not commit: %v", s.ID, err)
+		return result, s.notDone(err)
 	case errors.Is(err, statestore.ErrInDoubt):
-		return result, api.Errorf(api.InDoubt, "the write may or may not take effect: %v", err)
+		return result, inDoubt(err)
 	}
 	return result, err
+}
+
+// writeOwn commits an entry of the orchestrator's own state, with errors like those of commit.
+func (s *server) writeOwn(ctx context.Context, entry []byte) error {
+	err := s.raftLog.write(ctx, entry)
+	switch {
+	case errors.Is(err, statestore.ErrNotWritten):
+		return s.notDone(err)
+	case err != nil:
+		return inDoubt(err)
+	}
+	return nil
+}
+
+func (s *server) notDone(cause error) error {
+	return api.Errorf(api.NotDone, "%s could not commit: %v", s.ID, cause)
+}
+
+func inDoubt(cause error) error {
+	return api.Errorf(api.InDoubt, "the write may or may not take effect: %v", cause)
 }
 
 // wasSkipped reports whether a batch was decided on a state that another leader had already changed.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 
 	"github.com/berth/berth/statestore"
@@ -13,15 +14,22 @@ type entryKind byte
 const (
 	// commandsEntry holds a batch of commands. Only earlier releases wrote these.
 	commandsEntry entryKind = iota + 1
-	// clusterIDEntry stands for all the state that is the orchestrator's own.
+	// clusterIDEntry holds the ID that the first leader chose.
 	clusterIDEntry
 	// changesEntry holds the store's entries of one append, each after its length. They share one
 	// entry of Raft's so that they share one write to disk, and are committed all or not at all.
 	changesEntry
+	// drainEntry holds a drainChange.
+	drainEntry
 )
 
 func encodeClusterID(id uint64) []byte {
 	return binary.BigEndian.AppendUint64([]byte{byte(clusterIDEntry)}, id)
+}
+
+func encodeDrain(change drainChange) ([]byte, error) {
+	body, err := json.Marshal(change)
+	return append([]byte{byte(drainEntry)}, body...), err
 }
 
 func encodeChanges(entries []statestore.Entry) ([]byte, error) {

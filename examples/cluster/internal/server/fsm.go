@@ -18,6 +18,7 @@ type fsm struct {
 	store *statestore.Store
 	// clusterID is chosen by the first leader. It keeps two clusters' CSI volumes apart.
 	clusterID atomic.Uint64
+	drains    drains
 }
 
 // Apply is the only way in which the state changes, on the leader as on its followers.
@@ -43,6 +44,8 @@ func (f *fsm) apply(entry *raft.Log) error {
 		return f.replayCommands(entry.Index, body)
 	case clusterIDEntry:
 		return f.setClusterID(body)
+	case drainEntry:
+		return f.drains.apply(body)
 	}
 	return fmt.Errorf("its kind, %d, is not known", kind)
 }
@@ -87,39 +90,61 @@ func (f *fsm) setClusterID(body []byte) error {
 	return nil
 }
 
-// Snapshot costs a pointer load: a view never changes, so it can be saved while Apply goes on.
+// Snapshot copies little: a view never changes, so it can be saved while Apply goes on.
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
-	return snapshot{header{snapshotVersion, f.clusterID.Load()}, f.store.View()}, nil
+	own := header{Version: snapshotVersion, ClusterID: f.clusterID.Load()}
+	return snapshot{own: own, drained: f.drains.sorted(), view: f.store.View()}, nil
 }
 
 func (f *fsm) Restore(r io.ReadCloser) error {
 	var own header
-	if err := binary.Read(r, binary.BigEndian, &own); err != nil {
+	err := binary.Read(r, binary.BigEndian, &own)
+	if err != nil {
 		return err
 	}
-	if own.Version != snapshotVersion {
-		return fmt.Errorf("the snapshot has version %d, and this release reads %d", own.Version, snapshotVersion)
+	var drained []volume.NodeID
+	switch own.Version {
+	case versionWithoutDrains:
+	case snapshotVersion:
+		drained, err = loadDrains(r)
+	default:
+		err = fmt.Errorf("the snapshot has version %d, and this release reads up to %d", own.Version, snapshotVersion)
 	}
-	if err := f.store.Follower().Install(r); err != nil {
+	if err != nil {
+		return err
+	}
+	err = f.store.Follower().Install(r)
+	if err != nil {
 		return err
 	}
 	f.clusterID.Store(own.ClusterID)
+	f.drains.replace(drained)
 	return nil
 }
 
-const snapshotVersion = 1
+const (
+	versionWithoutDrains = 1
+	snapshotVersion      = 2
+)
 
-// header is the orchestrator's part of a snapshot. The store's part delimits itself, so more could follow it.
+// header begins a snapshot.
 type header struct{ Version, ClusterID uint64 }
 
+// snapshot is written in the order of its fields. The store's part delimits itself, so more could follow it.
 type snapshot struct {
-	own  header
-	view *statestore.View
+	own     header
+	drained []volume.NodeID
+	view    *statestore.View
 }
 
 // Persist leaves the sink to Raft, which closes it, or cancels it after an error.
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	if err := binary.Write(sink, binary.BigEndian, s.own); err != nil {
+	err := binary.Write(sink, binary.BigEndian, s.own)
+	if err != nil {
+		return err
+	}
+	err = saveDrains(sink, s.drained)
+	if err != nil {
 		return err
 	}
 	return s.view.Save(sink)

@@ -71,6 +71,9 @@ func TestASnapshotHoldsBothStatesAsTheyWere(t *testing.T) {
 		r.Apply(&raft.Log{Data: encodeClusterID(id)})
 	}
 	r.mustCommit(t, putNode("n"))
+	drain, err := encodeDrain(drainChange{Node: "n", Drained: true})
+	must.NoError(t, err)
+	r.Apply(&raft.Log{Data: drain})
 	taken, err := r.Snapshot()
 	must.NoError(t, err)
 	r.mustCommit(t, statestore.RemoveNode{Node: "n"})
@@ -84,6 +87,7 @@ func TestASnapshotHoldsBothStatesAsTheyWere(t *testing.T) {
 		must.Zero(t, restored.clusterID.Load()+restored.store.View().Index())
 	}
 	must.NoError(t, restored.Restore(io.NopCloser(bytes.NewReader(data))))
+	must.Eq(t, []volume.NodeID{"n"}, restored.drains.sorted())
 	must.EqOp(t, 7, restored.clusterID.Load())
 	must.EqOp(t, 1, restored.store.View().Index())
 	must.True(t, restored.store.View().Node("n").Known)
@@ -123,6 +127,7 @@ func TestAnUnreadableEntryStopsTheServer(t *testing.T) {
 		{99},
 		{byte(commandsEntry), 1, 2},
 		{byte(clusterIDEntry), 1, 2},
+		{byte(drainEntry), 1, 2},
 		{byte(changesEntry), 0x80},
 		{byte(changesEntry), 3, 1, 2},
 		{byte(changesEntry), 2, 1, 2},

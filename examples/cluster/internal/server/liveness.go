@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/berth/berth/examples/cluster/internal/api"
-	"github.com/berth/berth/fingerprint"
-	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -15,23 +13,29 @@ const (
 	downAfter = 10 * time.Second
 )
 
+// health is what the leader has heard of a node.
+type health uint8
+
+const (
+	unsure    health = iota // it has not just answered, but has not been silent for long
+	answering               // it has just answered
+	silent                  // it has not answered for downAfter
+)
+
 // watchNode marks a node down while it does not answer, so that nothing new is sent there. That ends
 // no claim, for a silent node may still be writing. Only a fence does, and only an operator fences.
 func (s *server) watchNode(ctx context.Context, id volume.NodeID) {
-	for heard := time.Now(); pause(ctx, pingEvery); {
-		known := s.fsm.store.View().Node(id)
-		status := known.Status
+	heard := time.Now()
+	for pause(ctx, pingEvery) {
+		seen := unsure
 		if s.ping(ctx, id) == nil {
-			heard, status = time.Now(), fingerprint.Ready
+			heard = time.Now()
+			seen = answering
 		} else if time.Since(heard) > downAfter {
-			status = fingerprint.Down
+			seen = silent
 		}
-		if !known.Known || status == known.Status || ctx.Err() != nil {
-			continue
-		}
-		// After an error the status still differs, and the next round tries again.
-		if _, err := s.commit(ctx, statestore.SetNodeStatus{Node: id, Status: status}); err == nil {
-			s.Log.Info("node status", "node", id, "status", status)
+		if ctx.Err() == nil {
+			_ = s.settleStatus(ctx, id, seen) // after an error the status still differs, and the next round tries again
 		}
 	}
 }

@@ -1,41 +1,150 @@
 package server
 
 import (
-	"slices"
+	"cmp"
+	"context"
 
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
-func (s *server) listNodes(r *request) ([]statestore.NodeInfo, error) {
-	return slices.AppendSeq([]statestore.NodeInfo{}, s.fsm.store.View().Nodes()), r.parameters(nil)
+func (s *server) listNodes(r *request) ([]api.Node, error) {
+	nodes := []api.Node{}
+	for info := range s.fsm.store.View().Nodes() {
+		nodes = append(nodes, api.Node{NodeInfo: info, Drained: s.fsm.drains.contains(info.ID)})
+	}
+	return nodes, r.parameters(nil)
+}
+
+// readPeer reads the node in a request's path, and its parameters. It catches a misspelt ID, which
+// the store would fence as a node that it has yet to meet.
+func (s *server) readPeer(r *request, known setters) (volume.NodeID, error) {
+	id := volume.NodeID(r.PathValue("id"))
+	err := r.parameters(known)
+	if err != nil {
+		return "", err
+	}
+	if s.peer(id) < 0 {
+		return "", &volume.Refusal{Reason: volume.NodeUnknown, Node: id}
+	}
+	return id, nil
 }
 
 // fenceNode takes the epoch from its caller, so that a request that was delayed cannot hit a node
 // that has since been unfenced.
 func (s *server) fenceNode(r *request) (statestore.Result, error) {
-	fence := statestore.FenceNode{Node: volume.NodeID(r.PathValue("id"))}
-	if err := r.parameters(setters{"epoch": number(&fence.Epoch)}); err != nil {
+	var epoch *uint64
+	id, err := s.readPeer(r, setters{"epoch": optionalNumber(&epoch)})
+	if err != nil {
 		return statestore.Result{}, err
 	}
-	if !r.URL.Query().Has("epoch") {
+	if epoch == nil {
 		return statestore.Result{}, invalid("epoch", "is required: GET /v1/nodes gives it")
 	}
-	return s.commitOnPeer(r, fence.Node, fence)
+	return s.commit(r.Context(), statestore.FenceNode{Node: id, Epoch: *epoch})
 }
 
+// unfenceNode lifts the fence of the caller's epoch, or else of the one that it reads itself.
 func (s *server) unfenceNode(r *request) (statestore.Result, error) {
-	if err := r.parameters(nil); err != nil {
+	var epoch *uint64
+	id, err := s.readPeer(r, setters{"epoch": optionalNumber(&epoch)})
+	if err != nil {
 		return statestore.Result{}, err
 	}
-	id := volume.NodeID(r.PathValue("id"))
-	return s.commitOnPeer(r, id, statestore.UnfenceNode{Node: id})
+	present := s.fsm.store.View().Node(id).Epoch
+	return s.commit(r.Context(), statestore.UnfenceNode{Node: id, Epoch: cmp.Or(epoch, &present)})
 }
 
-// commitOnPeer catches a misspelt ID, which the store would fence as a node that it has yet to meet.
-func (s *server) commitOnPeer(r *request, id volume.NodeID, command statestore.Command) (statestore.Result, error) {
-	if s.peer(id) < 0 {
-		return statestore.Result{}, &volume.Refusal{Reason: volume.NodeUnknown, Node: id}
+func (s *server) drainNode(r *request) (struct{}, error) {
+	return struct{}{}, s.setDrained(r, true)
+}
+
+func (s *server) undrainNode(r *request) (struct{}, error) {
+	return struct{}{}, s.setDrained(r, false)
+}
+
+// setDrained records the operator's wish, and then gives the node the status that follows from it.
+func (s *server) setDrained(r *request, drained bool) error {
+	id, err := s.readPeer(r, nil)
+	if err != nil {
+		return err
 	}
-	return s.commit(r.Context(), command)
+	entry, err := encodeDrain(drainChange{Node: id, Drained: drained})
+	if err != nil {
+		return err
+	}
+	err = s.writeOwn(r.Context(), entry)
+	if err != nil {
+		return err
+	}
+	err = s.settleStatus(r.Context(), id, unsure)
+	if err != nil {
+		return api.Errorf(api.InDoubt, "the request is recorded, and the node's status has yet to follow: %v", err)
+	}
+	return nil
+}
+
+// removeNode drops the report and status of a node. One that is running adds itself again, which is
+// the way out for a node whose reports are taken to be from before a reboot.
+func (s *server) removeNode(r *request) (statestore.Result, error) {
+	id, err := s.readPeer(r, nil)
+	if err != nil {
+		return statestore.Result{}, err
+	}
+	return s.commit(r.Context(), statestore.RemoveNode{Node: id})
+}
+
+// refreshNode has a node look at its host volumes and plugins now, and not in its next round.
+func (s *server) refreshNode(r *request) (struct{}, error) {
+	id, err := s.readPeer(r, nil)
+	if err != nil {
+		return struct{}{}, err
+	}
+	return callNode[struct{}](r.Context(), s, id, "/node/refresh", nil)
+}
+
+// putNode takes a node's report. The store adds a node as ready, so one that is drained gets its
+// status in the same batch.
+func (s *server) putNode(r *request) (statestore.Result, error) {
+	var report fingerprint.Node
+	err := r.decode(&report)
+	if err != nil {
+		return statestore.Result{}, err
+	}
+	batch := []statestore.Command{statestore.PutNode{Node: report}}
+	if s.fsm.drains.contains(report.ID) && !s.fsm.store.View().Node(report.ID).Known {
+		batch = append(batch, statestore.SetNodeStatus{Node: report.ID, Status: fingerprint.Draining})
+	}
+	return s.commit(r.Context(), batch...)
+}
+
+// settleStatus gives a known node the status that its health and its drain call for.
+func (s *server) settleStatus(ctx context.Context, id volume.NodeID, seen health) error {
+	unlock, err := s.statuses.Lock(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	node := s.fsm.store.View().Node(id)
+	status := statusOf(node.Status, seen, s.fsm.drains.contains(id))
+	if !node.Known || status == node.Status {
+		return nil
+	}
+	_, err = s.commit(ctx, statestore.SetNodeStatus{Node: id, Status: status})
+	if err == nil {
+		s.Log.Info("node status", "node", id, "status", status)
+	}
+	return err
+}
+
+func statusOf(present fingerprint.Status, seen health, drained bool) fingerprint.Status {
+	switch {
+	case seen == silent, seen == unsure && present == fingerprint.Down:
+		return fingerprint.Down
+	case drained:
+		return fingerprint.Draining
+	}
+	return fingerprint.Ready
 }

@@ -29,10 +29,12 @@ func invalid(field, problem string) error {
 func (r *request) decode(into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(r.body))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(into); err != nil {
+	err := decoder.Decode(into)
+	if err != nil {
 		return invalid("body", "is not the JSON expected: "+err.Error())
 	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+	_, err = decoder.Token()
+	if !errors.Is(err, io.EOF) {
 		return invalid("body", "goes on after its JSON")
 	}
 	return nil
@@ -51,19 +53,23 @@ func (r *request) parameters(known setters) error {
 	delete(query, forwarded)
 	var bad volume.FieldErrors
 	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if set, ok := known[name]; !ok {
+		set, ok := known[name]
+		if !ok {
 			bad.Add(name, "is not a parameter of this call")
-		} else {
-			for _, value := range query[name] {
-				bad.Nest(name, set(value))
-			}
+			continue
+		}
+		for _, value := range query[name] {
+			bad.Nest(name, set(value))
 		}
 	}
 	return bad.Err()
 }
 
 func text[T ~string](into *T) func(string) error {
-	return func(value string) error { *into = T(value); return nil }
+	return func(value string) error {
+		*into = T(value)
+		return nil
+	}
 }
 
 func word(into encoding.TextUnmarshaler) func(string) error {
@@ -72,7 +78,8 @@ func word(into encoding.TextUnmarshaler) func(string) error {
 
 func boolean(into *bool) func(string) error {
 	return func(value string) (err error) {
-		if *into, err = strconv.ParseBool(value); err != nil {
+		*into, err = strconv.ParseBool(value)
+		if err != nil {
 			return errors.New("must be true or false")
 		}
 		return nil
@@ -81,9 +88,18 @@ func boolean(into *bool) func(string) error {
 
 func number(into *uint64) func(string) error {
 	return func(value string) (err error) {
-		if *into, err = strconv.ParseUint(value, 10, 64); err != nil {
+		*into, err = strconv.ParseUint(value, 10, 64)
+		if err != nil {
 			return errors.New("must be a whole number")
 		}
 		return nil
+	}
+}
+
+// optionalNumber leaves the pointer nil if the parameter is not given.
+func optionalNumber(into **uint64) func(string) error {
+	return func(value string) error {
+		*into = new(uint64)
+		return number(*into)(value)
 	}
 }

@@ -30,22 +30,25 @@ import (
 
 type server struct {
 	Config
-	token   trust.Token
-	fsm     fsm
-	entries *raftboltdb.BoltStore
-	raft    *raft.Raft
-	raftLog raftLog
-	clients map[volume.NodeID]*api.Client // for each peer, this one included
-	node    atomic.Pointer[node.Node]     // nil until it has restored its volumes
-	groups  keylock.Locks[claims.Replica] // by a group's replica 0
+	token    trust.Token
+	fsm      fsm
+	entries  *raftboltdb.BoltStore
+	raft     *raft.Raft
+	raftLog  raftLog
+	clients  map[volume.NodeID]*api.Client // for each peer, this one included
+	node     atomic.Pointer[node.Node]     // nil until it has restored its volumes
+	groups   keylock.Locks[claims.Replica] // by a group's replica 0
+	statuses keylock.Locks[volume.NodeID]  // held from reading a node's status until it is set
 }
 
 // Run runs a server and its node until the context ends.
 func Run(ctx context.Context, config Config) (err error) {
-	if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
+	config.DataDir, err = filepath.Abs(config.DataDir)
+	if err != nil {
 		return err
 	}
-	if err := config.validate(); err != nil {
+	err = config.validate()
+	if err != nil {
 		return err
 	}
 	config.Peers = slices.Clone(config.Peers)
@@ -53,20 +56,28 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := trust.MakeDir(s.DataDir); err != nil {
+	err = trust.MakeDir(s.DataDir)
+	if err != nil {
 		return err
 	}
-	if s.entries, err = openLog(s.DataDir); err != nil {
+	s.entries, err = openLog(s.DataDir)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.entries.Close()) }()
-	if s.token, err = s.loadToken(); err != nil {
+	s.token, err = s.loadToken()
+	if err != nil {
 		return err
 	}
-	if err := s.checkMembers(); err != nil {
+	err = s.checkMembers()
+	if err != nil {
 		return err
 	}
+	return s.listenAndServe(ctx)
+}
 
+// listenAndServe opens both ports, starts Raft, and serves until the context ends.
+func (s *server) listenAndServe(ctx context.Context) error {
 	plain, err := net.Listen("tcp", s.HTTP)
 	if err != nil {
 		return fmt.Errorf("-http: %w", err)
@@ -77,14 +88,16 @@ func Run(ctx context.Context, config Config) (err error) {
 		return fmt.Errorf("the peer port: %w", err)
 	}
 	defer func() { _ = secure.Close() }()
-	if err := s.introduce(secure.Addr()); err != nil {
+	err = s.introduce(secure.Addr())
+	if err != nil {
 		return err
 	}
 	port, err := newPeerPort(secure, s.token)
 	if err != nil {
 		return err
 	}
-	if s.raft, err = s.startRaft(port.raft); err != nil {
+	s.raft, err = s.startRaft(port.raft)
+	if err != nil {
 		return err
 	}
 	s.raftLog.connect(s.raft, newQuorum(s.ID, s.clients))
@@ -106,12 +119,14 @@ func newServer(config Config) (*server, error) {
 // introduce makes a client for each peer, and leaves this server's address for the command line.
 func (s *server) introduce(bound net.Addr) (err error) {
 	self := &s.Peers[s.peer(s.ID)]
-	if _, port, _ := net.SplitHostPort(self.Address); port == "0" {
+	_, port, _ := net.SplitHostPort(self.Address)
+	if port == "0" {
 		self.Address = bound.String()
 	}
 	s.clients = map[volume.NodeID]*api.Client{}
 	for _, peer := range s.Peers {
-		if s.clients[peer.ID], err = api.NewClient("https://"+peer.Address, s.token); err != nil {
+		s.clients[peer.ID], err = api.NewClient("https://"+peer.Address, s.token)
+		if err != nil {
 			return err
 		}
 	}
@@ -125,14 +140,20 @@ func (s *server) serve(ctx context.Context, plain, secure net.Listener) error {
 	parts := []func() error{
 		func() error { return s.serveHTTP(ctx, plain, s.publicRoutes()) },
 		func() error { return s.serveHTTP(ctx, secure, s.peerRoutes()) },
-		func() error { s.followLeadership(ctx); return nil },
+		func() error {
+			s.followLeadership(ctx)
+			return nil
+		},
 		func() error { return s.runNode(ctx) },
 	}
 	s.Log.Info("listening", "id", s.ID, "http", "http://"+plain.Addr().String(), "peer", secure.Addr().String(), "data", s.DataDir)
 	errs := make([]error, len(parts))
 	var running sync.WaitGroup
 	for i, part := range parts {
-		running.Go(func() { errs[i] = part(); stop() })
+		running.Go(func() {
+			defer stop()
+			errs[i] = part()
+		})
 	}
 	running.Wait()
 	return errors.Join(errs...)
@@ -148,7 +169,8 @@ func (s *server) serveHTTP(ctx context.Context, listener net.Listener, routes ht
 		ErrorLog:       slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
 	}
 	context.AfterFunc(ctx, func() { _ = web.Close() })
-	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	err := web.Serve(listener)
+	if !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

@@ -19,7 +19,8 @@ import (
 func (s *server) dispatch(ctx context.Context, step claims.Step) (claims.Outcome, error) {
 	id := step.Node
 	if step.OnController() {
-		if id = s.controller(step.Volume.Spec.Plugin); id == "" {
+		id = s.controller(step.Volume.Spec.Plugin)
+		if id == "" {
 			return claims.Outcome{}, fmt.Errorf("no node has a healthy controller of the plugin %s", step.Volume.Spec.Plugin)
 		}
 	}
@@ -52,7 +53,8 @@ func callNode[Reply any](ctx context.Context, s *server, id volume.NodeID, path 
 // dueStep is the leader's answer to that question. JSON would redact the step's secrets.
 func (s *server) dueStep(r *request) ([]byte, error) {
 	var token claims.Token
-	if err := r.decode(&token); err != nil {
+	err := r.decode(&token)
+	if err != nil {
 		return nil, err
 	}
 	step, due := s.fsm.store.View().Step(token)
@@ -60,15 +62,6 @@ func (s *server) dueStep(r *request) ([]byte, error) {
 		return nil, &volume.Refusal{Reason: volume.Stale, Detail: "the step is no longer due"}
 	}
 	return statestore.EncodeStep(step), nil
-}
-
-// putNode takes a node's report.
-func (s *server) putNode(r *request) (statestore.Result, error) {
-	var report fingerprint.Node
-	if err := r.decode(&report); err != nil {
-		return statestore.Result{}, err
-	}
-	return s.commit(r.Context(), statestore.PutNode{Node: report})
 }
 
 // onNode makes a handler of a call to this server's own node.

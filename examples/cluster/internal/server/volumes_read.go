@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/berth/berth/claims"
 	"github.com/berth/berth/examples/cluster/internal/api"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
@@ -17,7 +18,8 @@ func filterParameters(filter *statestore.Filter) setters {
 		"type": word(&filter.Kind), "state": word(&filter.State), "prefix": text(&filter.Prefix),
 		"node": text(&filter.Node), "pool": text(&filter.Pool), "plugin": text(&filter.Plugin),
 		"namespace": func(name string) error {
-			filter.Namespace, filter.AllNamespaces = name, name == api.AllNamespaces
+			filter.Namespace = name
+			filter.AllNamespaces = name == api.AllNamespaces
 			return nil
 		},
 	}
@@ -29,8 +31,12 @@ func (s *server) listVolumes(r *request) (api.Page, error) {
 	var limit uint64
 	known := filterParameters(&filter)
 	known["limit"] = number(&limit)
-	known["after"] = func(cursor string) (err error) { after, err = keyOfCursor(cursor); return err }
-	if err := r.parameters(known); err != nil {
+	known["after"] = func(cursor string) (err error) {
+		after, err = keyOfCursor(cursor)
+		return err
+	}
+	err := r.parameters(known)
+	if err != nil {
 		return api.Page{}, err
 	}
 	page := s.fsm.store.View().List(filter, after, int(min(limit, maxPage)))
@@ -60,7 +66,8 @@ func keyOfCursor(cursor string) (volume.Key, error) {
 
 func (s *server) searchVolumes(r *request) (api.Volume, error) {
 	var filter statestore.Filter
-	if err := r.parameters(filterParameters(&filter)); err != nil {
+	err := r.parameters(filterParameters(&filter))
+	if err != nil {
 		return api.Volume{}, err
 	}
 	view := s.fsm.store.View()
@@ -73,7 +80,8 @@ func (s *server) searchVolumes(r *request) (api.Volume, error) {
 
 func (s *server) getVolume(r *request) (api.Volume, error) {
 	key := volume.Key{ID: r.PathValue("id")}
-	if err := r.parameters(setters{"namespace": text(&key.Namespace)}); err != nil {
+	err := r.parameters(setters{"namespace": text(&key.Namespace)})
+	if err != nil {
 		return api.Volume{}, err
 	}
 	view := s.fsm.store.View()
@@ -89,7 +97,11 @@ func describeVolume(view *statestore.View, info statestore.VolumeInfo) api.Volum
 	info.Spec = info.Spec.WithoutSecrets()
 	reply := api.Volume{VolumeInfo: info, Claims: describeClaims(view, view.ClaimsOnVolume(key)), Steps: []api.Step{}}
 	for step := range view.StepsOnVolume(key) {
-		reply.Steps = append(reply.Steps, api.Step{Kind: step.Token.Kind, Node: step.Node, Failure: step.Failure})
+		reply.Steps = append(reply.Steps, describeStep(step))
 	}
 	return reply
+}
+
+func describeStep(step claims.Step) api.Step {
+	return api.Step{Kind: step.Token.Kind, Node: step.Node, Failure: step.Failure}
 }

@@ -1,0 +1,80 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/berth/berth/placement"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+)
+
+// confirmingPolicy is the cluster's policy for one submission, followed by the CSI plugin's word on
+// it. A policy sees the spec as it would be stored, so the plugin gets the secrets that an update keeps.
+type confirmingPolicy struct {
+	server *server
+	// asked is what the caller asked for, which may turn out to be an update.
+	asked placement.Action
+	// refusal is the plugin's, kept here so that it is not reported as the policy's.
+	refusal error
+}
+
+func (p *confirmingPolicy) review(ctx context.Context, review placement.Review) ([]placement.Finding, error) {
+	findings, err := policy(ctx, review)
+	if err != nil || !p.needsConfirming(review) {
+		return findings, err
+	}
+	err = p.server.askController(ctx, asRegistered(review))
+	if errors.Is(err, volume.Unsupported) {
+		const message = "no controller of the plugin could confirm that the volume exists and has these capabilities"
+		return append(findings, placement.Finding{Level: placement.Advisory, Message: message}), nil
+	}
+	p.refusal = err
+	return findings, err
+}
+
+// needsConfirming picks registrations, and updates that add a capability to storage that exists.
+func (p *confirmingPolicy) needsConfirming(review placement.Review) bool {
+	if review.Spec.Kind != volume.CSI {
+		return false
+	}
+	before := review.Existing
+	if before == nil {
+		return review.Action == placement.Register
+	}
+	isNew := func(c volume.Capability) bool { return !slices.Contains(before.Spec.Capabilities, c) }
+	addsCapability := slices.ContainsFunc(review.Spec.Capabilities, isNew)
+	return before.Status.ExternalID != "" && (addsCapability || p.asked == placement.Register)
+}
+
+// asRegistered returns the spec that would register the volume under review.
+func asRegistered(review placement.Review) volume.Spec {
+	spec := review.Spec
+	spec.SnapshotID = ""
+	spec.CloneID = ""
+	if review.Existing == nil {
+		return spec
+	}
+	status := review.Existing.Status
+	spec.ExternalID = cmp.Or(spec.ExternalID, status.ExternalID)
+	if status.Origin == volume.Created {
+		spec.Context = status.Context
+	}
+	return spec
+}
+
+// askController has a CSI plugin confirm a volume. It is [volume.Unsupported] if none can say.
+func (s *server) askController(ctx context.Context, spec volume.Spec) error {
+	id := s.controller(spec.Plugin)
+	if id == "" {
+		return volume.Unsupported
+	}
+	body, err := statestore.EncodeCommands(statestore.RegisterVolume{Spec: spec})
+	if err != nil {
+		return err
+	}
+	_, err = callNode[struct{}](ctx, s, id, "/node/validate", body)
+	return err
+}

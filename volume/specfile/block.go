@@ -1,7 +1,6 @@
 package specfile
 
 import (
-	"cmp"
 	"encoding"
 	"fmt"
 	"slices"
@@ -36,7 +35,7 @@ func (b *block) take(key, target string) ([]field, place) {
 			found = append(found, f)
 		}
 	}
-	at := b.at.child(key, b.at.line)
+	at := b.at.namedChild(key, b.at.line)
 	if len(found) > 0 {
 		at.line = found[0].line
 	}
@@ -49,10 +48,18 @@ func (b *block) take(key, target string) ([]field, place) {
 // refuseRest reports the keys that were not asked for.
 func (b *block) refuseRest() {
 	for _, f := range b.fields {
-		if !slices.Contains(b.known, f.key) && !b.full() {
-			problem := cmp.Or(check.If(f.stray, "has a stray value or an unknown key"), "is not a known key")
-			b.add(b.at.of(f), problem+": use "+strings.Join(b.known, ", "))
+		if slices.Contains(b.known, f.key) || b.full() {
+			continue
 		}
+		at := b.at.of(f)
+		if !f.stray && misspells(f.key, b.known) {
+			at = b.at.namedChild(f.key, f.line)
+		}
+		problem := "is not a known key"
+		if at.key == b.at.key {
+			problem = "has a stray value or an unknown key"
+		}
+		b.add(at, problem+": use "+strings.Join(b.known, ", "))
 	}
 }
 

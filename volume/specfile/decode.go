@@ -8,8 +8,8 @@ import (
 )
 
 // decode reads the keys of both kinds, and leaves it to validation to refuse those of the other.
-func decode(root value, found *problems) volume.Spec {
-	b := &block{decoder: &decoder{found, map[string]place{}}, at: place{line: root.line}, fields: root.fields}
+func decode(root value, file place, found *problems) volume.Spec {
+	b := &block{decoder: &decoder{found, map[string]place{}}, at: file.on(root.line), fields: root.fields}
 	var spec volume.Spec
 	b.enum("type", "Kind", &spec.Kind)
 	spec.ID = b.text("id", "ID")

@@ -44,16 +44,37 @@ type place struct {
 	// secret stops the path from growing: after a slip of a quote, what reads as a key among secrets
 	// can be a value.
 	secret bool
+	// wary says that the file has a place for secrets, so that any word in it may be one that slipped.
+	// Only the format's own keys are then named.
+	wary bool
+	// withheld is where the key stands that the path leaves out, if it leaves one out.
+	withheld position
 }
+
+// position is where a key begins. Both numbers count from 1, and the column counts characters.
+type position struct{ line, column int }
 
 var plainKey = regexp.MustCompile(`^[\w-]{1,64}$`)
 
-// child returns the place of a key inside p.
-func (p place) child(key string, line int) place {
-	if p.line = line; p.secret {
-		return p
+// child returns the place of a key inside p, and names the key if that is safe.
+func (p place) child(key string, at position) place {
+	if p.secret || p.wary && !formatKeys.Contains(key) {
+		return p.unnamedChild(at)
 	}
-	p.secret = key == "secrets" || key == "mount_flags"
+	return p.namedChild(key, at.line)
+}
+
+func (p place) unnamedChild(at position) place {
+	p.line = at.line
+	p.secret = true
+	p.withheld = at
+	return p
+}
+
+func (p place) namedChild(key string, line int) place {
+	p.line = line
+	// A key that the format lacks may be a misspelling of one that holds secrets.
+	p.secret = key == "secrets" || key == "mount_flags" || !formatKeys.Contains(key)
 	if !plainKey.MatchString(key) {
 		key = fmt.Sprintf("%.64q", key)
 	}
@@ -66,8 +87,10 @@ func (p place) child(key string, line int) place {
 
 // of returns the place of a field inside p.
 func (p place) of(f field) place {
-	p.secret = p.secret || f.stray
-	return p.child(f.key, f.line)
+	if f.stray {
+		return p.unnamedChild(f.position)
+	}
+	return p.child(f.key, f.position)
 }
 
 // on returns the place of the same key on another line.
@@ -92,9 +115,13 @@ type problems struct {
 func (p *problems) full() bool { return len(p.errors) == maxProblems }
 
 func (p *problems) add(at place, text string) {
-	if !p.full() {
-		p.errors = append(p.errors, &Error{File: p.file, Line: at.line, Key: at.key, Problem: text})
+	if p.full() {
+		return
 	}
+	if at.withheld != (position{}) {
+		text += fmt.Sprintf(" (see line %d, column %d; what stands there may be a secret, and is not shown)", at.withheld.line, at.withheld.column)
+	}
+	p.errors = append(p.errors, &Error{File: p.file, Line: at.line, Key: at.key, Problem: text})
 }
 
 // err returns the problems in the file's order, or nil if there are none.

@@ -38,7 +38,7 @@ var badFiles = [][2]string{
 	{csi + "topology_request { required {\ntopology {} } }", "f:4: topology_request.required.topology: needs segments"},
 	{csi + "topology_request { preferred {\nsegments {} } }", "f:4: topology_request.preferred.segments: is not a known key"},
 	{csi + "topology_request {\nneeded {} }", "f:4: topology_request.needed: is not a known key"},
-	{csi + "mount_options {\nfs = 1 }", "f:4: mount_options.fs: is not a known key"},
+	{csi + "mount_options {\nfs = 1 }", "f:4: mount_options: has a stray value or an unknown key: use fs_type, mount_flags (see line 4, column 1;"},
 	{csi + "mount_options { mount_flags = [[]] }", "f:3: mount_options.mount_flags: must be a list of strings"},
 	{csi + "mount_options { mount_flags = []\nmount_flags = [] }", "f:4: mount_options.mount_flags: is already set on line 3"},
 	{csi + `mount_options { mount_flags = ["hunter2\x00"] }`, "f:3: mount_options.mount_flags: holds a NUL"},
@@ -73,10 +73,14 @@ var badFiles = [][2]string{
 	{csi + "secrets {\nhunter2== }", "f:4: secrets: has no value"},
 	{csi + `secrets "hunter2" {}`, "f:3: secrets: must be a string"},
 	{csi + `secrets "hunter2" { a = }`, "f:3: secrets: has no value"},
+	{csi + "secets {\nhunter2 = }", "f:4: secets: has no value"},
 	{csi + `secrets = "hunter2"`, "f:3: secrets: must be a block"},
 	{csi + "mount_options { mount_flags = [\"a\"\n\"hunter2\"] }", "f:4: mount_options.mount_flags: is not valid HCL"},
 	{csi + "secrets { a = 1 } \"hunter2\"\nparameters {}", "f:3: has a stray value or an unknown key: use type,"},
-	{csi + "secrets { a = 1 }\ncapability { mode = 1 }", "f:4: capability.mode: is not a known key"},
+	{csi + "secrets { a = 1 }\ncapability { mode = 1 }", "f:4: capability: has a stray value or an unknown key: use access_mode, attachment_mode (see line 4, column 14;"},
+	{csi + "secrets { a = 1 }\ncapacity_mni = 1", "f:4: capacity_mni: is not a known key"},
+	{csi + "mount_options {\nFSType = 1 }", "f:4: mount_options.FSType: is not a known key"},
+	{`{"secrets": {},` + "\n" + `"name": "é", "hunter2": 1}`, "f:2: has a stray value or an unknown key"},
 
 	{"{\n\"type\": \"host\",\n\"capability\": [{},\n{\"mode\": 1}]}", "f:4: capability.mode: is not a known key"},
 	{"/*\n*/ {\"type\": \"host\",\n\"name\": [1]}", "f:3: name: must be a string"},
@@ -137,6 +141,29 @@ func TestNoStrayValueShowsASecret(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestASecretInThePlaceOfAKeyIsGivenByPosition(t *testing.T) {
+	for _, text := range []string{
+		"mount_options {\n  hunter2 = 1 }",
+		"mount_options {\n  hunter2 = x }",
+		"mount_options {\n  hunter2\n}",
+		"mount_options {\n  \"password=hunter2\" {} }",
+		"mount_options {\n  hunter2 = [ }",
+		"secrets {}\n  hunter2 = 1",
+		"\n  hunter2 = 1\nsecrets {}",
+		"secrets {\n  hunter2 = [] }",
+		"{\"secrets\": {},\n  \"hunter2\": 1}",
+		"{\"secrets\": {}\n, \"hunter2\": x}",
+		"{\"Secrets\": {\n  \"hunter2\": x}}",
+		"{\"mount_options\": {\n  \"hunter2\": true}}",
+		"{\"secrets\": {}, \"parameters\": {\n  \"hunter2\": {}}}",
+	} {
+		_, err := specfile.Parse("f", []byte(text))
+		must.Error(t, err, must.Sprint(text))
+		test.StrNotContains(t, err.Error(), "hunter2")
+		test.StrContains(t, err.Error(), "line 2, column 3", test.Sprint(text))
 	}
 }
 

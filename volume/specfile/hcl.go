@@ -23,8 +23,8 @@ const (
 )
 
 // parseHCL never passes on the parser's message, which can quote the source.
-func parseHCL(text []byte) (value, *problem) {
-	whole, bad := screen(text, math.MaxInt)
+func parseHCL(text []byte, root place) (value, *problem) {
+	whole, bad := screen(text, root, math.MaxInt)
 	if bad != nil {
 		return value{}, bad
 	}
@@ -34,7 +34,7 @@ func parseHCL(text []byte) (value, *problem) {
 		if !errors.As(err, &where) {
 			where = &parser.PosError{}
 		}
-		before, _ := screen(text, where.Pos.Offset)
+		before, _ := screen(text, root, where.Pos.Offset)
 		return value{}, &problem{before.at, badHCL}
 	}
 	return fromHCL(file.Node, 1, whole.named), nil
@@ -99,8 +99,8 @@ func opensWithBrace(text []byte) bool {
 // screen finds what the parser must not be given: it recurses without limit, and silently drops a
 // key with no value at the end of a file or before a spare brace. If it finds nothing before an
 // offset, it returns the cursor there.
-func screen(text []byte, until int) (cursor, *problem) {
-	c := cursor{open: []bracket{{closer: token.EOF}}, named: map[int]bool{}}
+func screen(text []byte, root place, until int) (cursor, *problem) {
+	c := cursor{at: root, open: []bracket{{root, token.EOF}}, named: map[int]bool{}}
 	for tok, fault := range tokens(text) {
 		if c.key.Type == token.ILLEGAL {
 			c.at.line = max(tok.Pos.Line, 1)
@@ -196,8 +196,10 @@ func (c *cursor) pass(tok token.Token) {
 
 // name takes the item's first word for a key.
 func (c *cursor) name(inside bracket) {
-	c.at, c.named[c.key.Pos.Offset] = inside.child(literal(c.key), c.key.Pos.Line), true
+	c.at, c.named[c.key.Pos.Offset] = inside.child(literal(c.key), positionOf(c.key)), true
 }
+
+func positionOf(tok token.Token) position { return position{tok.Pos.Line, tok.Pos.Column} }
 
 // runsOn reports whether a number goes straight on into more text, as in 10GiB or 1.2.3.
 func runsOn(last, tok token.Token) bool {
@@ -233,7 +235,7 @@ func fromHCL(node ast.Node, line int, named map[int]bool) value {
 			// `a b { ... }` is short for `a { b { ... } }`.
 			inner := fromHCL(item.Val, item.Val.Pos().Line, named)
 			for _, key := range slices.Backward(item.Keys) {
-				f := field{key: literal(key.Token), line: key.Pos().Line, value: inner, stray: !named[key.Pos().Offset]}
+				f := field{key: literal(key.Token), position: positionOf(key.Token), value: inner, stray: !named[key.Pos().Offset]}
 				inner = value{shape: object, line: f.line, fields: []field{f}}
 			}
 			v.fields = append(v.fields, inner.fields[0])

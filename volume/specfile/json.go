@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 )
 
 // blankExtras overwrites comments and trailing commas with spaces, and keeps every line's number.
@@ -60,17 +61,17 @@ func commentLength(text []byte) int {
 // jsonReader builds the tree from encoding/json's tokens. HCL's own JSON parser will not do: it
 // flattens objects into each other and loses their lines.
 type jsonReader struct {
-	text    []byte
-	decoder *json.Decoder
-	offset  int64
-	line    int // at offset
+	text     []byte
+	decoder  *json.Decoder
+	offset   int64
+	position // of offset
 }
 
-func parseJSON(text []byte) (value, *problem) {
+func parseJSON(text []byte, file place) (value, *problem) {
 	blankExtras(text)
-	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
+	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), position: position{1, 1}}
 	r.decoder.UseNumber()
-	root, bad := r.value(place{}, 1)
+	root, bad := r.value(file, 1)
 	if bad != nil {
 		return value{}, bad
 	}
@@ -84,12 +85,27 @@ func parseJSON(text []byte) (value, *problem) {
 // rest returns the text from the next character that counts.
 func (r *jsonReader) rest() []byte { return bytes.TrimLeft(r.text[r.offset:], " \t\n") }
 
+// after returns the position that follows text which begins at p.
+func (p position) after(text []byte) position {
+	lastLine := text[bytes.LastIndexByte(text, '\n')+1:]
+	if len(lastLine) < len(text) {
+		p = position{p.line + bytes.Count(text, newline), 1}
+	}
+	p.column += utf8.RuneCount(lastLine)
+	return p
+}
+
+// nextKey returns the position of the key that is about to be read.
+func (r *jsonReader) nextKey() position {
+	from := bytes.TrimLeft(r.rest(), ", \t\n")
+	return r.after(r.text[r.offset : len(r.text)-len(from)])
+}
+
 // token never passes on the decoder's message, which can quote the source.
 func (r *jsonReader) token(at place) (json.Token, *problem) {
 	token, err := r.decoder.Token()
-	offset := r.decoder.InputOffset()
-	r.line += bytes.Count(r.text[r.offset:offset], newline)
-	r.offset = offset
+	r.position = r.after(r.text[r.offset:r.decoder.InputOffset()])
+	r.offset = r.decoder.InputOffset()
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, &problem{at.on(r.line), "is not valid JSON: the file ends too soon"}
@@ -146,13 +162,14 @@ func (r *jsonReader) object(at place, depth int) (value, *problem) {
 	v := value{shape: object, line: r.line}
 	last := at // a missing comma is laid to the key before it
 	for r.decoder.More() {
+		start := r.nextKey()
 		key, bad := r.token(last)
 		if bad != nil {
 			return value{}, bad
 		}
-		f := field{key: fmt.Sprint(key), line: r.line}
+		f := field{key: fmt.Sprint(key), position: start}
 		if bytes.HasPrefix(r.rest(), []byte(":")) { // or else it may be a stray value, and secret
-			last = at.child(f.key, f.line)
+			last = at.of(f)
 		}
 		if f.value, bad = r.value(last, depth+1); bad != nil {
 			return value{}, bad

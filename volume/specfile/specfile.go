@@ -28,12 +28,18 @@ const MaxSize = 1 << 20
 // The error holds an [*Error] for each of the first few problems.
 func Parse(name string, data []byte) (volume.Spec, error) {
 	found := problems{file: name}
-	root, problem := parseTree(data)
+	text, problem := plainText(data)
 	if problem != nil {
 		found.add(problem.place, problem.text)
 		return volume.Spec{}, found.err()
 	}
-	spec := decode(root, &found)
+	file := place{wary: placeForSecrets.Match(text)}
+	root, problem := parseTree(text, file)
+	if problem != nil {
+		found.add(problem.place, problem.text)
+		return volume.Spec{}, found.err()
+	}
+	spec := decode(root, file, &found)
 	if err := found.err(); err != nil {
 		return volume.Spec{}, err
 	}
@@ -57,19 +63,23 @@ func ReadFile(path string) (volume.Spec, error) {
 // lineEnds covers a lone CR too, after which HCL would take the rest of a file for part of a comment.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-func parseTree(data []byte) (value, *problem) {
+// plainText returns a copy of a file in UTF-8, with LF for its line ends.
+func plainText(data []byte) ([]byte, *problem) {
 	if len(data) > MaxSize {
-		return value{}, &problem{text: "the file is larger than 1 MiB"}
+		return nil, &problem{text: "the file is larger than 1 MiB"}
 	}
 	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
 	if err != nil {
-		return value{}, &problem{place{line: 1 + bytes.Count(text, newline)}, "the text is not UTF-8"}
+		return nil, &problem{place{line: 1 + bytes.Count(text, newline)}, "the text is not UTF-8"}
 	}
-	text = []byte(lineEnds.Replace(string(text)))
+	return []byte(lineEnds.Replace(string(text))), nil
+}
+
+func parseTree(text []byte, file place) (value, *problem) {
 	if opensWithBrace(text) {
-		return parseJSON(text)
+		return parseJSON(text, file)
 	}
-	return parseHCL(text)
+	return parseHCL(text, file)
 }
 
 var (

@@ -17,8 +17,8 @@ type value struct {
 }
 
 type field struct {
+	position
 	key   string
-	line  int
 	value value
 	// stray says that the key may be a value that slipped out of its place, so no error names it.
 	stray bool

@@ -1,6 +1,8 @@
 package volume_test
 
 import (
+	"bytes"
+	"encoding/gob"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -43,8 +45,35 @@ func TestJSONReadsSecretsButCannotEraseThem(t *testing.T) {
 	must.Eq(t, []string{"ro"}, spec.MountFlags.Reveal())
 	redacted, err := json.Marshal(spec)
 	must.NoError(t, err)
-	must.ErrorContains(t, json.Unmarshal(redacted, &spec), "redacted ones cannot be read back")
+	must.False(t, spec.Secrets.Redacted() || spec.MountFlags.Redacted())
+	must.NoError(t, json.Unmarshal(redacted, &spec))
+	must.True(t, spec.Secrets.Redacted() && spec.MountFlags.Redacted())
+	must.False(t, spec.Secrets.IsZero() || spec.MountFlags.IsZero())
+
+	merged := spec.Secrets.Reveal()
+	merged["other"] = "b"
+	must.True(t, volume.NewSecrets(merged).Redacted())
+
 	bare, err := json.Marshal(spec.WithoutSecrets())
 	must.NoError(t, err)
-	must.NoError(t, json.Unmarshal(bare, &spec))
+	must.StrNotContains(t, string(bare), "redacted")
+	must.EqError(t, json.Unmarshal([]byte(`{"Secrets": "hunter2"}`), &spec), "secrets must be an object of strings")
+}
+
+func TestGobCarriesEverythingButSecrets(t *testing.T) {
+	sent := volume.Request{Name: "data", Kind: volume.CSI, Template: &volume.Template{Plugin: "ebs"}}
+	var stream bytes.Buffer
+	must.NoError(t, gob.NewEncoder(&stream).Encode(sent))
+	var received volume.Request
+	must.NoError(t, gob.NewDecoder(&stream).Decode(&received))
+	must.Eq(t, sent, received)
+
+	for _, spec := range []volume.Spec{
+		{Secrets: volume.NewSecrets(map[string]string{"key": "hunter2"})},
+		{MountFlags: volume.NewMountFlags("hunter2")},
+	} {
+		must.ErrorContains(t, gob.NewEncoder(&stream).Encode(spec), "statestore.EncodeValue")
+		must.NoError(t, gob.NewEncoder(&stream).Encode(spec.WithoutSecrets()))
+	}
+	must.StrNotContains(t, stream.String(), "hunter2")
 }

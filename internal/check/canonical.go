@@ -43,3 +43,14 @@ func Message(message string) string {
 	message = Printable(message[:min(len(message), MaxMessage)])
 	return cmp.Or(strings.Clone(strings.TrimSpace(message)), "no message was given")
 }
+
+// Shorten cuts the middle out of text that is longer than limit bytes. It keeps the end, where a
+// message says what is wrong or what to do.
+func Shorten(text string, limit int) string {
+	const gap = " ... "
+	if len(text) <= limit {
+		return text
+	}
+	half := (limit - len(gap)) / 2
+	return strings.ToValidUTF8(text[:half]+gap+text[len(text)-half:], "")
+}

@@ -29,6 +29,14 @@ const (
 // FSTypeOfBlockDevice is a problem that the first edition of the rules did not find.
 const FSTypeOfBlockDevice = "cannot be set on a volume that offers only block devices"
 
+// The limits on the work of constraints, in the steps of volume.Budget.
+const (
+	MaxCompileSteps = 4_000_000  // for one command
+	MaxNodeSteps    = 500_000    // for one command, on one node
+	OrdinarySteps   = 10_000     // what a command may spend without drawing on its batch
+	MaxBatchSteps   = 40_000_000 // what the commands of a batch may spend beyond that
+)
+
 // ID checks a required identifier.
 func ID[S ~string](id S) string {
 	if id == "" {
@@ -97,6 +105,15 @@ func Count(n, limit int) string {
 
 // Map checks a map of free text. Of several problems it gives the least, whatever the map's order.
 func Map(m map[string]string) string {
+	return textMap(m, func(key string) string { return fmt.Sprintf("the value of %q", key) })
+}
+
+// SecretMap is Map for secrets. It names no key.
+func SecretMap(m map[string]string) string {
+	return textMap(m, func(string) string { return "a value" })
+}
+
+func textMap(m map[string]string, describeValue func(key string) string) string {
 	if len(m) > MaxEntries {
 		return Count(len(m), MaxEntries)
 	}
@@ -106,7 +123,7 @@ func Map(m map[string]string) string {
 		if p := ID(key); p != "" {
 			problem = "a key " + p
 		} else if p := Text(value); p != "" {
-			problem = fmt.Sprintf("the value of %q %s", key, p)
+			problem = describeValue(key) + " " + p
 		}
 		if problem != "" && (least == "" || problem < least) {
 			least = problem

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -54,6 +56,37 @@ func TestALongListOfBadFieldsIsCutShort(t *testing.T) {
 	spec := fixture.CSI("db", make([]volume.AccessMode, 25)...)
 	must.SliceLen(t, 25, fixture.BadFields(t, spec.Validate()))
 	must.StrHasSuffix(t, "; and 5 more", spec.Validate().Error())
+}
+
+func TestBadFieldsPastTheLimitAreOnlyCounted(t *testing.T) {
+	inner := fixture.CSI("db", make([]volume.AccessMode, 4000)...).Validate()
+	var bad volume.FieldErrors
+	bad.Nest("First", inner)
+	bad.Nest("Second", inner)
+	must.SliceLen(t, 257, bad)
+	must.EqOp(t, volume.FieldError{Problem: "and 7744 more"}, bad[256])
+	must.StrHasSuffix(t, "; and 7980 more", bad.Err().Error())
+}
+
+func TestAHugeRefusalIsCutInTextAndInJSON(t *testing.T) {
+	huge := strings.Repeat("é", 50_000)
+	refusal := &volume.Refusal{
+		Reason: volume.Invalid, Request: huge, Node: volume.NodeID(huge), Volume: volume.Ref{Name: huge},
+		Detail:  huge + "the way out",
+		Holders: slices.Repeat([]volume.AllocID{volume.AllocID(huge)}, 100),
+		Fields:  slices.Repeat(volume.FieldErrors{{Path: huge, Problem: huge}}, 100),
+	}
+	data, err := json.Marshal(refusal)
+	must.NoError(t, err)
+	must.Less(t, 64<<10, len(data))
+	must.Less(t, 64<<10, len(refusal.Error()))
+
+	var received volume.Refusal
+	must.NoError(t, json.Unmarshal(data, &received))
+	must.StrHasSuffix(t, "éthe way out", received.Detail)
+	must.EqOp(t, "and 68 more", received.Fields[32].Problem)
+	must.EqOp(t, refusal.Error(), received.Error())
+	must.EqOp(t, volume.AllocID(huge), refusal.Holders[0])
 }
 
 func TestARefusalCannotDriveATerminal(t *testing.T) {

@@ -52,42 +52,55 @@ type Subject interface {
 }
 
 // Constraints is a compiled list, safe for concurrent use. The zero value passes every node.
-type Constraints struct{ list []compiled }
+type Constraints struct {
+	list    []compiled
+	perNode steps // the most that testing one node may cost
+}
 
-// CompileConstraints parses targets, patterns and versions once. It reports every bad constraint.
+// CompileConstraints parses targets, patterns and versions once, on a [Budget] of their own. It
+// reports every bad constraint.
 func CompileConstraints(list []Constraint) (Constraints, error) {
-	if problem := check.Count(len(list), check.MaxConstraints); problem != "" {
-		return Constraints{}, FieldErrors{{Problem: problem}}.Err()
+	var budget Budget
+	return budget.Compile(list)
+}
+
+// Verdict is what testing a node found.
+type Verdict struct {
+	// Unmet is the first constraint that the node fails, or nil. It must not be changed.
+	Unmet *Constraint
+	// TooCostly says that Unmet was not tested, since the node's values would take it past the budget.
+	TooCostly bool
+	// Cost is what the tests took, in the steps of a [Budget].
+	Cost int64
+}
+
+// Test tests a node against the constraints in order, until one is not met.
+func (c Constraints) Test(node Subject) Verdict {
+	account := meter{limit: c.perNode}
+	for i := range c.list {
+		if !c.list[i].met(node, &account) {
+			return Verdict{Unmet: &c.list[i].source, TooCostly: account.exhausted, Cost: account.spent}
+		}
 	}
-	var all Constraints
-	err := validateEach(list, func(c Constraint) error {
-		one, err := compile(c)
-		all.list = append(all.list, one)
-		return err
-	})
-	if err != nil {
-		return Constraints{}, err
-	}
-	return all, nil
+	return Verdict{Cost: account.spent}
 }
 
 // Unmet returns the first constraint that the node fails, if there is one.
 func (c Constraints) Unmet(node Subject) (Constraint, bool) {
-	for i := range c.list {
-		if !c.list[i].met(node) {
-			return c.list[i].source, true
-		}
+	unmet := c.Test(node).Unmet
+	if unmet == nil {
+		return Constraint{}, false
 	}
-	return Constraint{}, false
+	return *unmet, true
 }
 
 type compiled struct {
 	source      Constraint
 	left, right operand
-	test        test // nil if the right side is a target, and so differs by node
+	test        test // zero if the right side is a target, and so differs by node
 }
 
-func compile(c Constraint) (compiled, error) {
+func compile(c Constraint, account *meter) (compiled, error) {
 	var bad FieldErrors
 	one := compiled{source: c}
 	var problem string
@@ -96,18 +109,24 @@ func compile(c Constraint) (compiled, error) {
 	bad.Add("Attribute", check.If(c.Attribute == "", "is required"))
 	one.right, problem = parseOperand(c.Value)
 	bad.Add("Value", problem)
-	switch build := c.Operator.builder(); {
-	case build == nil:
+	switch {
+	case !c.Operator.known():
 		bad.Add("Operator", c.Operator.problem())
-	case problem == "" && one.right.target.Field == 0:
+	case problem == "" && one.right.isLiteral():
 		var err error
-		one.test, err = build(c.Value)
+		one.test, err = c.Operator.build(c.Value, account)
 		bad.Nest("Value", err)
+	}
+	if len(bad) == 0 && one.left.isLiteral() && one.right.isLiteral() {
+		// Every node gives the same answer, so it is worked out and paid for once.
+		answer := one.test.run(c.Attribute, account)
+		one.test = test{passes: func(string) bool { return answer }}
+		bad.Add("Attribute", check.If(account.exhausted, errOverBudget.Error()))
 	}
 	return one, bad.Err()
 }
 
-func (c *compiled) met(node Subject) bool {
+func (c *compiled) met(node Subject, account *meter) bool {
 	left, leftSet := c.left.resolve(node)
 	right, rightSet := c.right.resolve(node)
 	switch operator := c.source.Operator; {
@@ -117,11 +136,11 @@ func (c *compiled) met(node Subject) bool {
 		return !leftSet
 	case !leftSet || !rightSet:
 		return operator.negates()
-	case c.test != nil:
-		return c.test(left)
+	case c.right.isLiteral():
+		return c.test.run(left, account)
 	default:
-		test, err := operator.builder()(right)
-		return err == nil && test(left)
+		test, err := operator.build(right, account)
+		return err == nil && test.run(left, account)
 	}
 }
 
@@ -130,8 +149,10 @@ type operand struct {
 	literal string
 }
 
+func (o *operand) isLiteral() bool { return o.target.Field == 0 }
+
 func (o *operand) resolve(node Subject) (string, bool) {
-	if o.target.Field == 0 {
+	if o.isLiteral() {
 		return o.literal, true
 	}
 	return node.Lookup(o.target)

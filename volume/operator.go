@@ -30,37 +30,83 @@ const (
 	OpIsNotSet       Operator = "is_not_set"
 )
 
-// test judges the left side of a constraint.
-type test func(left string) bool
-
-// builder makes the test for a right side.
-type builder func(right string) (test, error)
-
 func (o Operator) negates() bool { return o == OpNotEqual || o == "not" }
 
-// builder returns nil for an unknown operator.
-func (o Operator) builder() builder {
+// family is a group of operators that read their right side alike.
+type family uint8
+
+const (
+	equalities family = iota + 1
+	orderings
+	patterns
+	versions
+	semvers
+	sets
+)
+
+// family returns zero for an unknown operator.
+func (o Operator) family() family {
 	switch o {
 	case "", OpEqual, "==", "is", OpNotEqual, "not", OpIsSet, OpIsNotSet:
-		return func(right string) (test, error) {
-			negates := o.negates()
-			return func(left string) bool { return (left == right) != negates }, nil
-		}
+		return equalities
 	case OpLess, OpLessOrEqual, OpGreater, OpGreaterOrEqual:
-		return func(right string) (test, error) {
-			bound := parseOrdered(right)
-			return func(left string) bool { return o.accepts(bound.compareFrom(left)) }, nil
-		}
+		return orderings
 	case OpRegexp:
-		return regexpTest
+		return patterns
 	case OpVersion:
-		return versionTest
+		return versions
 	case OpSemver:
-		return semverTest
+		return semvers
 	case OpSetContains, "set_contains_all", OpSetContainsAny:
-		return func(right string) (test, error) { return setTest(right, o == OpSetContainsAny), nil }
+		return sets
 	}
-	return nil
+	return 0
+}
+
+func (o Operator) known() bool { return o.family() != 0 }
+
+// build pays for, and makes, a known operator's test for a right side.
+func (o Operator) build(right string, account *meter) (test, error) {
+	switch o.family() {
+	case orderings:
+		return orderingTest(o, right, account)
+	case patterns:
+		return regexpTest(right, account)
+	case versions:
+		return versionTest(right, account)
+	case semvers:
+		return semverTest(right, account)
+	case sets:
+		return setTest(right, o == OpSetContainsAny, account)
+	default:
+		return equalityTest(right, o.negates(), account)
+	}
+}
+
+// The prices of the simple operators.
+const (
+	bytesComparedInAStep = 64
+	stepsToReadNumber    = 500 // a float that is hard to round takes far longer than its length says
+	stepsToSortSetByte   = 10
+	stepsToSearchSetByte = 4
+)
+
+func equalityTest(right string, negates bool, account *meter) (test, error) {
+	price := 1 + steps(len(right))/bytesComparedInAStep
+	if !account.pay(price) {
+		return test{}, errOverBudget
+	}
+	passes := func(left string) bool { return (left == right) != negates }
+	return test{passes: passes, base: price}, nil
+}
+
+func orderingTest(o Operator, right string, account *meter) (test, error) {
+	if !account.pay(stepsToReadNumber + steps(len(right))) {
+		return test{}, errOverBudget
+	}
+	bound := parseOrdered(right)
+	passes := func(left string) bool { return o.accepts(bound.compareFrom(left)) }
+	return test{passes: passes, base: stepsToReadNumber, perByte: 1}, nil
 }
 
 func (o Operator) problem() string {
@@ -116,14 +162,17 @@ func (o ordered) compareFrom(left string) int {
 	return strings.Compare(left, o.text)
 }
 
-func setTest(right string, oneIsEnough bool) test {
+func setTest(right string, oneIsEnough bool, account *meter) (test, error) {
+	if !account.pay(stepsToSortSetByte * steps(len(right)+1)) {
+		return test{}, errOverBudget
+	}
 	wanted := strings.Split(right, ",")
 	for i, want := range wanted {
 		wanted[i] = strings.TrimSpace(want)
 	}
 	slices.Sort(wanted)
 	wanted = slices.Compact(wanted)
-	return func(left string) bool {
+	passes := func(left string) bool {
 		found := make([]bool, len(wanted))
 		for item := range strings.SplitSeq(left, ",") {
 			if i, ok := slices.BinarySearch(wanted, strings.TrimSpace(item)); ok {
@@ -132,4 +181,5 @@ func setTest(right string, oneIsEnough bool) test {
 		}
 		return oneIsEnough && slices.Contains(found, true) || !slices.Contains(found, false)
 	}
+	return test{passes: passes, base: steps(len(wanted)), perByte: stepsToSearchSetByte}, nil
 }

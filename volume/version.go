@@ -9,18 +9,49 @@ import (
 	"github.com/hashicorp/go-version"
 )
 
-func versionTest(right string) (test, error) {
-	bounds, err := version.NewConstraint(right)
-	if err != nil {
-		return nil, fmt.Errorf("is a bad version range: %.200s", err.Error())
-	}
-	return func(left string) bool {
-		v, err := version.NewVersion(left)
-		return err == nil && bounds.Check(v)
-	}, nil
+// The prices of versions. go-version reads one with a large pattern, and writes both sides of a
+// comparison out as text.
+const (
+	stepsToReadVersionByte    = 60
+	stepsToCompareVersionByte = 5
+	stepsPerBound             = 300
+)
+
+func countBounds(right string) steps { return 1 + steps(strings.Count(right, ",")) }
+
+// priceOfRange counts each byte twice: once in its bound, and once in the bound's version.
+func priceOfRange(right string) steps {
+	return stepsPerBound*countBounds(right) + 2*stepsToReadVersionByte*steps(len(right))
 }
 
-func semverTest(right string) (test, error) {
+// rangeTest gives its price to a test that reads the left side, and compares it with every bound.
+func rangeTest(right string, passes func(left string) bool) test {
+	bounds := countBounds(right)
+	return test{
+		passes:  passes,
+		base:    stepsPerBound*bounds + stepsToCompareVersionByte*steps(len(right)),
+		perByte: stepsToReadVersionByte + stepsToCompareVersionByte*bounds,
+	}
+}
+
+func versionTest(right string, account *meter) (test, error) {
+	if !account.pay(priceOfRange(right)) {
+		return test{}, errOverBudget
+	}
+	bounds, err := version.NewConstraint(right)
+	if err != nil {
+		return test{}, fmt.Errorf("is a bad version range: %.200s", err.Error())
+	}
+	return rangeTest(right, func(left string) bool {
+		v, err := version.NewVersion(left)
+		return err == nil && bounds.Check(v)
+	}), nil
+}
+
+func semverTest(right string, account *meter) (test, error) {
+	if !account.pay(priceOfRange(right)) {
+		return test{}, errOverBudget
+	}
 	type bound struct {
 		operator Operator
 		version  *version.Version
@@ -33,16 +64,16 @@ func semverTest(right string) (test, error) {
 		operator := Operator(strings.TrimSuffix(part, number))
 		v, err := version.NewSemver(strings.TrimSpace(number))
 		if err != nil || !slices.Contains(operators, operator) {
-			return nil, fmt.Errorf("is a bad semver range: %.64q is not one of = != < <= > >= and a version", part)
+			return test{}, fmt.Errorf("is a bad semver range: %.64q is not one of = != < <= > >= and a version", part)
 		}
 		bounds = append(bounds, bound{operator, v})
 	}
-	return func(left string) bool {
+	return rangeTest(right, func(left string) bool {
 		v, err := version.NewSemver(left)
 		return err == nil && !slices.ContainsFunc(bounds, func(b bound) bool {
 			return !b.operator.accepts(compareSemver(v, b.version))
 		})
-	}, nil
+	}), nil
 }
 
 // compareSemver orders pre-releases itself: go-version puts "alpha" after "alpha.beta".

@@ -51,27 +51,52 @@ func (a Alloc) Equal(other Alloc) bool {
 
 // Validate reports every bad field.
 func (a Alloc) Validate() error {
+	_, err := a.Compile(new(volume.Budget))
+	return err
+}
+
+// Compile is [Alloc.Validate] on a command's budget, which all its templates share. It also returns
+// each request's constraints, compiled, or nil if no template has any.
+func (a Alloc) Compile(budget *volume.Budget) ([]volume.Constraints, error) {
 	var bad volume.FieldErrors
 	bad.Add("ID", check.ID(a.ID))
 	bad.Nest("", a.Replica().Validate())
 	bad.Add("Requests", check.Count(len(a.Requests), check.MaxRequests))
 	if len(a.Requests) > check.MaxRequests {
-		return bad.Err()
+		return nil, bad.Err()
+	}
+	var all []volume.Constraints
+	budget.Lists = a.countConstraintLists()
+	if budget.Lists > 0 {
+		all = make([]volume.Constraints, len(a.Requests))
 	}
 	for i := range a.Requests {
-		if err := a.validateRequest(i); err != nil {
+		constraints, err := a.compileRequest(i, budget)
+		if err != nil {
 			bad.Nest(requestPath(i), err)
+		} else if all != nil {
+			all[i] = constraints
 		}
 	}
-	return bad.Err()
+	return all, bad.Err()
 }
 
-func (a *Alloc) validateRequest(i int) error {
+func (a *Alloc) countConstraintLists() (lists int) {
+	for i := range a.Requests {
+		if template := a.Requests[i].Template; template != nil && len(template.Constraints) > 0 {
+			lists++
+		}
+	}
+	return lists
+}
+
+func (a *Alloc) compileRequest(i int, budget *volume.Budget) (constraints volume.Constraints, err error) {
 	var bad volume.FieldErrors
 	request := &a.Requests[i]
 	bad.Nest("", request.Validate())
 	if len(bad) == 0 && request.Template != nil {
-		bad.Nest("Template", request.TemplateSpec(a.Namespace, a.ID, a.Index).ValidateFor(volume.Created))
+		constraints, err = request.TemplateSpec(a.Namespace, a.ID, a.Index).CompileFor(volume.Created, budget)
+		bad.Nest("Template", err)
 	}
 	// Without a job, unrelated workloads would share one pin, and so each other's data.
 	bad.Add("Sticky", check.If(request.Sticky && a.Job == "", "needs the alloc's Job"))
@@ -85,7 +110,7 @@ func (a *Alloc) validateRequest(i int) error {
 			break
 		}
 	}
-	return bad.Err()
+	return constraints, bad.Err()
 }
 
 func (a *Alloc) templatesCollide(first, second *volume.Request) bool {

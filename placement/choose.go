@@ -89,11 +89,12 @@ func fitOf(s *state.State, spec volume.Spec) (*admit.Fit, error) {
 	named.ID = cmp.Or(spec.ID, "unnamed")
 	var bad volume.FieldErrors
 	bad.Add("Kind", check.If(spec.Kind == volume.CSI, "must be host: its plugin places a CSI volume"))
-	bad.Nest("", named.ValidateFor(volume.Created))
+	constraints, err := named.CompileFor(volume.Created, new(volume.Budget))
+	bad.Nest("", err)
 	if len(bad) > 0 {
 		return nil, bad.Err()
 	}
-	return admit.NewFit(s, &spec, spec.MinBytes).ToCreate(), nil
+	return admit.NewFit(s, &spec, constraints, spec.MinBytes, nil).ToCreate(), nil
 }
 
 // NoNodeError says that no node can take a volume. It unwraps to a refusal for [volume.NoNode].

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/volume"
@@ -81,6 +83,10 @@ func run(base *state.State, index uint64, journal *state.Journal, commands []Com
 	for i, command := range commands {
 		if err := transition.Run(draft, command.apply); err != nil {
 			return nil, unchanged, &CommandError{i, admit.AsRefusal(err)}
+		}
+		if draft.ExtraSteps > check.MaxBatchSteps && draft.Has(rules.ConstraintBudget) {
+			const detail = "its constraints take the batch past its budget: commit it and those after it in another batch"
+			return nil, unchanged, &CommandError{i, &volume.Refusal{Reason: volume.Invalid, Detail: detail}}
 		}
 	}
 	next, err := draft.Seal(base)

@@ -58,7 +58,7 @@ func (s Spec) Clone() Spec {
 	return s
 }
 
-// WithoutSecrets returns s less its secrets and mount flags, for a reply that a client is to decode.
+// WithoutSecrets returns s less its secrets and mount flags, for a reply to a client.
 func (s Spec) WithoutSecrets() Spec {
 	s.Secrets, s.MountFlags = Secrets{}, MountFlags{}
 	return s
@@ -90,7 +90,14 @@ func (s Spec) Equal(o Spec) bool {
 // Validate reports every bad field. It passes a spec that suits creating, registering or updating;
 // [Spec.ValidateFor] adds what the first two need.
 func (s Spec) Validate() error {
+	_, err := s.Compile(new(Budget))
+	return err
+}
+
+// Compile is [Spec.Validate] on a command's budget. It also returns the constraints, compiled.
+func (s Spec) Compile(budget *Budget) (Constraints, error) {
 	var bad FieldErrors
+	var constraints Constraints
 	bad.Add("Kind", kindNames.Problem(s.Kind))
 	bad.Add("Namespace", check.OptionalID(s.Namespace))
 	bad.Nest("Capabilities", validateEach(s.Capabilities, func(c Capability) error { return c.validate(s.Kind) }))
@@ -100,20 +107,27 @@ func (s Spec) Validate() error {
 	bad.Add("Parameters", check.Map(s.Parameters))
 	switch s.Kind {
 	case Host:
-		s.validateHost(&bad)
+		constraints = s.validateHost(&bad, budget)
 	case CSI:
 		s.validateCSI(&bad)
 	default:
 		bad.Add("ID", check.ID(s.ID))
 	}
-	return bad.Err()
+	return constraints, bad.Err()
 }
 
 // ValidateFor reports every field that is bad, or that does not suit a new volume of that origin.
 // A host volume may still lack its node.
 func (s Spec) ValidateFor(origin Origin) error {
+	_, err := s.CompileFor(origin, new(Budget))
+	return err
+}
+
+// CompileFor is [Spec.ValidateFor] on a command's budget. It also returns the constraints, compiled.
+func (s Spec) CompileFor(origin Origin, budget *Budget) (Constraints, error) {
 	var bad FieldErrors
-	bad.Nest("", s.Validate())
+	constraints, err := s.Compile(budget)
+	bad.Nest("", err)
 	if origin == Created {
 		const problem = "is only for registering a volume that exists"
 		bad.Add("Plugin", check.If(s.Kind == Host && s.Plugin == "", "is required"))
@@ -121,17 +135,17 @@ func (s Spec) ValidateFor(origin Origin) error {
 		bad.Add("Bytes", check.If(s.Bytes != 0, problem))
 		bad.Add("ExternalID", check.If(s.ExternalID != "", problem))
 		bad.Add("Context", check.If(len(s.Context) > 0, problem))
-		return bad.Err()
+		return constraints, bad.Err()
 	}
 	const problem = "is only for creating a volume"
 	bad.Add("Path", check.If(s.Kind == Host && s.Path == "", "is required"))
 	bad.Add("ExternalID", check.If(s.Kind == CSI && s.ExternalID == "", "is required"))
 	bad.Add("SnapshotID", check.If(s.SnapshotID != "", problem))
 	bad.Add("CloneID", check.If(s.CloneID != "", problem))
-	return bad.Err()
+	return constraints, bad.Err()
 }
 
-func (s *Spec) validateHost(bad *FieldErrors) {
+func (s *Spec) validateHost(bad *FieldErrors, budget *Budget) Constraints {
 	bad.Add("ID", check.HostID(s.ID))
 	bad.Add("Name", check.ID(s.Name))
 	bad.Add("Plugin", check.OptionalID(s.Plugin))
@@ -139,7 +153,7 @@ func (s *Spec) validateHost(bad *FieldErrors) {
 	bad.Add("Pool", check.OptionalID(s.Pool))
 	bad.Add("Path", check.Text(s.Path))
 	bad.Add("Bytes", check.Natural(s.Bytes))
-	_, err := CompileConstraints(s.Constraints)
+	constraints, err := budget.Compile(s.Constraints)
 	bad.Nest("Constraints", err)
 
 	const problem = "is only for CSI volumes"
@@ -152,6 +166,7 @@ func (s *Spec) validateHost(bad *FieldErrors) {
 	bad.Add("FSType", check.If(s.FSType != "", problem))
 	bad.Add("MountFlags", check.If(!s.MountFlags.IsZero(), problem))
 	bad.Add("Secrets", check.If(!s.Secrets.IsZero(), problem))
+	return constraints
 }
 
 func (s *Spec) validateCSI(bad *FieldErrors) {
@@ -168,12 +183,8 @@ func (s *Spec) validateCSI(bad *FieldErrors) {
 	bad.Nest("Preferred", s.Preferred.Validate())
 	bad.Add("FSType", check.OptionalID(s.FSType))
 	bad.Add("FSType", check.If(s.FSType != "" && s.offersOnlyBlockDevices(), check.FSTypeOfBlockDevice))
-	bad.Add("Secrets", check.Map(s.Secrets.open()))
-	bad.Nest("MountFlags", validateEach(s.MountFlags.open(), func(flag string) error {
-		var bad FieldErrors
-		bad.Add("", check.Text(flag))
-		return bad.Err()
-	}))
+	bad.Add("Secrets", s.Secrets.problem())
+	bad.Nest("MountFlags", s.MountFlags.validate())
 
 	const problem = "is only for host volumes"
 	bad.Add("Node", check.If(s.Node != "", problem))

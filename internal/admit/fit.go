@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
@@ -18,18 +19,29 @@ type Fit struct {
 	facts       state.VolumeFacts
 	bytes       int64
 	constraints volume.Constraints
+	tally       *Tally
 	names       *persist.Vector[state.HostCell]
 	room        persist.Vector[int64]
 	// foreignAt has the nodes with an orphan that has the volume's ID and is of another namespace.
 	foreignAt persist.Vector[struct{}]
 }
 
-// NewFit prepares the create rules for a valid spec that takes the given bytes.
-func NewFit(s *state.State, spec *volume.Spec, bytes int64) *Fit {
-	constraints, _ := volume.CompileConstraints(spec.Constraints) // validation has compiled them
+// Tally adds up the steps that constraints take in one command. A nil one counts nothing.
+type Tally struct{ Steps int64 }
+
+// Add counts more steps.
+func (t *Tally) Add(steps int64) {
+	if t != nil {
+		t.Steps += steps
+	}
+}
+
+// NewFit prepares the create rules for a valid spec that takes the given bytes. The constraints are
+// the spec's, as its validation compiled them.
+func NewFit(s *state.State, spec *volume.Spec, constraints volume.Constraints, bytes int64, tally *Tally) *Fit {
 	return &Fit{
 		state: s, columns: s.Columns(), spec: *spec, facts: state.FactsOfNew(spec), bytes: bytes,
-		constraints: constraints, names: s.NameColumn(spec.Name), room: s.Room(spec.Plugin),
+		constraints: constraints, tally: tally, names: s.NameColumn(spec.Name), room: s.Room(spec.Plugin),
 	}
 }
 
@@ -69,7 +81,9 @@ func (f *Fit) judge(nodeIndex int, taken int64) volume.Reason {
 	if f.spec.Pool != "" && f.spec.Pool != node.Pool {
 		return volume.WrongPool
 	}
-	if _, unmet := f.constraints.Unmet(node); unmet {
+	verdict := f.constraints.Test(node)
+	f.tally.Add(verdict.Cost)
+	if verdict.Unmet != nil {
 		return volume.ConstraintFailed
 	}
 	return 0
@@ -137,8 +151,15 @@ func (f *Fit) refusal(nodeIndex int, reason volume.Reason) *volume.Refusal {
 	case volume.WrongPool:
 		refusal.Detail = fmt.Sprintf("the node is in pool %q, not %q", node.Pool, f.spec.Pool)
 	case volume.ConstraintFailed:
-		constraint, _ := f.constraints.Unmet(node)
-		refusal.Detail = "the node fails " + constraint.String()
+		refusal.Detail = describeUnmet(f.constraints.Test(node))
 	}
 	return refusal
+}
+
+func describeUnmet(verdict volume.Verdict) string {
+	constraint := check.Shorten(verdict.Unmet.String(), check.MaxMessage)
+	if verdict.TooCostly {
+		return "the node's values take " + constraint + " past the budget for one node: use fewer or simpler constraints"
+	}
+	return "the node fails " + constraint
 }

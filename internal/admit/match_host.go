@@ -32,7 +32,11 @@ func (m *Matcher) prepareHost(n *need) {
 	if n == n.first && n.request.Template != nil && m.dataElsewhere(n) == "" {
 		spec := m.TemplateSpec(n.request)
 		n.creates = RequireUnused(s, &spec) == nil
-		n.fit = NewFit(s, &spec, spec.MinBytes).ToCreate()
+		var constraints volume.Constraints
+		if len(spec.Constraints) > 0 {
+			constraints = m.constraints[n.position]
+		}
+		n.fit = NewFit(s, &spec, constraints, spec.MinBytes, m.Tally).ToCreate()
 	}
 	if n.first.creates {
 		n.candidates = append(n.candidates, &n.first.fit.room)

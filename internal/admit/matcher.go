@@ -19,10 +19,15 @@ const (
 // Matcher is the admission rule for one alloc on one state, with all that does not depend on the
 // node worked out beforehand.
 type Matcher struct {
+	// Tally, if it is set before Init, counts the work of constraints.
+	Tally *Tally
+
 	state   *state.State
 	columns *state.Columns
 	alloc   claims.Alloc
 	invalid error
+	// constraints are those of each request, or nil if none has any.
+	constraints []volume.Constraints
 	// placed is set if the alloc has claims. It may then only repeat its placement, on repeatAt.
 	placed   *state.AllocRow
 	repeatAt int
@@ -34,14 +39,15 @@ type Matcher struct {
 
 // need is one request.
 type need struct {
-	request *volume.Request
-	source  string
-	first   *need        // the first request for the same volume, which may be this one
-	usage   claims.Usage // of this request and the earlier ones for the same volume
-	wants   state.CapabilitySet
-	only    int           // the node of the volume's sharers, or of the pinned volume
-	fixed   volume.Reason // refuses every node
-	creates bool          // its template may be used
+	request  *volume.Request
+	position int // among the alloc's requests
+	source   string
+	first    *need        // the first request for the same volume, which may be this one
+	usage    claims.Usage // of this request and the earlier ones for the same volume
+	wants    state.CapabilitySet
+	only     int           // the node of the volume's sharers, or of the pinned volume
+	fixed    volume.Reason // refuses every node
+	creates  bool          // its template may be used
 
 	csiNeed
 	hostNeed
@@ -53,7 +59,11 @@ type need struct {
 
 // Init validates and copies the alloc, and prepares it against s.
 func (m *Matcher) Init(s *state.State, alloc claims.Alloc) {
-	m.invalid = Valid(s, alloc.Validate())
+	budget := BudgetOf(s)
+	constraints, err := alloc.Compile(&budget)
+	m.Tally.Add(budget.Spent())
+	m.constraints = constraints
+	m.invalid = Valid(s, err)
 	if m.invalid == nil {
 		m.alloc = alloc.Normalized()
 	}
@@ -106,6 +116,7 @@ func (m *Matcher) prepareNeed(n *need, request *volume.Request, earlier []need) 
 		usage: claims.UsageOf(*request), wants: state.CapabilitySetOf(request.Capability()),
 	}
 	n.candidates = n.fewCandidates[:0]
+	n.position = len(earlier)
 	for i := range earlier {
 		other := &earlier[i]
 		if other.request.Kind == request.Kind && other.source == n.source {

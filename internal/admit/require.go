@@ -38,6 +38,11 @@ func Valid(s *state.State, err error) error {
 	return Excusing(err, check.FSTypeOfBlockDevice)
 }
 
+// BudgetOf returns the budget that one command has under a state's edition of the rules.
+func BudgetOf(s *state.State) volume.Budget {
+	return volume.Budget{Unlimited: !s.Has(rules.ConstraintBudget)}
+}
+
 // Excusing returns the error of a validation, which may be nil, less the fields that have one problem.
 func Excusing(err error, problem string) error {
 	if err == nil {

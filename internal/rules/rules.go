@@ -42,6 +42,8 @@ const (
 	UpdatesThatTakeEffect = Change(Second)
 	// StatusExplains has a volume's message say what is wrong even when no step has failed.
 	StatusExplains = Change(Second)
+	// ConstraintBudget bounds the work that constraints may cause in a command and in a batch.
+	ConstraintBudget = Change(Second)
 )
 
 // Has reports whether a change is in force in this edition.

@@ -55,6 +55,8 @@ func (s *State) Replacing(old *State) *State {
 // Draft is a State that is being changed.
 type Draft struct {
 	State
+	// ExtraSteps is the work that its commands' constraints took beyond what each may take freely.
+	ExtraSteps int64
 	// journal is nil in a plan, which nobody stores or watches.
 	journal   *Journal
 	disturbed Disturbances

@@ -10,26 +10,30 @@ import (
 
 // AddVolume creates or registers a volume.
 func (d *Draft) AddVolume(spec volume.Spec, origin volume.Origin) error {
-	if err := admit.Valid(d.state, spec.ValidateFor(origin)); err != nil {
+	budget := admit.BudgetOf(d.state)
+	constraints, err := spec.CompileFor(origin, &budget)
+	d.tally.Add(budget.Spent())
+	if err := admit.Valid(d.state, err); err != nil {
 		return err
 	}
 	spec = spec.Normalized()
-	requireAddable := d.requireAddableCSI
 	if spec.Kind == volume.Host {
-		requireAddable = d.requireAddableHost
+		err = d.requireAddableHost(&spec, constraints, origin)
+	} else {
+		err = d.requireAddableCSI(&spec, origin)
 	}
-	if err := requireAddable(&spec, origin); err != nil {
+	if err != nil {
 		return err
 	}
 	d.putVolume(nil, d.newVolume(spec, origin))
 	return nil
 }
 
-func (d *Draft) requireAddableHost(spec *volume.Spec, origin volume.Origin) error {
+func (d *Draft) requireAddableHost(spec *volume.Spec, constraints volume.Constraints, origin volume.Origin) error {
 	if err := cmp.Or(admit.RequireNode(d.state, spec.Node), admit.RequireUnused(d.state, spec)); err != nil {
 		return err
 	}
-	fit := admit.NewFit(d.state, spec, max(spec.MinBytes, spec.Bytes))
+	fit := admit.NewFit(d.state, spec, constraints, max(spec.MinBytes, spec.Bytes), &d.tally)
 	if origin == volume.Registered {
 		return cmp.Or(fit.RequireOnKnownNode(), admit.RequireOwnPath(d.state, spec, spec.Path))
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -23,6 +24,8 @@ type Draft struct {
 	draft *state.Draft
 	// state is the draft as it stands, for reading.
 	state *state.State
+	// tally counts the work of the command's constraints.
+	tally admit.Tally
 
 	// What is yet to be settled, each in the order noted.
 	unsettledVolumes     []volume.Key
@@ -44,9 +47,11 @@ func Run(draft *state.Draft, command func(*Draft) error) error {
 	d := settledDrafts.Get().(*Draft)
 	d.draft = draft
 	d.state = &draft.State
+	d.tally = admit.Tally{}
 	if err := command(d); err != nil {
 		return err
 	}
+	draft.ExtraSteps += max(d.tally.Steps-check.OrdinarySteps, 0)
 	d.settle()
 	d.draft = nil
 	d.state = nil

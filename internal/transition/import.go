@@ -104,7 +104,10 @@ func (d *Draft) requireStagingPaths(row *state.AllocRow, mounts map[string]claim
 
 func (d *Draft) validateImport(alloc *claims.Alloc, mounts map[string]claims.Mounted) error {
 	var bad volume.FieldErrors
-	bad.Nest("", admit.Valid(d.state, alloc.Validate()))
+	budget := admit.BudgetOf(d.state)
+	_, err := alloc.Compile(&budget)
+	d.tally.Add(budget.Spent())
+	bad.Nest("", admit.Valid(d.state, err))
 	bad.Add("Mounts", check.Count(len(mounts), check.MaxRequests))
 	if len(bad) > 0 {
 		return bad.Err()

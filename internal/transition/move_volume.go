@@ -103,7 +103,13 @@ func (d *Draft) requireFitsAfterMove(old, row *state.VolumeRow) error {
 		spec.Name = ""
 		bytes = 0
 	}
-	return admit.NewFit(d.state, &spec, bytes).RequireOnReadyNode()
+	budget := admit.BudgetOf(d.state)
+	constraints, err := budget.Compile(spec.Constraints)
+	d.tally.Add(budget.Spent())
+	if err != nil { // they were stored before there was a budget
+		return admit.Refuse(volume.Invalid, old.ID(), "its constraints are past the budget of one command: update it to have none, and then move it")
+	}
+	return admit.NewFit(d.state, &spec, constraints, bytes, &d.tally).RequireOnReadyNode()
 }
 
 // dismissCopyOf dismisses what a volume's old node reports of it, if a move has made that an orphan.

@@ -10,7 +10,7 @@ import (
 
 // Place admits an alloc's claims on a node, with the volumes and pins that they make.
 func (d *Draft) Place(alloc claims.Alloc, node volume.NodeID) error {
-	var matcher admit.Matcher
+	matcher := admit.Matcher{Tally: &d.tally}
 	matcher.Init(d.state, alloc)
 	if err := matcher.Check(node); err != nil {
 		return err

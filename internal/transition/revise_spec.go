@@ -13,13 +13,25 @@ import (
 )
 
 // validateRevision validates a new spec for a volume. A stored volume may keep what is no longer allowed.
-func (d *Draft) validateRevision(spec *volume.Spec) error {
-	err := admit.Valid(d.state, spec.Validate())
+func (d *Draft) validateRevision(spec *volume.Spec) (volume.Constraints, error) {
+	changed, err := d.compileChanged(*spec)
 	stored := d.state.Volume(spec.Key())
 	if err != nil && stored != nil && stored.Spec.FSType == spec.FSType && slices.Equal(stored.Spec.Capabilities, spec.Capabilities) {
-		return admit.Excusing(err, check.FSTypeOfBlockDevice)
+		return changed, admit.Excusing(err, check.FSTypeOfBlockDevice)
 	}
-	return err
+	return changed, err
+}
+
+// compileChanged validates a revision, and compiles its constraints only if they differ from the
+// stored ones. So a volume that was stored with constraints past the budget can still be updated.
+func (d *Draft) compileChanged(spec volume.Spec) (volume.Constraints, error) {
+	if old := d.state.Volume(spec.Key()); old != nil && spec.Kind == volume.Host && slices.Equal(old.Spec.Constraints, spec.Constraints) {
+		spec.Constraints = nil
+	}
+	budget := admit.BudgetOf(d.state)
+	changed, err := spec.Compile(&budget)
+	d.tally.Add(budget.Spent())
+	return changed, admit.Valid(d.state, err)
 }
 
 // keeping returns the update's spec, normalized, with what it leaves out and does not clear.

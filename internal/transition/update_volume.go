@@ -21,7 +21,8 @@ type Update struct {
 
 // UpdateVolume replaces the spec of a volume, and retries whatever has failed on it.
 func (d *Draft) UpdateVolume(update Update) error {
-	if err := d.validateRevision(&update.Spec); err != nil {
+	constraints, err := d.validateRevision(&update.Spec)
+	if err != nil {
 		return err
 	}
 	old, err := admit.RequireVolume(d.state, admit.Target{Key: update.Spec.Key(), Incarnation: update.Incarnation}, update.Spec.Kind)
@@ -37,7 +38,7 @@ func (d *Draft) UpdateVolume(update Update) error {
 	changed := !row.Spec.Equal(old.Spec)
 	if changed {
 		carryOverToStatus(old, &row)
-		if err := d.requireRevisable(old, &row); err != nil {
+		if err := d.requireRevisable(old, &row, constraints); err != nil {
 			return err
 		}
 		renew = d.renewed // a call made with the old spec says nothing of the new
@@ -93,9 +94,9 @@ func specGivesNewTopology(old, row *state.VolumeRow) bool {
 }
 
 // requireRevisable checks a changed spec against the volume's state, claims and node.
-func (d *Draft) requireRevisable(old, row *state.VolumeRow) error {
+func (d *Draft) requireRevisable(old, row *state.VolumeRow, changed volume.Constraints) error {
 	was, spec, key := &old.Spec, &row.Spec, old.ID()
-	misfit := d.requireStillFits(old, row)
+	misfit := d.requireStillFits(old, row, changed)
 	if volume.ReasonOf(misfit) == volume.NodeUnknown {
 		return misfit
 	}
@@ -150,7 +151,7 @@ func (d *Draft) allowedWhileClaimed(row *state.VolumeRow, spec volume.Spec) bool
 }
 
 // requireStillFits applies to a host volume's node those create rules that a revision touches.
-func (d *Draft) requireStillFits(old, row *state.VolumeRow) error {
+func (d *Draft) requireStillFits(old, row *state.VolumeRow, changed volume.Constraints) error {
 	spec := &row.Spec
 	moreBytes := row.ReservedBytes() - old.ReservedBytes()
 	var touched volume.Spec
@@ -172,5 +173,5 @@ func (d *Draft) requireStillFits(old, row *state.VolumeRow) error {
 	touched.Namespace = spec.Namespace
 	touched.ID = spec.ID
 	touched.Node = spec.Node
-	return admit.NewFit(d.state, &touched, moreBytes).RequireOnKnownNode()
+	return admit.NewFit(d.state, &touched, changed, moreBytes, &d.tally).RequireOnKnownNode()
 }

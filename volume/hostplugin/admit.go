@@ -23,6 +23,7 @@ func (n *Node) validateStep(step claims.Step) error {
 	if kind != claims.Create && kind != claims.Adopt && kind != claims.Expand && kind != claims.Delete {
 		return final("a host volume has no %s step", kind)
 	}
+	spec.Constraints = nil // they are the store's to judge, and it may hold some that are past today's budget
 	if err := spec.Validate(); err != nil {
 		return final("%v", err)
 	}

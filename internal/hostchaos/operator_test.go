@@ -86,7 +86,17 @@ func (f *fleet) growSomeVolume() {
 	})
 }
 
-func (f *fleet) moveSomeVolume() { f.withSomeIdleVolume(f.move) }
+// moveSomeVolume moves a volume and, at times, moves it on, so that a repeat has a later move to undo.
+func (f *fleet) moveSomeVolume() {
+	f.withSomeIdleVolume(func(v statestore.VolumeInfo) {
+		f.move(v)
+		if f.oneIn(2) {
+			f.performDueSteps()
+			v, _ = f.view().Volume(v.Spec.Key())
+			f.move(v)
+		}
+	})
+}
 
 // move copies a volume and tells the store at once, before an alloc can outdate the copy.
 func (f *fleet) move(v statestore.VolumeInfo) {
@@ -107,11 +117,27 @@ func (f *fleet) move(v statestore.VolumeInfo) {
 		return
 	}
 	f.oracle.moved(v.Status.Path, to.id, path)
+
+	move.accepted = func(before *statestore.View) {
+		met, _ := before.Volume(v.Spec.Key())
+		now, _ := f.view().Volume(v.Spec.Key())
+		must.Eq(f.t, met.Status.Path, now.Status.Path, must.Sprint("a repeated move led back to an old copy"))
+	}
 	f.sendLate(move, nil)
 	f.keepEcho(move.subject, f.delayed(move, nil))
 }
 
-func (f *fleet) deleteSomeVolume() { f.withSomeIdleVolume(f.deleteVolume) }
+// deleteSomeVolume deletes a volume. One of the cache's is made again in the same place, in either
+// namespace, where late messages can reach it.
+func (f *fleet) deleteSomeVolume() {
+	f.withSomeIdleVolume(func(v statestore.VolumeInfo) {
+		f.deleteVolume(v)
+		if v.Spec.Name == cacheJob {
+			f.performSomeSteps()
+			f.send(f.creation(pick(f, namespaces), v.Spec.ID, v.Spec.Node))
+		}
+	})
+}
 
 func (f *fleet) deleteVolume(v statestore.VolumeInfo) {
 	command := statestore.DeleteVolume{Volume: v.Spec.Key(), Force: true, Incarnation: v.Status.Incarnation}

@@ -200,7 +200,7 @@ func (m *Model) setTopology(named target, topology volume.Topology) Reasons {
 func (m *Model) move(named target, number uint64, to volume.NodeID, path string) Reasons {
 	v, refused := m.lookUp(named, volume.Host)
 	refused |= when(badID(to) || path == "", volume.Invalid)
-	if v != nil && v.spec.Node == to && samePath(path, m.presentPath(v)) {
+	if v != nil && v.spec.Node == to && samePath(path, v.status.Path) {
 		return refused
 	}
 	refused |= m.node(to).takesNew()
@@ -226,15 +226,6 @@ func (m *Model) move(named target, number uint64, to volume.NodeID, path string)
 	v.status.Adopted = true
 	m.renew(func(c call) bool { return c.volume == named.key })
 	return refused
-}
-
-// presentPath is a host volume's path on record or, lacking one, the reported path of a ready one.
-func (m *Model) presentPath(v *record) string {
-	if v.status.Path == "" && m.state(v) == volume.Ready {
-		report, _ := m.reportOf(v)
-		return report.Path
-	}
-	return v.status.Path
 }
 
 // adopt has the node take the volume's data as being at another path.

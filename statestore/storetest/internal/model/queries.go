@@ -86,8 +86,7 @@ func (m *Model) Claims() []claims.Claim {
 	return list
 }
 
-// hostPath follows the node's report until a static volume's claim is granted, and while a dynamic
-// volume that was not adopted is ready.
+// hostPath follows the node's report until a static volume's claim is granted.
 func (m *Model) hostPath(c *claims.Claim) string {
 	if static(c.Volume) {
 		if report, ok := m.node(c.Node).report.HostVolumes[c.Volume.Name]; ok && report.ID == "" && !holds(c) {
@@ -95,12 +94,7 @@ func (m *Model) hostPath(c *claims.Claim) string {
 		}
 		return c.Path
 	}
-	v := m.volumes[c.Volume.Key]
-	if m.state(v) == volume.Ready && !v.status.Adopted {
-		report, _ := m.reportOf(v)
-		return report.Path
-	}
-	return v.status.Path
+	return m.presentPath(m.volumes[c.Volume.Key])
 }
 
 // Allocs returns every alloc that has claims, by ID.

@@ -200,7 +200,7 @@ func (m *Model) setTopology(named target, topology volume.Topology) Reasons {
 func (m *Model) move(named target, number uint64, to volume.NodeID, path string) Reasons {
 	v, refused := m.lookUp(named, volume.Host)
 	refused |= when(badID(to) || path == "", volume.Invalid)
-	if v != nil && v.spec.Node == to && samePath(path, v.status.Path) {
+	if v != nil && v.spec.Node == to && samePath(path, m.presentPath(v)) {
 		return refused
 	}
 	refused |= m.node(to).takesNew()
@@ -226,6 +226,15 @@ func (m *Model) move(named target, number uint64, to volume.NodeID, path string)
 	v.status.Adopted = true
 	m.renew(func(c call) bool { return c.volume == named.key })
 	return refused
+}
+
+// presentPath is the reported path of a ready host volume that was not adopted, and otherwise the one on record.
+func (m *Model) presentPath(v *record) string {
+	if m.state(v) == volume.Ready && !v.status.Adopted {
+		report, _ := m.reportOf(v)
+		return report.Path
+	}
+	return v.status.Path
 }
 
 // adopt has the node take the volume's data as being at another path.

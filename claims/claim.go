@@ -22,7 +22,7 @@ type Claim struct {
 	ReadOnly   bool `json:",omitzero"`
 	Sticky     bool `json:",omitzero"`
 
-	// DataInDoubt says that a host volume's node has stated a problem with it while the claim
+	// DataInDoubt says that a host volume's node has cast doubt on its data while the claim
 	// held. The alloc cannot start until the volume is ready again.
 	DataInDoubt bool `json:",omitzero"`
 

@@ -34,13 +34,16 @@ func ReportProblem(s *state.State, row *state.VolumeRow) string {
 	return ""
 }
 
-// StatesProblem reports whether a host volume's node states a problem with it, under any name.
-func StatesProblem(s *state.State, row *state.VolumeRow) bool {
-	report := s.Node(row.Spec.Node).Reports().HostVolumes[row.Spec.Name]
+// DataInDoubt reports whether a host volume's node, up or not, has cast doubt on its data. It has if it
+// states a problem. A node that has told this incarnation from any other knows what it has, so it also
+// has if it stops reporting the volume.
+func DataInDoubt(s *state.State, row *state.VolumeRow) bool {
+	node := s.Node(row.Spec.Node)
+	report := node.Reports().HostVolumes[row.Spec.Name]
 	if report.IsOf(&row.Volume) {
 		return report.Problem != ""
 	}
-	return problemUnderAnotherName(s, row) != ""
+	return row.Identified && node.Known() || problemUnderAnotherName(s, row) != ""
 }
 
 // NotReported is the problem of a volume of which its node says nothing.

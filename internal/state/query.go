@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -91,7 +92,7 @@ func (s *State) copyClaims(rows []*ClaimRow) []claims.Claim {
 // hostPath returns where a claim's host volume is on its node.
 func (s *State) hostPath(c *ClaimRow) string {
 	if !c.Volume.Static() {
-		return s.PathOf(s.Volume(c.Volume.Key))
+		return cmp.Or(s.PathOf(s.Volume(c.Volume.Key)), c.Path)
 	}
 	report, reported := s.Node(c.Node).Reports().HostVolumes[c.Volume.Name]
 	keepsItsPath := c.Phase.Holds() && s.Has(rules.OneDirectory)

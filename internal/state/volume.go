@@ -16,6 +16,7 @@ type VolumeRow struct {
 	Provisioned bool  // its create or adopt step is done
 	WasReady    bool  // on its present node
 	AcceptLoss  bool  // the adopt step that it owes may find its data gone
+	Identified  bool  // its present node has reported it with its incarnation
 	PathRefused bool  // its create failed because the plugin gave it another volume's path
 	NodeBytes   int64 // the size to which each attachment must expand it, if any
 	Step        PendingStep
@@ -49,7 +50,7 @@ func (r *VolumeRow) CouldNotBeMade() bool {
 func (r *VolumeRow) code(c *wire.Coder) {
 	defer c.Record("a volume's row").End()
 	wire.Volume(c, &r.Volume)
-	c.Flags(&r.Provisioned, &r.WasReady, &r.AcceptLoss, &r.PathRefused)
+	c.Flags(&r.Provisioned, &r.WasReady, &r.AcceptLoss, &r.PathRefused, &r.Identified)
 	wire.Int(c, &r.NodeBytes)
 	r.Step.code(c)
 	c.EndOfFormat1()

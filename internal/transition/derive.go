@@ -23,14 +23,14 @@ func (d *Draft) settleVolume(key volume.Key) {
 	}
 }
 
-// settleDoubt keeps a host volume's allocs from starting, from the time that its node states a problem
-// until it is ready again.
+// settleDoubt keeps a host volume's allocs from starting, from the time that its node casts doubt on its
+// data until it is ready again.
 func (d *Draft) settleDoubt(entry *state.VolumeEntry) {
 	if entry.Holding.Usage() == 0 {
 		return
 	}
 	ready := entry.Row.Status.State == volume.Ready
-	if !ready && !admit.StatesProblem(d.state, entry.Row) {
+	if !ready && !admit.DataInDoubt(d.state, entry.Row) {
 		return
 	}
 	for c := range entry.Claims() {
@@ -43,7 +43,16 @@ func (d *Draft) settleDoubt(entry *state.VolumeEntry) {
 }
 
 func (d *Draft) settled(row *state.VolumeRow) bool {
-	return d.stateOf(row) == row.Status.State && d.stepOwed(row) == row.Step.Kind && d.messageOf(row) == row.Status.Message
+	return d.stateOf(row) == row.Status.State && d.stepOwed(row) == row.Step.Kind &&
+		d.messageOf(row) == row.Status.Message && d.identified(row) == row.Identified
+}
+
+// identified reports whether a volume has been ready on a report that names its incarnation.
+func (d *Draft) identified(row *state.VolumeRow) bool {
+	if row.Identified || row.Spec.Kind != volume.Host || row.Status.State != volume.Ready {
+		return row.Identified
+	}
+	return d.state.Node(row.Spec.Node).Reports().HostVolumes[row.Spec.Name].Incarnation != 0
 }
 
 // derive fills in the parts of a volume's row that follow from the rest.
@@ -63,6 +72,7 @@ func (d *Draft) derive(old, row *state.VolumeRow) {
 	row.Status.Message = d.messageOf(row)
 	row.PathRefused = row.PathRefused && row.CouldNotBeMade()
 	row.WasReady = row.WasReady || ready
+	row.Identified = d.identified(row)
 }
 
 func (d *Draft) stateOf(row *state.VolumeRow) volume.State {

@@ -124,3 +124,22 @@ func TestAClaimedVolumeWhoseRecordWasLostCanBeRecovered(t *testing.T) {
 	node.HostVolumes["db"] = fingerprint.HostVolume{ID: "db", Path: "/volumes/db"}
 	must.Eq(t, []volume.AllocID{"a"}, s.Do(statestore.PutNode{Node: node}).Startable)
 }
+
+func TestAVolumeThatItsNodeHasIdentifiedAndThenLostStartsNothing(t *testing.T) {
+	s := withNodes(t)
+	s.Do(statestore.CreateVolume{Spec: fixture.Host("db", "n1", 0)})
+	report(s, "db", fingerprint.HostVolume{ID: "db", Path: "/db", Incarnation: s.Volume("db").Status.Incarnation})
+	s.Do(place("a", "n1", fixture.UseHost("db")), statestore.MoveVolume{Volume: fixture.Key("db"), Node: "n1", Path: "/db"})
+	s.Do(statestore.SetNodeStatus{Node: "n1", Status: fingerprint.Down})
+	must.True(t, s.View().CanStart("a"))
+	must.EqOp(t, "/db", s.View().ClaimsOfAlloc("a")[0].Path)
+	s.Do(statestore.PutNode{Node: fixture.Node("n1", "a")})
+	must.False(t, s.View().CanStart("a"))
+}
+
+func TestAProblemReachesAVolumeThatIsRegisteredLater(t *testing.T) {
+	s := withNodes(t)
+	report(s, "?", fingerprint.HostVolume{ID: "db", Problem: "bad record"})
+	s.Do(registerAt("db", "/db"))
+	must.StrContains(t, s.Volume("db").Status.Message, "bad record")
+}

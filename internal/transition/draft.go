@@ -86,8 +86,8 @@ func (d *Draft) settleSteps() {
 
 // drain empties a queue, to which handling an item may add.
 func drain[T any](queue *[]T, handle func(T)) {
-	for i := 0; i < len(*queue); i++ {
-		handle((*queue)[i])
+	for next := 0; next != len(*queue); next++ {
+		handle((*queue)[next])
 	}
 	*queue = (*queue)[:0]
 }
@@ -124,10 +124,21 @@ func (d *Draft) grantFreed() {
 
 func (d *Draft) grant(c *state.ClaimRow) {
 	granted := *c
-	granted.Phase = claims.Granted
-	if c.Volume.Static() && d.state.Has(rules.OneDirectory) {
-		granted.Path = d.state.Node(c.Node).Reports().HostVolumes[c.Volume.Name].Path
-	}
+	d.markGranted(&granted)
 	d.putClaim(c, &granted)
 	d.joinAttachment(&granted)
+}
+
+// markGranted changes a claim that is not yet written. It keeps the path of a host volume that has none on
+// record, since its node may stop reporting that.
+func (d *Draft) markGranted(c *state.ClaimRow) {
+	c.Phase = claims.Granted
+	if c.Kind != volume.Host || !d.state.Has(rules.OneDirectory) {
+		return
+	}
+	if c.Volume.Static() {
+		c.Path = d.state.Node(c.Node).Reports().HostVolumes[c.Volume.Name].Path
+	} else if row := d.state.Volume(c.Volume.Key); row.Status.Path == "" {
+		c.Path = d.state.PathOf(row)
+	}
 }

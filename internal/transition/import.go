@@ -71,14 +71,14 @@ func (d *Draft) importedClaim(row *state.AllocRow, request *volume.Request, moun
 		return nil, &volume.Refusal{Reason: volume.VolumeMissing, Request: request.Name, Volume: ref, Node: row.Node}
 	}
 	c := d.newClaim(row, request, ref)
-	c.Phase = claims.Granted
+	d.markGranted(c)
 	if mount, mounted := mounts[request.Name]; mounted {
 		c.Mount = claims.Published
 		c.Path = mount.TargetPath
 		c.Stages = mount.StagingPath != ""
 	}
 	if claimed := d.state.Entry(ref).Row; claimed != nil && c.Kind == volume.Host {
-		c.DataInDoubt = admit.StatesProblem(d.state, claimed)
+		c.DataInDoubt = admit.DataInDoubt(d.state, claimed)
 	}
 	if refusal := admit.RequireImportable(d.state, &row.Alloc, request, c); refusal != nil {
 		refusal.Request = request.Name

@@ -77,6 +77,7 @@ func (d *Draft) MoveVolume(move Move) error {
 	}
 	row.Provisioned = false
 	row.WasReady = false
+	row.Identified = false
 	row.AcceptLoss = false
 	row.Step = state.PendingStep{}
 	if err := cmp.Or(d.requireFitsAfterMove(old, &row), admit.RequireOwnPath(d.state, &row.Spec, path)); err != nil {

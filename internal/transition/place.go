@@ -28,7 +28,7 @@ func (d *Draft) Place(alloc claims.Alloc, node volume.NodeID) error {
 		c := d.newClaim(row, request, ref)
 		// The claims that waited before this command still cannot be granted, so none is overtaken.
 		if admit.JudgeGrant(d.state, c) == 0 {
-			c.Phase = claims.Granted
+			d.markGranted(c)
 		}
 		row = d.admitClaim(row, c)
 	}

@@ -116,6 +116,9 @@ func (d *Draft) putVolume(old, row *state.VolumeRow) {
 	}
 	d.derive(old, row)
 	d.draft.ReplaceVolume(old, row)
+	if row.Spec.Kind == volume.Host && (old == nil || old.Spec.Node != row.Spec.Node || old.Status.Incarnation != row.Status.Incarnation) {
+		d.unsettledVolumes = append(d.unsettledVolumes, row.ID()) // other reports may now be of it
+	}
 	if old == nil {
 		return
 	}

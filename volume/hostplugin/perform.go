@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/volume"
 )
 
 // Perform takes a host volume's create, adopt, expand or delete step, and announces the report if
@@ -70,6 +71,8 @@ func (n *Node) perform(ctx context.Context, step claims.Step, want record) (clai
 		return claims.Outcome{Path: want.Path}, n.adopt(ctx, step, own, want)
 	case !own.unfinished() && (own.Incarnation == want.Incarnation || want.unfinished()):
 		return n.grow(ctx, old, want)
+	case want.unfinished() && hasBeenReady(step):
+		return claims.Outcome{}, errMadeBefore
 	case want.unfinished():
 		return n.create(ctx, own, want)
 	}
@@ -79,6 +82,16 @@ func (n *Node) perform(ctx context.Context, step claims.Step, want record) (clai
 	}
 	adopted, _ := n.entry(slotOf(want.ID))
 	return n.grow(ctx, adopted, want)
+}
+
+// errMadeBefore refuses a create that could only put an empty volume in the place of one that was in use.
+var errMadeBefore = final("it was made before, and the node has lost its record: move it to where its data is, or delete it")
+
+// hasBeenReady reports whether allocs may have written a step's volume. They can while its create is still
+// due, since the node's report alone makes it ready.
+func hasBeenReady(step claims.Step) bool {
+	state := step.Volume.Status.State
+	return state == volume.Ready || state == volume.Unavailable
 }
 
 // replaces reports whether a step may go on although the volume's record cannot be read. Only a recovery

@@ -238,3 +238,24 @@ func relocated(t *testing.T, data []byte, dir string) string {
 	must.NoError(t, err)
 	return string(data)
 }
+
+func TestACreateThatIsStillDueDoesNotReplaceLostData(t *testing.T) {
+	for _, state := range []volume.State{volume.Ready, volume.Unavailable} {
+		r := newRig(t)
+		v := r.volume("vol", "data", Mkdir)
+		r.do(claims.Create, v) // the store never hears of the outcome
+		v.Status.State = state
+		r.do(claims.Create, v)
+
+		r.remove("volumes/vol")
+		r.remove("state/volume-vol.json")
+		r.restart()
+		r.failsForGood(claims.Create, v, "move it to where its data is")
+		must.Eq(t, "", r.list("volumes"))
+
+		restored := r.mkdir("restored")
+		r.write("restored/table", "rows", 0o600)
+		r.do(claims.Adopt, at(v, restored))
+		r.reports("data=vol")
+	}
+}

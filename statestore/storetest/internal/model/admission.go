@@ -87,6 +87,9 @@ func (m *Model) importAlloc(alloc claims.Alloc, id volume.NodeID, mounts map[str
 		}
 		refused |= when(m.stateOf(c.Volume) == volume.Deleting, volume.VolumeNotReady) | m.conflicts(c, live) | m.conflicts(c, holds)
 		refused |= m.takeOwnership(alloc, c)
+		if c.Kind == volume.Host {
+			c.Path = m.hostPath(c)
+		}
 		m.admit(c, claims.Granted)
 		if mounted, ok := mounts[r.Name]; ok {
 			refused |= m.importMount(c, mounted)

@@ -37,7 +37,7 @@ func (m *Model) drop(c *claims.Claim) {
 func (m *Model) grant() {
 	for _, c := range m.claims {
 		if c.Phase == claims.Waiting && m.withheld(c) == none {
-			if static(c.Volume) {
+			if c.Kind == volume.Host {
 				c.Path = m.hostPath(c)
 			}
 			m.enter(c, claims.Granted)
@@ -53,10 +53,16 @@ func (m *Model) noteDoubt() {
 		case v == nil:
 		case m.state(v) == volume.Ready:
 			c.DataInDoubt = false
-		case m.problemOf(v) != "":
+		case m.problemOf(v) != "", m.wentMissing(v):
 			c.DataInDoubt = true
 		}
 	}
+}
+
+// wentMissing reports whether a known node no longer reports a volume that it has vouched for.
+func (m *Model) wentMissing(v *record) bool {
+	_, reported := m.reportOf(v)
+	return v.vouchedFor && m.node(v.spec.Node).known && !reported
 }
 
 // withheld says why a waiting claim is not granted.

@@ -64,7 +64,7 @@ func (m *Model) message(v *record) string {
 		return v.gaveUp
 	}
 	underWay := v.owes != 0 || m.state(v) == volume.Pending
-	if v.owes == claims.Adopt || underWay && m.problemOf(v) == "" {
+	if underWay && m.problemOf(v) == "" {
 		return AnyWords
 	}
 	if !m.node(v.spec.Node).up() {
@@ -86,7 +86,7 @@ func (m *Model) Claims() []claims.Claim {
 	return list
 }
 
-// hostPath follows the node's report until a static volume's claim is granted.
+// hostPath is the path that a claim shows. The claim itself keeps the one at which it was granted.
 func (m *Model) hostPath(c *claims.Claim) string {
 	if static(c.Volume) {
 		if report, ok := m.node(c.Node).report.HostVolumes[c.Volume.Name]; ok && report.ID == "" && !holds(c) {
@@ -94,7 +94,7 @@ func (m *Model) hostPath(c *claims.Claim) string {
 		}
 		return c.Path
 	}
-	return m.presentPath(m.volumes[c.Volume.Key])
+	return cmp.Or(m.claimPath(m.volumes[c.Volume.Key]), c.Path)
 }
 
 // Allocs returns every alloc that has claims, by ID.

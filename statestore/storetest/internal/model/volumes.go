@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -18,6 +19,8 @@ type record struct {
 	deleting     bool
 	wasReady     bool // on its present node
 	lossAccepted bool // for the adopt that it owes
+	// vouchedFor says that it has been ready on a report that gave its incarnation.
+	vouchedFor bool
 	// nodeBytes is the size to which each node must expand it, once the plugin has asked for that.
 	nodeBytes int64
 }
@@ -46,6 +49,9 @@ func (m *Model) noteReady(before *Model) {
 			continue
 		}
 		v.wasReady = true
+		if report, _ := m.reportOf(v); report.Incarnation != 0 {
+			v.vouchedFor = true
+		}
 		if was := before.volumes[key]; was != nil && before.state(was) == volume.Failed {
 			delete(m.due, call{kind: v.owes, volume: key})
 		}
@@ -200,7 +206,7 @@ func (m *Model) setTopology(named target, topology volume.Topology) Reasons {
 func (m *Model) move(named target, number uint64, to volume.NodeID, path string) Reasons {
 	v, refused := m.lookUp(named, volume.Host)
 	refused |= when(badID(to) || path == "", volume.Invalid)
-	if v != nil && v.spec.Node == to && samePath(path, m.presentPath(v)) {
+	if v != nil && v.spec.Node == to && samePath(path, cmp.Or(m.claimPath(v), m.reportedPath(v))) {
 		return refused
 	}
 	refused |= m.node(to).takesNew()
@@ -228,13 +234,19 @@ func (m *Model) move(named target, number uint64, to volume.NodeID, path string)
 	return refused
 }
 
-// presentPath is the reported path of a ready host volume that was not adopted, and otherwise the one on record.
-func (m *Model) presentPath(v *record) string {
+// claimPath is the reported path of a ready host volume that was not adopted, and otherwise the one on record.
+func (m *Model) claimPath(v *record) string {
 	if m.state(v) == volume.Ready && !v.status.Adopted {
-		report, _ := m.reportOf(v)
-		return report.Path
+		return m.reportedPath(v)
 	}
 	return v.status.Path
+}
+
+func (m *Model) reportedPath(v *record) string {
+	if report, found := m.reportOf(v); found {
+		return report.Path
+	}
+	return ""
 }
 
 // adopt has the node take the volume's data as being at another path.

@@ -20,6 +20,10 @@ type Step struct {
 	Node volume.NodeID `json:",omitzero"`
 	// Failure is the last failure reported, if any.
 	Failure Failure `json:",omitzero"`
+	// Allowed, on the create step of a template's CSI volume, is where the template lets the volume be.
+	// One empty entry means everywhere. It is the topology to report if the plugin names none and the
+	// volume has no home.
+	Allowed volume.Topology `json:",omitzero"`
 	// AcceptLoss, on an adopt step, is an operator's word that the volume's data may be gone. The node
 	// is to take the volume as it finds it, or have its plugin make it anew.
 	AcceptLoss bool `json:",omitzero"`
@@ -34,7 +38,10 @@ type Step struct {
 	ReadOnly       bool              `json:",omitzero"`
 	Stages         bool              `json:",omitzero"` // the attachment has a stage step
 	Fenced         bool              `json:",omitzero"` // for detach: the node did not clean up
+	NodeOff        bool              `json:",omitzero"` // for detach: a fence has said that the machine is off
 	PublishContext map[string]string `json:",omitzero"`
+	// ShortPaths is false for an attachment that the first release opened, whose paths must stay as they were.
+	ShortPaths bool `json:",omitzero"`
 	// StagingPath and TargetPath are what an import or an earlier outcome gave. Where they are
 	// empty the performer chooses, and must choose the same every time.
 	StagingPath string `json:",omitzero"`
@@ -85,6 +92,10 @@ type Outcome struct {
 	PublishContext map[string]string `json:",omitzero"`
 	// ExpandOnNodes says, after expand, that each node must expand the volume too.
 	ExpandOnNodes bool `json:",omitzero"`
+	// OnlyOnNodes says, after expand, that nothing has grown yet, since the nodes do it all.
+	OnlyOnNodes bool `json:",omitzero"`
+	// Warning, after creating a CSI volume, stays in the volume's message.
+	Warning string `json:",omitzero"`
 }
 
 // Validate reports every bad field.
@@ -92,6 +103,7 @@ func (o Outcome) Validate() error {
 	var bad volume.FieldErrors
 	bad.Add("Bytes", check.Natural(o.Bytes))
 	bad.Add("Path", check.Text(o.Path))
+	bad.Add("Warning", check.Text(o.Warning))
 	bad.Add("ExternalID", check.Text(o.ExternalID))
 	bad.Add("Context", check.Map(o.Context))
 	bad.Nest("Topology", o.Topology.Validate())
@@ -99,12 +111,20 @@ func (o Outcome) Validate() error {
 	return bad.Err()
 }
 
-// Failure is a failed attempt at a step. A performer returns a *Failure to say that it is final;
+// Failure is a failed attempt at a step. A performer returns a *Failure to say more than its message;
 // any other error is worth retrying.
 type Failure struct {
 	Message string
 	// Final means that the same call would fail again, so it is not retried until something changes.
 	Final bool `json:",omitzero"`
+
+	// NoRoom says that a create was refused for lack of room, and so made nothing. That is final.
+	NoRoom bool `json:",omitzero"`
+	// MayExist says that this or an earlier attempt at a CSI create may have made the disk. Any failure
+	// that is not final says so too.
+	MayExist bool `json:",omitzero"`
+	// InUse says that a CSI expand was refused because the volume is in use. It is due again once no claim holds.
+	InUse bool `json:",omitzero"`
 }
 
 // Error returns the message.
@@ -112,8 +132,12 @@ func (f *Failure) Error() string { return f.Message }
 
 // FailureOf returns the failure that a performer's error, which must not be nil, stands for.
 func FailureOf(err error) Failure {
-	var failure *Failure
-	return Failure{Message: err.Error(), Final: errors.As(err, &failure) && failure.Final}
+	var failure Failure
+	if inner := (*Failure)(nil); errors.As(err, &inner) {
+		failure = *inner
+	}
+	failure.Message = err.Error()
+	return failure
 }
 
 // StepKind says which call a step is.

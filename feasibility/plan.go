@@ -6,6 +6,7 @@
 package feasibility
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/berth/berth/claims"
@@ -19,19 +20,19 @@ import (
 // store until the host commits [Plan.Commands], when every rule is checked again. A plan and its
 // matches belong to one goroutine.
 type Plan struct {
-	state *state.State
-	last  *decision
-	seed  uint64
+	state  *state.State
+	last   *decision
+	seed   uint64
+	mounts bool
 	// alone says that no view or fork shares the state. It is atomic so that forks can be taken at once.
 	alone atomic.Bool
 }
 
-// decision is a stop, or a placement if it has a node. Forks share their earlier decisions.
+// decision is one command of a plan. Forks share their earlier decisions.
 type decision struct {
 	previous *decision
 	position int
-	alloc    claims.Alloc
-	node     volume.NodeID
+	command  statestore.Command
 }
 
 // NewPlan opens a plan on a view, in constant time.
@@ -46,11 +47,18 @@ func (p *Plan) Seed(seed uint64) *Plan {
 	return p
 }
 
+// Mounting has berth mount the CSI volumes of every later placement, and returns p. Such an alloc can
+// start only once they are published. Without it, the host must mount them itself.
+func (p *Plan) Mounting() *Plan {
+	p.mounts = true
+	return p
+}
+
 // Fork returns an independent copy in constant time: to try an eviction, say, or to hand to another
 // goroutine.
 func (p *Plan) Fork() *Plan {
 	p.alone.Store(false)
-	return &Plan{state: p.state, last: p.last, seed: p.seed}
+	return &Plan{state: p.state, last: p.last, seed: p.seed, mounts: p.mounts}
 }
 
 func (p *Plan) draft() *state.Draft {
@@ -63,8 +71,21 @@ func (p *Plan) draft() *state.Draft {
 // Place adds a placement. If that is refused, the plan is as it was.
 func (p *Plan) Place(alloc claims.Alloc, node volume.NodeID) error {
 	err := p.run(func(d *transition.Draft) error { return d.Place(alloc, node) })
+	if err != nil {
+		return err
+	}
+	p.remember(statestore.Place{Alloc: alloc.Normalized(), Node: node})
+	if p.mounts && slices.ContainsFunc(alloc.Requests, func(r volume.Request) bool { return r.Kind == volume.CSI }) {
+		return p.Mount(alloc.ID)
+	}
+	return nil
+}
+
+// Mount adds a [statestore.Mount] of one alloc.
+func (p *Plan) Mount(alloc volume.AllocID) error {
+	err := p.run(func(d *transition.Draft) error { return d.Mount(alloc) })
 	if err == nil {
-		p.remember(&decision{alloc: alloc.Normalized(), node: node})
+		p.remember(statestore.Mount{Alloc: alloc})
 	}
 	return err
 }
@@ -73,7 +94,7 @@ func (p *Plan) Place(alloc claims.Alloc, node volume.NodeID) error {
 func (p *Plan) Stop(alloc volume.AllocID) error {
 	err := p.run(func(d *transition.Draft) error { return d.Stop(alloc) })
 	if err == nil {
-		p.remember(&decision{alloc: claims.Alloc{ID: alloc}})
+		p.remember(statestore.Stop{Alloc: alloc})
 	}
 	return err
 }
@@ -89,15 +110,15 @@ func (p *Plan) run(command func(*transition.Draft) error) error {
 	return nil
 }
 
-func (p *Plan) remember(d *decision) {
-	d.previous = p.last
+func (p *Plan) remember(command statestore.Command) {
+	d := &decision{previous: p.last, command: command}
 	if p.last != nil {
 		d.position = p.last.position + 1
 	}
 	p.last = d
 }
 
-// Commands returns the plan's stops and placements in order, to commit as one batch. Put commands of
+// Commands returns the plan's stops, placements and mounts in order, to commit as one batch. Put commands of
 // your own after them: even a release can take a slot, which a mounted claim keeps until its detach.
 func (p *Plan) Commands() []statestore.Command {
 	if p.last == nil {
@@ -105,10 +126,10 @@ func (p *Plan) Commands() []statestore.Command {
 	}
 	commands := make([]statestore.Command, p.last.position+1)
 	for d := p.last; d != nil; d = d.previous {
-		if d.node == "" {
-			commands[d.position] = statestore.Stop{Alloc: d.alloc.ID}
-		} else {
-			commands[d.position] = statestore.Place{Alloc: d.alloc.Normalized(), Node: d.node}
+		commands[d.position] = d.command
+		if place, isPlace := d.command.(statestore.Place); isPlace {
+			place.Alloc = place.Alloc.Normalized() // the caller may change its copy
+			commands[d.position] = place
 		}
 	}
 	return commands

@@ -72,7 +72,9 @@ type Totals struct {
 	Nodes, HealthyNodes             int
 	Controllers, HealthyControllers int
 	// These count controllers by capability, healthy or not.
-	Creating, Attaching, ExpandingOnline int
+	Creating, Attaching, AttachingReadOnly, Expanding, ExpandingOnline int
+	// ExpandingNodes counts the nodes that expand volumes, and NodesWithController those that have a controller too.
+	ExpandingNodes, NodesWithController int
 }
 
 // Creates reports whether any controller creates and deletes volumes.
@@ -80,6 +82,14 @@ func (t Totals) Creates() bool { return t.Creating > 0 }
 
 // Attaches reports whether any controller attaches volumes to nodes.
 func (t Totals) Attaches() bool { return t.Attaching > 0 }
+
+// Expands reports whether the plugin can grow a volume, in a controller or else on its nodes alone.
+func (t Totals) Expands() bool {
+	return t.Expanding > 0 || t.ExpandingOnline > 0 && t.ExpandingNodes > 0
+}
+
+// ControllerOnEachNode reports whether every node that has the plugin has a controller of it too.
+func (t Totals) ControllerOnEachNode() bool { return t.Nodes > 0 && t.NodesWithController == t.Nodes }
 
 // Count adds n copies of what a node in the given status reports of the plugin. An n of -1 takes
 // the node out again.
@@ -97,5 +107,9 @@ func (t *Totals) Count(node *Node, status Status, plugin volume.PluginID, n int)
 	add(&t.HealthyControllers, controller.Healthy && status != Down)
 	add(&t.Creating, controller.Creates)
 	add(&t.Attaching, controller.Attaches)
+	add(&t.AttachingReadOnly, controller.AttachesReadOnly)
+	add(&t.Expanding, controller.Expands)
+	add(&t.ExpandingNodes, report.Expands)
+	add(&t.NodesWithController, serves && controls)
 	add(&t.ExpandingOnline, controller.ExpandsOnline)
 }

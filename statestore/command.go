@@ -26,7 +26,7 @@ var commandTable = []Command{
 	Place{}, Import{}, Mount{}, Stop{}, Release{}, Forget{}, Pin{}, Unpin{}, UnpinJob{},
 	CompleteStep{}, FailStep{}, RetryStep{},
 	Format1{},
-	DismissOrphan{}, Disown{}, DisownJob{}, RecoverVolume{},
+	DismissOrphan{}, Disown{}, DisownJob{}, RecoverVolume{}, Remount{},
 }
 
 // Format1 ends every batch that [DecodeCommands] reads from format 1. It changes nothing itself. It

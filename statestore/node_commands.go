@@ -9,6 +9,9 @@ import (
 
 // PutNode adds a node, ready, or replaces its fingerprint. It never changes a status. A fingerprint
 // from before the node's last reboot is [volume.Stale].
+//
+// A new boot ID together with a new ID from a CSI plugin is the host's word that the old machine is off:
+// its disks are detached from it. Like a false fence, a false word can give a volume two writers.
 type PutNode struct{ Node fingerprint.Node }
 
 func (c PutNode) apply(d *transition.Draft) error { return d.PutNode(&c.Node) }
@@ -51,13 +54,18 @@ type FenceNode struct {
 	// Epoch is the node's, as read when the host decided to fence it. An earlier one is
 	// [volume.Stale], so a delayed fence cannot hit a node that has since come back.
 	Epoch uint64
+	// Off says that the machine is off, gone or rebooting, and not just cut off from its storage. Only then
+	// is a CSI plugin told that the node is out of service, which may let it detach by force.
+	Off bool
 }
 
-func (c FenceNode) apply(d *transition.Draft) error { return d.Fence(c.Node, c.Epoch) }
+func (c FenceNode) apply(d *transition.Draft) error { return d.Fence(c.Node, c.Epoch, c.Off) }
 
 func (c FenceNode) code(w *wire.Coder) Command {
 	wire.String(w, &c.Node)
 	w.Uint64(&c.Epoch)
+	w.EndOfFormat1()
+	w.Flags(&c.Off)
 	return c
 }
 
@@ -91,5 +99,20 @@ func (c DismissOrphan) apply(d *transition.Draft) error { return d.DismissOrphan
 
 func (c DismissOrphan) code(w *wire.Coder) Command {
 	w.Strings((*string)(&c.Node), &c.Name, &c.ID)
+	return c
+}
+
+// Remount makes stage and publish due again for a CSI plugin's volumes on a node. It is for a plugin whose
+// restart kills its mounts.
+type Remount struct {
+	Node   volume.NodeID
+	Plugin volume.PluginID
+}
+
+func (c Remount) apply(d *transition.Draft) error { return d.Remount(c.Node, c.Plugin) }
+
+func (c Remount) code(w *wire.Coder) Command {
+	wire.String(w, &c.Node)
+	wire.String(w, &c.Plugin)
 	return c
 }

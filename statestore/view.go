@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
@@ -115,10 +116,29 @@ func (v *View) Plugin(id volume.PluginID) fingerprint.Totals { return v.state().
 // Plugins yields every CSI plugin that a node reports, by ID.
 func (v *View) Plugins() iter.Seq2[volume.PluginID, fingerprint.Totals] { return v.state().Plugins() }
 
-// PluginNeeded reports whether a claim on the node, in any phase, uses the CSI plugin. A drain
-// should stop the node's plugin only once this is false.
+// PluginNeeded reports whether a claim on the node, in any phase, uses the CSI plugin, or the node's
+// controller is the last that could take a due step or detach a mounted volume. A drain should stop the
+// node's plugin only once this is false.
 func (v *View) PluginNeeded(node volume.NodeID, plugin volume.PluginID) bool {
-	return v.state().PluginNeeded(node, plugin)
+	return v.state().PluginClaimed(node, plugin) || admit.ControllerNeeded(v.state(), node, plugin)
+}
+
+// Controllers yields the nodes whose controllers may take a step, the best first. It yields none for a
+// step that is not due, or not [claims.Step.OnController]. For a volume that has a [volume.Home] it yields
+// that node even while it is down or removed, since no other can do the work.
+func (v *View) Controllers(token claims.Token) iter.Seq[volume.NodeID] {
+	if owner := v.state().OwnerOf(token); owner != nil {
+		if row := v.state().ControlledVolume(owner); row != nil {
+			return admit.Controllers(v.state(), row)
+		}
+	}
+	return slices.Values([]volume.NodeID(nil))
+}
+
+// ControllersOfVolume is [View.Controllers] for a call that is no step, such as a validation. The volume
+// need not be in the store: its plugin and its status's topology and home decide.
+func (v *View) ControllersOfVolume(csi volume.Volume) iter.Seq[volume.NodeID] {
+	return admit.Controllers(v.state(), &state.VolumeRow{Volume: csi})
 }
 
 // Alloc returns an alloc as it was placed, if it has claims.

@@ -55,16 +55,25 @@ func (s *Store) WaitReady(ctx context.Context, key volume.Key) (VolumeInfo, erro
 }
 
 // WaitCanStart returns a view in which the alloc can start. It returns [volume.NotFound] once that
-// can never be: the alloc has no claims, or has been stopped or released.
+// can never be: the alloc has no claims, or has been stopped or released. It returns
+// [volume.VolumeNotReady], with the plugin's message, once a step that the alloc waits for has failed
+// permanently.
 func (s *Store) WaitCanStart(ctx context.Context, id volume.AllocID) (*View, error) {
 	last, err := s.head().Wait(ctx, func(now *state.State) []state.Topic {
-		if now.Live(id) && !now.CanStart(id) {
-			return []state.Topic{state.AllocTopic(id)}
+		if !now.Live(id) || now.CanStart(id) || admit.FinalFailure(now, id) != nil {
+			return nil
 		}
-		return nil
+		topics := []state.Topic{state.AllocTopic(id)}
+		for _, c := range now.Alloc(id).Claims {
+			topics = append(topics, state.FailureTopic(c.Volume.Key))
+		}
+		return topics
 	})
-	if err == nil && !last.CanStart(id) {
-		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: fmt.Sprintf("alloc %.512s has no live claims", id)}
+	switch {
+	case err != nil || last.CanStart(id):
+		return (*View)(last), err
+	case last.Live(id):
+		return nil, admit.FinalFailure(last, id)
 	}
-	return (*View)(last), err
+	return nil, &volume.Refusal{Reason: volume.NotFound, Detail: fmt.Sprintf("alloc %.512s has no live claims", id)}
 }

@@ -44,8 +44,12 @@ type Template struct {
 	Constraints []Constraint `json:",omitzero"`
 
 	// For CSI volumes only.
-	SnapshotID string     `json:",omitzero"`
-	CloneID    string     `json:",omitzero"`
+	SnapshotID string `json:",omitzero"`
+	CloneID    string `json:",omitzero"`
+	// Topology limits the nodes that may make the volume. The plugin is asked for the node's own place
+	// first, and then for these and the Preferred ones.
+	Topology   Topology   `json:",omitzero"`
+	Preferred  Topology   `json:",omitzero"`
 	FSType     string     `json:",omitzero"`
 	MountFlags MountFlags `json:",omitzero"`
 	Secrets    Secrets    `json:",omitzero"`
@@ -79,6 +83,8 @@ func (r Request) Normalized() Request {
 		t.Capabilities = check.CloneSlice(t.Capabilities)
 		t.Parameters = check.CloneMap(t.Parameters)
 		t.Constraints = check.CloneSlice(t.Constraints)
+		t.Topology = t.Topology.Clone()
+		t.Preferred = t.Preferred.Clone()
 		r.Template = &t
 	}
 	return r
@@ -106,7 +112,7 @@ func (r Request) TemplateSpec(namespace string, alloc AllocID, index int) Spec {
 	spec := Spec{
 		Kind: r.Kind, Namespace: namespace, ID: t.ID, Name: r.SourceFor(index), Plugin: t.Plugin,
 		Capabilities: t.Capabilities, MinBytes: t.MinBytes, MaxBytes: t.MaxBytes, Parameters: t.Parameters,
-		Pool: t.Pool, Constraints: t.Constraints,
+		Pool: t.Pool, Constraints: t.Constraints, Topology: t.Topology, Preferred: t.Preferred,
 		SnapshotID: t.SnapshotID, CloneID: t.CloneID, FSType: t.FSType, MountFlags: t.MountFlags, Secrets: t.Secrets,
 	}
 	if r.Kind == CSI {

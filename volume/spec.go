@@ -23,6 +23,7 @@ type Spec struct {
 	// MinBytes and MaxBytes bound the size; 0 is no bound. Raising MinBytes grows the volume.
 	MinBytes   int64             `json:",omitzero"`
 	MaxBytes   int64             `json:",omitzero"`
+	Bytes      int64             `json:",omitzero"` // to register: the real size, if known
 	Parameters map[string]string `json:",omitzero"` // passed to the plugin
 
 	// For host volumes only.
@@ -30,7 +31,6 @@ type Spec struct {
 	Pool        string       `json:",omitzero"` // if set, the node must be in it
 	Constraints []Constraint `json:",omitzero"` // the node must meet them all
 	Path        string       `json:",omitzero"` // to register: where the data lies
-	Bytes       int64        `json:",omitzero"` // to register: the real size, if known
 
 	// For CSI volumes only.
 	ExternalID string            `json:",omitzero"` // to register: the plugin's ID for the volume
@@ -104,6 +104,7 @@ func (s Spec) Compile(budget *Budget) (Constraints, error) {
 	bad.Add("MinBytes", check.Natural(s.MinBytes))
 	bad.Add("MaxBytes", check.Natural(s.MaxBytes))
 	bad.Add("MaxBytes", check.If(s.MaxBytes > 0 && s.MaxBytes < s.MinBytes, "is below the minimum"))
+	bad.Add("Bytes", check.Natural(s.Bytes))
 	bad.Add("Parameters", check.Map(s.Parameters))
 	switch s.Kind {
 	case Host:
@@ -152,7 +153,6 @@ func (s *Spec) validateHost(bad *FieldErrors, budget *Budget) Constraints {
 	bad.Add("Node", check.OptionalID(s.Node))
 	bad.Add("Pool", check.OptionalID(s.Pool))
 	bad.Add("Path", check.Text(s.Path))
-	bad.Add("Bytes", check.Natural(s.Bytes))
 	constraints, err := budget.Compile(s.Constraints)
 	bad.Nest("Constraints", err)
 
@@ -191,7 +191,6 @@ func (s *Spec) validateCSI(bad *FieldErrors) {
 	bad.Add("Pool", check.If(s.Pool != "", problem))
 	bad.Add("Constraints", check.If(len(s.Constraints) > 0, problem))
 	bad.Add("Path", check.If(s.Path != "", problem))
-	bad.Add("Bytes", check.If(s.Bytes != 0, problem))
 }
 
 func (s *Spec) offersOnlyBlockDevices() bool {

@@ -16,6 +16,7 @@ func (v Volume) Clone() Volume {
 	v.Spec = v.Spec.Clone()
 	v.Status.Context = check.CloneMap(v.Status.Context)
 	v.Status.Topology = v.Status.Topology.Clone()
+	v.Status.Home.Segments = check.CloneMap(v.Status.Home.Segments)
 	return v
 }
 
@@ -25,7 +26,7 @@ type Status struct {
 	Origin Origin
 	// Incarnation differs between a volume and any later one with the same key.
 	Incarnation uint64
-	// Message is the last error of the volume's own step, or else what is wrong with it on its node.
+	// Message is the last error of the volume's own step, or else what is wrong with it or what it waits for.
 	Message string `json:",omitzero"`
 	// Bytes is the real size, or 0 if that is not known.
 	Bytes int64 `json:",omitzero"`
@@ -43,6 +44,18 @@ type Status struct {
 	ExternalID string            `json:",omitzero"`
 	Context    map[string]string `json:",omitzero"`
 	Topology   Topology          `json:",omitzero"` // what scheduling goes by
+	// Home is set if the plugin has a controller on each node, and the volume lives on one.
+	Home Home `json:",omitzero"`
+	// DigestFirst says that the name under which the plugin is asked to make it begins with a digest.
+	// It is false for a volume that the first release added.
+	DigestFirst bool `json:",omitzero"`
+}
+
+// Home is the node whose controller alone can make, grow or delete a volume.
+type Home struct {
+	Node NodeID
+	// Segments is that node's place in the plugin's topology.
+	Segments Segments
 }
 
 // State is where a volume is in its life.

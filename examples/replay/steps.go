@@ -71,7 +71,7 @@ func (w *world) done(a *words) (string, error) {
 
 func (w *world) failStep(a *words) (string, error) {
 	step, found := w.due(a.next("a step"))
-	failure := claims.Failure{Message: "the scenario says so", Final: a.flag("final")}
+	failure := claims.Failure{Message: "the scenario says so", Final: a.flag("final"), NoRoom: a.flag("no-room")}
 	if !found {
 		return "", volume.Stale
 	}

@@ -103,7 +103,7 @@ func (m *Matcher) describe(r *volume.Refusal, n *need) {
 	entry := m.state.Entry(r.Volume)
 	switch r.Reason {
 	case volume.InUse:
-		r.Holders = rivals(entry, n.usage, r.Node, claims.Phase.Live)
+		r.Holders = rivals(entry.Claims, n.usage, r.Node, claims.Phase.Live)
 		if len(r.Holders) == 0 {
 			r.Holders = []volume.AllocID{m.alloc.ID}
 			r.Detail = "its own requests conflict"
@@ -113,6 +113,9 @@ func (m *Matcher) describe(r *volume.Refusal, n *need) {
 	case volume.VolumeNotReady:
 		if entry.Row != nil {
 			r.Detail = describeState(entry.Row)
+		} else if n.creates {
+			spec := m.TemplateSpec(n.request)
+			r.Detail = AsRefusal(RequireSource(m.state, &spec)).Detail
 		}
 	case volume.NoCapability:
 		r.Detail = describeCapability(r.Volume, n)
@@ -121,10 +124,20 @@ func (m *Matcher) describe(r *volume.Refusal, n *need) {
 			r.Detail = "its directory is another volume's too"
 		}
 	case volume.OutsideTopology:
-		r.Detail = "the volume is in " + n.topology.String()
+		r.Detail = m.describeTopology(r.Node, n)
 	case volume.Pinned:
 		r.Detail = describePinned(m.state, r.Volume, m.alloc.Replica(), n.request)
 	}
+}
+
+func (m *Matcher) describeTopology(node volume.NodeID, n *need) string {
+	switch {
+	case n.entry.Row != nil:
+		return fmt.Sprintf("the volume is in %.512s", n.topology)
+	case n.topology.Reaches(m.state.Node(node).Reports().CSINodes[n.pluginID].Topology):
+		return fmt.Sprintf("what its template copies is in %.512s", n.ofSource)
+	}
+	return fmt.Sprintf("its template asks for %.512s", n.topology)
 }
 
 func describeCapability(ref volume.Ref, n *need) string {

@@ -13,8 +13,8 @@ import (
 const maxHolders = 32
 
 // rivals names allocs whose claims, in the phases that count, keep out a usage on a node.
-func rivals(entry *state.VolumeEntry, usage claims.Usage, node volume.NodeID, counts func(claims.Phase) bool) []volume.AllocID {
-	direct := holders(entry.Claims(), func(c *state.ClaimRow) bool {
+func rivals(among func() iter.Seq[*state.ClaimRow], usage claims.Usage, node volume.NodeID, counts func(claims.Phase) bool) []volume.AllocID {
+	direct := holders(among(), func(c *state.ClaimRow) bool {
 		elsewhere := c.Kind == volume.CSI && c.Capability.Access == volume.SingleNodeMultiWriter && c.Node != node
 		return counts(c.Phase) && (elsewhere || !c.Usage().Join(usage).Sound())
 	})
@@ -22,7 +22,7 @@ func rivals(entry *state.VolumeEntry, usage claims.Usage, node volume.NodeID, co
 		return direct
 	}
 	// A reader that allows one writer has set the writers against each other.
-	return holders(entry.Claims(), func(c *state.ClaimRow) bool { return counts(c.Phase) && !c.ReadOnly })
+	return holders(among(), func(c *state.ClaimRow) bool { return counts(c.Phase) && !c.ReadOnly })
 }
 
 // slotHolders names allocs whose claims, in the phases that count, take a plugin's slots on a node.

@@ -2,6 +2,7 @@ package admit
 
 import (
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -15,10 +16,10 @@ func RequireImportable(s *state.State, alloc *claims.Alloc, request *volume.Requ
 		return &volume.Refusal{Reason: volume.VolumeNotReady, Detail: describeState(entry.Row)}
 	case !entry.Live.Admits(&c.Claim) || !entry.Holding.Admits(&c.Claim):
 		anyPhase := func(claims.Phase) bool { return true }
-		return &volume.Refusal{Reason: volume.InUse, Holders: rivals(entry, c.Usage(), c.Node, anyPhase)}
+		return &volume.Refusal{Reason: volume.InUse, Holders: rivals(entry.Claims, c.Usage(), c.Node, anyPhase)}
 	case request.Sticky && !stickyMayImport(s, alloc.Replica(), request, c.Volume):
 		return &volume.Refusal{Reason: volume.Pinned, Detail: describePinned(s, c.Volume, alloc.Replica(), request)}
-	case c.Mounted() && entry.OnNodes.Get(c.Node).Attachment.Undoing():
+	case beingDetached(s, c):
 		return &volume.Refusal{Reason: volume.InUse, Detail: "the volume is being detached from the node"}
 	}
 	return nil
@@ -31,4 +32,12 @@ func stickyMayImport(s *state.State, replica claims.Replica, request *volume.Req
 		return false
 	}
 	return pinAllows(request, pin != nil, pin != nil && pin.Volume == ref, entry.Pins.Len() > 0)
+}
+
+func beingDetached(s *state.State, c *state.ClaimRow) bool {
+	a := s.Entry(c.Volume).OnNodes.Get(c.Node).Attachment
+	if c.Mounted() {
+		return a.Undoing() || a.DueStep().Kind == claims.Detach
+	}
+	return a.Undoing() && s.Has(rules.Attachments)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -14,8 +15,9 @@ type csiNeed struct {
 	pluginID volume.PluginID
 	plugin   *state.PluginEntry
 	topology volume.Topology
-	coarse   bool  // an entry has several segments, so a candidate may yet lie outside
-	slots    int32 // distinct volumes of the plugin, in this request and the earlier ones
+	ofSource volume.Topology // of what its template copies
+	coarse   bool            // an entry has several segments, so a candidate may yet lie outside
+	slots    int32           // distinct volumes of the plugin, in this request and the earlier ones
 	// verdicts has, for each class of nodes that has been judged, its reason or else passed.
 	verdicts    []volume.Reason
 	fewVerdicts [persist.PageSize]volume.Reason
@@ -70,7 +72,11 @@ func (m *Matcher) findCSIVolume(n *need) volume.Reason {
 	if totals := m.state.Plugin(n.pluginID).Totals; totals.HealthyControllers == 0 || !totals.Creates() {
 		return volume.ControllerUnavailable
 	}
-	return 0
+	n.topology = spec.Topology
+	if m.state.Has(rules.FailedCreates) {
+		n.ofSource = m.state.SourceTopology(&spec)
+	}
+	return volume.ReasonOf(RequireSource(m.state, &spec))
 }
 
 // sharesSlotsWith reports whether n is the first request for a volume of the other's plugin.
@@ -125,6 +131,9 @@ func (n *need) judgeClass(class int32, nodeIndex int) volume.Reason {
 	}
 	report := &n.plugin.Classes.Find(int(class)).Report
 	verdict := cmp.Or(report.Refuses(n.request.Access, topology, n.plugin.Totals), passed)
+	if verdict == passed && !n.ofSource.Reaches(report.Topology) {
+		verdict = volume.OutsideTopology
+	}
 	if int(class) < len(n.verdicts) {
 		n.verdicts[class] = verdict
 	}

@@ -18,7 +18,10 @@ func (m *Matcher) Topics() []state.Topic {
 			continue
 		}
 		own := state.VolumeTopic(volume.Key{Namespace: m.alloc.Namespace, ID: n.source})
-		if n.fixed != 0 && n.fixed != volume.ControllerUnavailable {
+		template := n.first.request.Template
+		if template != nil && template.CloneID != "" {
+			topics = append(topics, state.DiskTopic(template.Plugin, template.CloneID))
+		} else if n.fixed != 0 && n.fixed != volume.ControllerUnavailable {
 			return []state.Topic{own, state.AllocTopic(m.alloc.ID)} // nothing else matters until one of these changes
 		}
 		topics = append(topics, own, state.PluginTopic(n.pluginID))

@@ -42,6 +42,16 @@ const (
 	UpdatesThatTakeEffect = Change(Second)
 	// StatusExplains has a volume's message say what is wrong even when no step has failed.
 	StatusExplains = Change(Second)
+	// Attachments has any holder keep an attachment, a successor take it over, and a reboot start it
+	// again from attach. It keeps grants inside the topology, and away from an attachment that is being undone.
+	Attachments = Change(Second)
+	// Homes records which node's controller has a volume, and gives new volumes names that begin with a digest.
+	Homes = Change(Second)
+	// FailedCreates keeps track of storage that may exist or is being copied, and discards a template's
+	// volume that could not be made.
+	FailedCreates = Change(Second)
+	// GrowthOnRequest has only an update start a growth, and an offline one keep claims out.
+	GrowthOnRequest = Change(Second)
 	// ConstraintBudget bounds the work that constraints may cause in a command and in a batch.
 	ConstraintBudget = Change(Second)
 )

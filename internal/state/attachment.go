@@ -11,7 +11,7 @@ import (
 )
 
 // AttachmentRow is a CSI volume on one node, from its attach to its detach. It exists for as long as a
-// mounted claim of its volume holds on its node.
+// claim of its volume holds on its node.
 type AttachmentRow struct {
 	Volume         volume.Key
 	Node           volume.NodeID
@@ -30,6 +30,12 @@ type AttachmentRow struct {
 	Step           PendingStep
 	// OldMountFlags are the flags that it began with, if the volume has had others since.
 	OldMountFlags *volume.MountFlags
+
+	NodeOff    bool // a fence has said that the machine is off
+	LacksFacts bool // it was imported before its node reported the plugin
+	Detached   bool // from a machine that has been replaced, and not yet attached to the new one
+	SoleWriter bool // it is read-write, and no other of its volume may be
+	ShortPaths bool
 }
 
 // Kind implements [Row].
@@ -45,12 +51,27 @@ func (r *AttachmentRow) Undoing() bool {
 	return r != nil && (r.At == claims.Unstage || r.At == claims.Detach)
 }
 
+// AwaitsPlugin reports whether the attachment has no step due until its rebooted node reports the plugin.
+// The row may be nil.
+func (r *AttachmentRow) AwaitsPlugin() bool {
+	return r != nil && r.At == claims.Attach && r.Step.Kind == 0
+}
+
+// OwesDetach reports whether the volume may be attached to the machine.
+func (r *AttachmentRow) OwesDetach() bool { return r.Attaches && !r.Detached }
+
+// leavesOldMachine reports whether a detach is due from a machine that has been replaced, before an attach.
+func (r *AttachmentRow) leavesOldMachine() bool {
+	return r.At == claims.Attach && r.Step.Kind == claims.Detach
+}
+
 func (r *AttachmentRow) code(c *wire.Coder) {
 	defer c.Record("an attachment's row").End()
 	wire.Key(c, &r.Volume)
 	c.Strings((*string)(&r.Node), &r.ExternalNodeID, &r.BootID, &r.StagingPath)
 	wire.Capability(c, &r.Capability)
-	c.Flags(&r.ReadOnly, &r.Attaches, &r.Stages, &r.StageWasDue, &r.Fenced)
+	c.Flags(&r.ReadOnly, &r.Attaches, &r.Stages, &r.StageWasDue, &r.Fenced,
+		&r.NodeOff, &r.LacksFacts, &r.Detached, &r.SoleWriter, &r.ShortPaths)
 	wire.Int(c, &r.At)
 	wire.StringMap(c, &r.PublishContext)
 	wire.Int(c, &r.ExpandedTo)
@@ -66,7 +87,9 @@ func (r *AttachmentRow) indexed(s *State) Row {
 func (r *AttachmentRow) check(s *State) error {
 	var possible []claims.StepKind
 	switch r.At {
-	case claims.Attach, claims.Stage, claims.Unstage, claims.Detach:
+	case claims.Attach:
+		possible = []claims.StepKind{claims.Attach, 0, claims.Detach}
+	case claims.Stage, claims.Unstage, claims.Detach:
 		possible = []claims.StepKind{r.At}
 	case claims.Publish:
 		possible = []claims.StepKind{0, claims.ExpandNode}
@@ -89,9 +112,9 @@ func (s *State) checkAttachmentOf(key volume.Key, node volume.NodeID, c *ClaimRo
 	on := s.VolumeOnNode(key, node)
 	a := on.Attachment
 	switch {
-	case a != nil && on.Mounted == 0:
+	case a != nil && on.Use.Holding == 0:
 		return errors.New("no claim holds the attachment")
-	case a.DueStep().Kind == claims.ExpandNode && on.OldestPublished() == nil:
+	case a.DueStep().Kind == claims.ExpandNode && on.MountToExpand() == nil:
 		return errors.New("the attachment is to expand, and no claim is published")
 	case c == nil || !c.Mounted():
 		return nil
@@ -119,23 +142,6 @@ func diffAttachments(before, after *State, found *differences) {
 	})
 }
 
-// PutAttachment adds or replaces an attachment.
-func (d *Draft) PutAttachment(row *AttachmentRow) { d.setAttachment(row.Volume, row.Node, row) }
-
-// RemoveAttachment removes the attachment of the row's volume on its node.
-func (d *Draft) RemoveAttachment(row *AttachmentRow) { d.setAttachment(row.Volume, row.Node, nil) }
-
-func (d *Draft) setAttachment(key volume.Key, node volume.NodeID, row *AttachmentRow) {
-	entry := *d.VolumeEntry(key)
-	on := entry.OnNodes.Get(node)
-	old := on.Attachment
-	d.record(rowOrNil(old), rowOrNil(row))
-	on.Attachment = row
-	entry.putOnNode(node, on)
-	d.putEntry(volume.Ref{Key: key}, &entry)
-	d.indexStep(old, row)
-}
-
 // DueStep implements [StepOwner].
 func (r *AttachmentRow) DueStep() PendingStep {
 	if r == nil {
@@ -155,7 +161,9 @@ func (r *AttachmentRow) subject() (volume.Key, volume.NodeID) { return r.Volume,
 
 func (r *AttachmentRow) describeStep(s *State) claims.Step {
 	if r.Step.Kind == claims.ExpandNode {
-		return r.describeStepFor(s, s.VolumeOnNode(r.Volume, r.Node).OldestPublished())
+		step := r.describeStepFor(s, s.VolumeOnNode(r.Volume, r.Node).MountToExpand())
+		step.Volume.Status.Bytes = max(step.Volume.Status.Bytes, s.Volume(r.Volume).NodeBytes) // the size to reach
+		return step
 	}
 	return r.describeStepFor(s, nil)
 }
@@ -174,7 +182,9 @@ func (r *AttachmentRow) describeStepFor(s *State, c *ClaimRow) claims.Step {
 	step.Capability = r.Capability
 	step.ReadOnly = r.ReadOnly
 	step.Stages = r.Stages
-	step.Fenced = r.Fenced
+	step.Fenced = r.Fenced || r.leavesOldMachine()
+	step.NodeOff = r.NodeOff
+	step.ShortPaths = r.ShortPaths
 	step.StagingPath = r.StagingPath
 	step.PublishContext = check.CloneMap(r.PublishContext)
 	if c != nil {

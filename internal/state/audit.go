@@ -75,6 +75,7 @@ func (s *State) dump() *set.Set[string] {
 	}
 	add("host IDs: %s", pairs(s.hostIDs.All()))
 	add("disks: %s", pairs(s.disks.All()))
+	add("copies: %s", pairs(s.copies.All()))
 	add("name uses: %s", pairs(s.nameUses.All()))
 	for _, reports := range []persist.Tree[string, *UnmatchedReport]{s.orphans.byName, s.orphans.byID, s.orphans.blocking} {
 		for key, report := range reports.All() {
@@ -97,7 +98,7 @@ func (s *State) dump() *set.Set[string] {
 }
 
 func (p *PluginEntry) dump(id volume.PluginID, add func(string, ...any)) {
-	add("plugin %s: %v, growing %s", id, p.Totals, pairs(p.Growing.All()))
+	add("plugin %s: %v %d %s, growing %s", id, p.Totals, p.Attachments, pairs(p.Controllers.All()), pairs(p.Growing.All()))
 	for index, cell := range p.Cells.All() {
 		add("plugin %s at %d: %q, %d free", id, index, p.Classes.Find(int(cell.Class)).signature, cell.FreeSlots)
 	}
@@ -114,6 +115,7 @@ func (p *PluginEntry) dump(id volume.PluginID, add func(string, ...any)) {
 
 func (e *VolumeEntry) dump() string {
 	line := fmt.Sprintf("%p %p %v %v %s %s", e.Row, e.staticOwner, e.Live, e.Holding, addresses(e.Waiting.All()), addresses(e.Pins.All()))
+	line += fmt.Sprintf(" %d %s %s", e.SoleWriters, addresses(e.holders.All()), addresses(e.machines.All()))
 	for node, on := range e.OnNodes.All() {
 		line += fmt.Sprintf(", on %s: %s %v %d %p", node, addresses(on.Claims.All()), on.Use, on.Mounted, on.Attachment)
 	}

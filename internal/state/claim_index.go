@@ -65,6 +65,7 @@ func (d *Draft) indexClaim(old, changed *ClaimRow) (effect ClaimEffect) {
 	waits := exists && changed.Phase == claims.Waiting
 	on.Claims = on.Claims.SetOrDelete(c.Serial, c, exists)
 	node.Claims = node.Claims.SetOrDelete(c.Serial, c, exists)
+	entry.holders = entry.holders.SetOrDelete(c.Serial, c, exists && changed.Phase.Holds())
 	entry.Waiting = entry.Waiting.SetOrDelete(c.Serial, c, waits)
 	node.Waiting = node.Waiting.SetOrDelete(c.Serial, c, waits)
 	entry.putOnNode(c.Node, on)

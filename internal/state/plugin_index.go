@@ -1,8 +1,13 @@
 package state
 
 import (
+	"cmp"
+	"iter"
 	"maps"
 	"math"
+	"slices"
+
+	"github.com/hashicorp/go-set/v3"
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/check"
@@ -12,10 +17,12 @@ import (
 
 // PluginEntry is a CSI plugin across the fleet.
 type PluginEntry struct {
-	Totals  fingerprint.Totals
-	Cells   persist.Vector[CSICell] // by node index
-	Classes persist.Vector[NodeClass]
-	Growing persist.Tree[string, volume.Key] // the volumes that want to grow
+	Totals      fingerprint.Totals
+	Cells       persist.Vector[CSICell] // by node index
+	Classes     persist.Vector[NodeClass]
+	Growing     persist.Tree[string, volume.Key] // the volumes that may want to grow
+	Controllers persist.Tree[volume.NodeID, struct{}]
+	Attachments int32 // that attach
 
 	classOf  persist.Map[string, int32]                     // by signature
 	segments persist.Map[segment, persist.Vector[struct{}]] // the nodes that have each
@@ -48,7 +55,7 @@ func (s *State) Plugin(id volume.PluginID) *PluginEntry {
 }
 
 func (d *Draft) putPlugin(id volume.PluginID, p PluginEntry) {
-	inUse := p.Totals != fingerprint.Totals{} || p.Growing.Len() > 0
+	inUse := p.Totals != fingerprint.Totals{} || p.Growing.Len() > 0 || p.Attachments > 0
 	d.plugins = d.plugins.SetOrDelete(id, p, inUse)
 }
 
@@ -73,6 +80,9 @@ func (d *Draft) indexPlugin(id volume.PluginID, old *NodeRow, node nodeAt) {
 		return
 	}
 	p.Cells = p.Cells.SetOrDelete(node.index, cell, reported)
+	if oldTotals.Controllers != p.Totals.Controllers {
+		p.Controllers = p.Controllers.SetOrDelete(node.id, struct{}{}, p.Totals.Controllers > oldTotals.Controllers)
+	}
 	if !maps.Equal(oldReport.Topology, report.Topology) {
 		p.unlistSegments(oldReport.Topology, node.index)
 		p.listSegments(report.Topology, node.index)
@@ -168,3 +178,32 @@ func (p *PluginEntry) NodesWithRarest(segments volume.Segments) (rarest *persist
 	}
 	return rarest
 }
+
+// NodesInside yields, once each, the nodes whose reports of a plugin lie inside a topology.
+func (s *State) NodesInside(id volume.PluginID, topology volume.Topology) iter.Seq[*NodeRow] {
+	return func(yield func(*NodeRow) bool) {
+		plugin, seen := s.Plugin(id), set.New[int](0)
+		visit := func(nodeIndex int, place volume.Segments) bool {
+			inside := s.columns.FingerprintAt(nodeIndex).CSINodes[id].Topology.Contains(place)
+			return !inside || !seen.Insert(nodeIndex) || yield(s.Node(s.columns.IDAt(nodeIndex)))
+		}
+		if len(topology) == 0 || slices.ContainsFunc(topology, func(place volume.Segments) bool { return len(place) == 0 }) {
+			for nodeIndex := range plugin.Cells.All() {
+				if !visit(nodeIndex, nil) {
+					return
+				}
+			}
+			return
+		}
+		for _, place := range topology {
+			for nodeIndex := range cmp.Or(plugin.NodesWithRarest(place), &noNodes).All() {
+				if !visit(nodeIndex, place) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// noNodes stands in for a segment that no node has. Nothing writes to it.
+var noNodes persist.Vector[struct{}]

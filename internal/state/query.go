@@ -145,7 +145,7 @@ func (s *State) Plugins() iter.Seq2[volume.PluginID, fingerprint.Totals] {
 	}
 }
 
-// PluginNeeded reports whether any claim on the node uses the CSI plugin.
-func (s *State) PluginNeeded(id volume.NodeID, plugin volume.PluginID) bool {
+// PluginClaimed reports whether any claim on the node uses the CSI plugin.
+func (s *State) PluginClaimed(id volume.NodeID, plugin volume.PluginID) bool {
 	return s.NodeEntry(id).Slots.Find(plugin) != nil
 }

@@ -28,6 +28,7 @@ type State struct {
 	statics  persist.Map[volume.Ref, VolumeEntry] // those with a claim, a pin or an owner
 	hostIDs  persist.Map[string, volume.Key]
 	disks    persist.Map[disk, volume.Key]
+	copies   persist.Map[disk, int32]         // how many volumes are being made from each
 	nameUses persist.Map[volume.Key, nameUse] // dynamic volumes by namespace and name; static ones under no namespace
 	orphans  orphanIndex
 	paths    persist.Map[volume.NodeID, nodePaths]

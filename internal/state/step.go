@@ -81,7 +81,11 @@ func (d *Draft) listStep(owner StepOwner, due bool) {
 		return
 	}
 	d.due = d.due.SetOrDelete(step.Serial, owner, due)
-	if _, id := owner.subject(); id != "" {
+	key, id := owner.subject()
+	if due && step.Failure.Final {
+		d.touch(FailureTopic(key))
+	}
+	if id != "" {
 		node := *d.NodeEntry(id)
 		node.due = node.due.SetOrDelete(step.Serial, owner, due)
 		d.putNodeEntry(id, node)
@@ -99,6 +103,18 @@ func (s *State) OwnerOf(token claims.Token) StepOwner {
 		return nil
 	}
 	return owner
+}
+
+// ControlledVolume returns the volume of an owner whose step a CSI controller performs, and otherwise nil.
+func (s *State) ControlledVolume(owner StepOwner) *VolumeRow {
+	key, node := owner.subject()
+	row := s.Volume(key)
+	step := claims.Step{Token: owner.DueStep().Token(key), Node: node}
+	step.Volume.Spec.Kind = row.Spec.Kind
+	if !step.OnController() {
+		return nil
+	}
+	return row
 }
 
 // StepOf returns a copy of the step that an owner owes.

@@ -22,6 +22,8 @@ const (
 	aboutRoom
 	aboutPins
 	aboutNodes
+	aboutFailures
+	aboutDisk
 )
 
 // AnyCommit is the topic of every commit.
@@ -29,6 +31,14 @@ func AnyCommit() Topic { return Topic{kind: aboutAnything} }
 
 // VolumeTopic is the topic of a volume's record and claims.
 func VolumeTopic(key volume.Key) Topic { return Topic{aboutVolume, key.Namespace, key.ID} }
+
+// FailureTopic is the topic of the steps of a volume, its attachments and its claims failing permanently.
+func FailureTopic(key volume.Key) Topic { return Topic{aboutFailures, key.Namespace, key.ID} }
+
+// DiskTopic is the topic of the record that has one of a plugin's external IDs.
+func DiskTopic(plugin volume.PluginID, externalID string) Topic {
+	return Topic{aboutDisk, string(plugin), externalID}
+}
 
 // AllocTopic is the topic of an alloc's claims.
 func AllocTopic(id volume.AllocID) Topic { return Topic{kind: aboutAlloc, name: string(id)} }

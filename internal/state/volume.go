@@ -13,13 +13,31 @@ import (
 // first did.
 type VolumeRow struct {
 	volume.Volume
-	Provisioned bool  // its create or adopt step is done
-	WasReady    bool  // on its present node
-	AcceptLoss  bool  // the adopt step that it owes may find its data gone
-	Identified  bool  // its present node has reported it with its incarnation
-	PathRefused bool  // its create failed because the plugin gave it another volume's path
-	NodeBytes   int64 // the size to which each attachment must expand it, if any
-	Step        PendingStep
+	Step PendingStep
+
+	Provisioned bool // its create or adopt step is done
+	WasReady    bool // on its present node
+	AcceptLoss  bool // the adopt step that it owes may find its data gone
+	Identified  bool // its present node has reported it with its incarnation
+	PathRefused bool // its create failed because the plugin gave it another volume's path
+	Disposable  bool // it is a template's, and has never been ready, moved or imported
+	MayExist    bool // an attempt at its CSI create may have made the disk
+
+	// OwedByNextWriter says that no node has yet expanded it to NodeBytes.
+	OwedByNextWriter bool
+	NodeBytes        int64 // the size to which nodes must expand it, if any
+	Growth           Growth
+
+	Allowed volume.Topology // by its template, until it is made
+	Warning string          // from its create
+}
+
+// Growth is a raise of a volume's minimum that is yet to be done. The zero value is none.
+type Growth struct {
+	Wanted       bool
+	RefusedInUse bool  // by the plugin, so it must wait until no claim holds
+	OnlyOnNodes  bool  // its expand step has left it all to expand-node
+	From         int64 // the real size or, if that is unknown, the minimum before
 }
 
 // Kind implements [Row].
@@ -34,9 +52,14 @@ func (r *VolumeRow) ID() volume.Key { return volume.Key{Namespace: r.Spec.Namesp
 // ReservedBytes returns the bytes that a host volume takes from its plugin.
 func (r *VolumeRow) ReservedBytes() int64 { return max(r.Spec.MinBytes, r.Status.Bytes) }
 
-// WantsToGrow reports whether the volume is known to be smaller than its minimum.
-func (r *VolumeRow) WantsToGrow() bool {
+// BelowItsMinimum reports whether a volume that has a plugin is known to be smaller than its minimum.
+func (r *VolumeRow) BelowItsMinimum() bool {
 	return r.Status.Bytes > 0 && r.Spec.MinBytes > r.Status.Bytes && r.Spec.Plugin != ""
+}
+
+// BeingMade reports whether a CSI volume's create call may be under way.
+func (r *VolumeRow) BeingMade() bool {
+	return r.Spec.Kind == volume.CSI && r.Step.Kind == claims.Create && !r.Step.Failure.Final
 }
 
 // OwesAdopt reports whether a host volume has a path that its node has yet to record.
@@ -50,10 +73,14 @@ func (r *VolumeRow) CouldNotBeMade() bool {
 func (r *VolumeRow) code(c *wire.Coder) {
 	defer c.Record("a volume's row").End()
 	wire.Volume(c, &r.Volume)
-	c.Flags(&r.Provisioned, &r.WasReady, &r.AcceptLoss, &r.PathRefused, &r.Identified)
+	c.Flags(&r.Provisioned, &r.WasReady, &r.AcceptLoss, &r.PathRefused, &r.Identified, &r.Disposable, &r.MayExist, &r.OwedByNextWriter,
+		&r.Growth.Wanted, &r.Growth.RefusedInUse, &r.Growth.OnlyOnNodes)
 	wire.Int(c, &r.NodeBytes)
 	r.Step.code(c)
 	c.EndOfFormat1()
+	wire.Int(c, &r.Growth.From)
+	wire.Topology(c, &r.Allowed)
+	wire.String(c, &r.Warning)
 }
 
 func (r *VolumeRow) indexed(s *State) Row { return rowOrNil(s.Volume(r.ID())) }
@@ -107,9 +134,10 @@ func diffVolumes(before, after *State, found *differences) {
 	})
 }
 
-// DueStep implements [StepOwner]. A CSI volume that could not be made has no storage, and so owes nothing.
+// DueStep implements [StepOwner]. A CSI volume that could not be made owes nothing, unless its disk
+// may exist and is to be deleted.
 func (r *VolumeRow) DueStep() PendingStep {
-	if r == nil || r.Spec.Kind == volume.CSI && r.CouldNotBeMade() {
+	if r == nil || r.Spec.Kind == volume.CSI && r.CouldNotBeMade() && r.Status.State != volume.Deleting {
 		return PendingStep{}
 	}
 	return r.Step
@@ -125,5 +153,5 @@ func (r *VolumeRow) WithStep(step PendingStep) StepOwner {
 func (r *VolumeRow) subject() (volume.Key, volume.NodeID) { return r.ID(), r.Spec.Node }
 
 func (r *VolumeRow) describeStep(*State) claims.Step {
-	return claims.Step{Volume: r.Clone(), AcceptLoss: r.AcceptLoss && r.Step.Kind == claims.Adopt}
+	return claims.Step{Volume: r.Clone(), Allowed: r.Allowed.Clone(), AcceptLoss: r.AcceptLoss && r.Step.Kind == claims.Adopt}
 }

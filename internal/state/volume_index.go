@@ -17,7 +17,11 @@ type VolumeEntry struct {
 	OnNodes persist.Tree[volume.NodeID, VolumeOnNode]
 	Waiting ClaimsByAge
 	Pins    persist.Tree[string, *PinRow]
+	// SoleWriters counts the attachments that are the one read-write one of their volume.
+	SoleWriters int32
 
+	holders     ClaimsByAge
+	machines    persist.Tree[string, *AttachmentRow] // those that attach, by the plugin's ID for their node
 	staticOwner *StaticOwnerRow
 }
 
@@ -64,6 +68,27 @@ func (s *State) HasDisk(plugin volume.PluginID, externalID string) bool {
 	return s.disks.Find(disk{plugin, externalID}) != nil
 }
 
+// VolumeOfDisk returns the plugin's volume, in any namespace, that has the external ID, or nil.
+func (s *State) VolumeOfDisk(plugin volume.PluginID, externalID string) *VolumeRow {
+	if key := s.disks.Find(disk{plugin, externalID}); key != nil {
+		return s.Volume(*key)
+	}
+	return nil
+}
+
+// BeingCopied reports whether a volume is the source of one that is being made.
+func (s *State) BeingCopied(row *VolumeRow) bool {
+	return s.copies.Find(disk{row.Spec.Plugin, row.Status.ExternalID}) != nil
+}
+
+// SourceTopology returns the topology of what a spec copies, if the state holds that.
+func (s *State) SourceTopology(spec *volume.Spec) volume.Topology {
+	if source := s.VolumeOfDisk(spec.Plugin, spec.CloneID); source != nil {
+		return source.Status.Topology
+	}
+	return nil
+}
+
 // VolumeOnNode returns what a volume has on a node, which may be nothing.
 func (s *State) VolumeOnNode(key volume.Key, node volume.NodeID) VolumeOnNode {
 	return s.VolumeEntry(key).OnNodes.Get(node)
@@ -85,14 +110,31 @@ func (e *VolumeEntry) Claims() iter.Seq[*ClaimRow] {
 	}
 }
 
-// OldestPublished returns the oldest published claim, or nil.
-func (on VolumeOnNode) OldestPublished() *ClaimRow {
+// Holders yields the volume's claims that hold, oldest first.
+func (e *VolumeEntry) Holders() iter.Seq[*ClaimRow] { return ClaimsIn(e.holders) }
+
+// MountToExpand returns the oldest published claim that writes, else the oldest published one, else nil.
+func (on VolumeOnNode) MountToExpand() (reader *ClaimRow) {
 	for _, c := range on.Claims.All() {
-		if c.Mount == claims.Published {
+		switch {
+		case c.Mount != claims.Published:
+		case !c.ReadOnly:
 			return c
+		case reader == nil:
+			reader = c
 		}
 	}
-	return nil
+	return reader
+}
+
+// HasWriter reports whether a claim that writes holds.
+func (on VolumeOnNode) HasWriter() bool {
+	for _, c := range on.Claims.All() {
+		if c.Phase.Holds() && !c.ReadOnly {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *VolumeEntry) putOnNode(node volume.NodeID, on VolumeOnNode) {
@@ -132,6 +174,12 @@ func (d *Draft) ReplaceVolume(old, row *VolumeRow) {
 	d.indexOwner(volume.Ref{Key: key}, oldOwner, entry.Owner())
 	d.rebucket(key, d.bucketOf(old), d.bucketOf(row))
 	d.indexStep(old, row)
+	if row != nil && row.Step.Failure.Final {
+		d.touch(FailureTopic(key)) // the step of a CSI volume that could not be made is not listed
+	}
+	if before.externalID != "" || after.externalID != "" {
+		d.touch(DiskTopic(cmp.Or(after.plugin, before.plugin), cmp.Or(after.externalID, before.externalID)))
+	}
 	if before.node != "" && before.node != after.node {
 		d.indexName(before.node, before.name)
 	}
@@ -155,6 +203,7 @@ type footprint struct {
 	// Of a CSI volume.
 	externalID string
 	growing    bool
+	copying    string // the external ID of the volume that it is being made from
 	// Of a host volume.
 	node     volume.NodeID
 	name     string
@@ -167,7 +216,11 @@ func (r *VolumeRow) footprint() footprint {
 	case r == nil:
 		return footprint{}
 	case r.Spec.Kind == volume.CSI:
-		return footprint{plugin: r.Spec.Plugin, externalID: r.Status.ExternalID, growing: r.WantsToGrow()}
+		f := footprint{plugin: r.Spec.Plugin, externalID: r.Status.ExternalID, growing: r.Growth.Wanted || r.BelowItsMinimum()}
+		if r.BeingMade() {
+			f.copying = r.Spec.CloneID
+		}
+		return f
 	}
 	return footprint{
 		plugin: r.Spec.Plugin, node: r.Spec.Node, name: r.Spec.Name, bytes: r.ReservedBytes(),
@@ -179,6 +232,11 @@ func (r *VolumeRow) footprint() footprint {
 func (d *Draft) indexFootprint(key volume.Key, f footprint, present bool) {
 	if f.externalID != "" {
 		d.disks = d.disks.SetOrDelete(disk{f.plugin, f.externalID}, key, present)
+	}
+	if f.copying != "" {
+		source := disk{f.plugin, f.copying}
+		copies := d.copies.Get(source) + 2*OneIf(present) - 1
+		d.copies = d.copies.SetOrDelete(source, copies, copies > 0)
 	}
 	if f.growing {
 		p := *d.Plugin(f.plugin)

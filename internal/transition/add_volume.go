@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -13,7 +15,7 @@ func (d *Draft) AddVolume(spec volume.Spec, origin volume.Origin) error {
 	budget := admit.BudgetOf(d.state)
 	constraints, err := spec.CompileFor(origin, &budget)
 	d.tally.Add(budget.Spent())
-	if err := admit.Valid(d.state, err); err != nil {
+	if err := cmp.Or(admit.Valid(d.state, err), d.requireSizeAllowed(&spec)); err != nil {
 		return err
 	}
 	spec = spec.Normalized()
@@ -46,7 +48,7 @@ func (d *Draft) requireAddableCSI(spec *volume.Spec, origin volume.Origin) error
 	}
 	totals := d.state.Plugin(spec.Plugin).Totals
 	if origin == volume.Registered || totals.Creates() {
-		return nil
+		return admit.RequireSource(d.state, spec)
 	}
 	refusal := cannotCreate(spec)
 	if totals.Controllers == 0 {
@@ -69,9 +71,16 @@ func (d *Draft) newVolume(spec volume.Spec, origin volume.Origin) *state.VolumeR
 			Origin: origin, Incarnation: d.draft.NextSerial(),
 			Bytes: spec.Bytes, Path: spec.Path, Adopted: registered && spec.Kind == volume.Host,
 			ExternalID: spec.ExternalID, Context: spec.Context, Topology: spec.Topology,
+			DigestFirst: spec.Kind == volume.CSI && !registered && d.state.Has(rules.Homes),
 		}},
 		Provisioned: registered && spec.Kind == volume.CSI,
 	}
 	d.state.InternTopology(row)
 	return row
+}
+
+// requireSizeAllowed refuses a CSI volume's real size where the rules do not yet take one.
+func (d *Draft) requireSizeAllowed(spec *volume.Spec) error {
+	tooEarly := spec.Kind == volume.CSI && spec.Bytes != 0 && !d.state.Has(rules.GrowthOnRequest)
+	return admit.BadField("Bytes", check.If(tooEarly, "is only for host volumes"))
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -23,20 +24,50 @@ func (d *Draft) joinAttachment(c *state.ClaimRow) {
 	}
 }
 
+// newAttachment returns the attachment that a claim opens.
 func (d *Draft) newAttachment(c *state.ClaimRow) state.AttachmentRow {
+	row, reports := d.state.Volume(c.Volume.Key), d.state.Node(c.Node).Reports()
 	// Any claim that could share this attachment must be able to use its one capability.
 	capability := c.Capability
-	for _, offered := range d.state.Volume(c.Volume.Key).Spec.Capabilities {
+	for _, offered := range row.Spec.Capabilities {
 		if capability.Access.MultiNode() && offered.Attachment == capability.Attachment {
 			capability.Access = max(capability.Access, offered.Access)
 		}
 	}
 	exclusive := !c.Usage().Join(c.Usage()).Sound()
-	return state.AttachmentRow{
-		Volume: c.Volume.Key, Node: c.Node, ExternalNodeID: c.ExternalNodeID, BootID: d.state.Node(c.Node).Reports().BootID,
+	a := state.AttachmentRow{
+		Volume: c.Volume.Key, Node: c.Node, ExternalNodeID: c.ExternalNodeID, BootID: reports.BootID,
 		Capability: capability, ReadOnly: c.ReadOnly && (exclusive || capability.Access.ReaderOnly()),
 		Attaches: c.Attaches, Stages: c.Stages,
 	}
+	if !d.state.Has(rules.Attachments) {
+		return a
+	}
+	a.ShortPaths = true
+	a.ExpandedTo = min(row.NodeBytes, row.Status.Bytes)
+	d.takeFacts(&a, c.Plugin)
+	if d.limitsWriting(&a, c.Plugin) {
+		a.SoleWriter = d.state.VolumeOnNode(a.Volume, a.Node).HasWriter()
+		a.ReadOnly = !a.SoleWriter
+	}
+	return a
+}
+
+// takeFacts gives an attachment what is reported of its plugin now.
+func (d *Draft) takeFacts(a *state.AttachmentRow, plugin volume.PluginID) {
+	report, reported := d.state.Node(a.Node).Reports().CSINodes[plugin]
+	if reported {
+		a.ExternalNodeID = report.ExternalNodeID
+		a.Stages = report.Stages
+	}
+	totals := d.state.Plugin(plugin).Totals
+	controllerIsLate := report.HasController && totals.Controllers == 0
+	a.Attaches = a.Attaches || totals.Attaches() || controllerIsLate
+}
+
+// limitsWriting reports whether an attachment is of a volume that one node at a time may have read-write.
+func (d *Draft) limitsWriting(a *state.AttachmentRow, plugin volume.PluginID) bool {
+	return a.Capability.Access == volume.MultiNodeSingleWriter && d.state.Plugin(plugin).Totals.AttachingReadOnly > 0
 }
 
 // adoptMount records that an imported claim's attachment is complete.
@@ -44,6 +75,9 @@ func (d *Draft) adoptMount(c *state.ClaimRow, mount claims.Mounted) {
 	a := d.newAttachment(c)
 	if existing := d.state.VolumeOnNode(c.Volume.Key, c.Node).Attachment; existing != nil {
 		a = *existing
+	} else {
+		_, reported := d.state.Node(c.Node).Reports().CSINodes[c.Plugin]
+		a.LacksFacts = !reported && d.state.Has(rules.Attachments)
 	}
 	// Whatever either may have staged must be unstaged.
 	a.Stages = a.Stages || c.Stages
@@ -68,11 +102,12 @@ func (d *Draft) advance(a state.AttachmentRow, to claims.StepKind) {
 	if to == claims.Unstage && !a.StageWasDue {
 		to = claims.Detach
 	}
-	if to == claims.Detach && !a.Attaches {
+	if to == claims.Detach && !a.OwesDetach() {
 		d.closeAttachment(&a)
 		return
 	}
 	a.At = to
+	a.Detached = false
 	a.StageWasDue = a.StageWasDue || to == claims.Stage
 	a.Step = state.PendingStep{}
 	if to != claims.Publish {
@@ -95,92 +130,42 @@ func (d *Draft) owePublish(c *state.ClaimRow) {
 	}
 }
 
-// leaveAttachment ends a released claim that has nothing published. The last one stays to undo
-// the attachment.
-func (d *Draft) leaveAttachment(c *state.ClaimRow) {
-	on := d.state.VolumeOnNode(c.Volume.Key, c.Node)
-	if on.Mounted > 1 {
-		d.removeClaim(c)
-		return
-	}
-	d.stayToUndo(c)
-	if !on.Attachment.Undoing() {
-		d.advance(*on.Attachment, claims.Unstage)
-	}
-}
-
-// stayToUndo keeps a claim until its attachment is undone.
-func (d *Draft) stayToUndo(c *state.ClaimRow) {
-	undoing := *c
-	undoing.Phase = claims.Releasing
-	undoing.Mount = claims.Undoing
-	undoing.Step = state.PendingStep{}
-	d.putClaim(c, &undoing)
-}
-
-// closeAttachment drops an attachment that is undone, and opens another for claims mounted meanwhile.
-func (d *Draft) closeAttachment(a *state.AttachmentRow) {
-	d.draft.RemoveAttachment(a)
-	var next *state.ClaimRow
-	for _, c := range d.state.VolumeOnNode(a.Volume, a.Node).Claims.All() {
-		if c.Mount == claims.Undoing {
-			d.removeClaim(c)
-		} else if next == nil && c.Mounted() {
-			next = c
-		}
-	}
-	if next != nil {
-		d.joinAttachment(next)
-	}
-}
-
-// remountAfterReboot owes stage and publish again for the attachments that a node made under another
-// boot ID.
-func (d *Draft) remountAfterReboot(id volume.NodeID) {
-	bootID := d.state.Node(id).Reports().BootID
-	for _, c := range d.state.NodeEntry(id).Claims.All() {
-		if !c.Mounted() {
-			continue
-		}
-		a := *d.state.VolumeOnNode(c.Volume.Key, id).Attachment
-		if a.BootID == bootID {
-			continue
-		}
-		a.BootID = bootID
-		if a.At != claims.Stage && a.At != claims.Publish {
-			d.putAttachment(&a)
-			continue
-		}
-		d.losePublishes(&a)
-		d.advance(a, claims.Stage)
-	}
-}
-
-// losePublishes has an attachment's claims wait to be published again.
-func (d *Draft) losePublishes(a *state.AttachmentRow) {
-	for _, c := range d.state.VolumeOnNode(a.Volume, a.Node).Claims.All() {
-		if c.Mount == claims.Publishing || c.Mount == claims.Published {
-			lost := *c
-			lost.Mount = claims.Publishing
-			lost.Step = state.PendingStep{}
-			d.putClaim(c, &lost)
-		}
-	}
-}
-
-// settleAttachment owes expand-node for as long as an attachment is behind and has a published claim.
+// settleAttachment brings an attachment up to date with its node, its volume and the volume's other attachments.
 func (d *Draft) settleAttachment(key attachmentKey) {
 	entry := d.state.VolumeEntry(key.volume)
 	on := entry.OnNodes.Get(key.node)
 	a := on.Attachment
-	if a == nil || a.At != claims.Publish {
+	if a == nil {
 		return
 	}
-	due := entry.Row.NodeBytes > a.ExpandedTo && on.OldestPublished() != nil
-	switch {
-	case due && a.Step.Kind == 0:
-		d.putStep(a, d.draft.NewStep(claims.ExpandNode))
-	case !due:
-		d.putStep(a, state.PendingStep{})
+	if a.At == claims.Publish {
+		d.settleNodeExpansion(entry, on)
+		a = d.state.VolumeOnNode(key.volume, key.node).Attachment
 	}
+	if !d.state.Has(rules.Attachments) {
+		return
+	}
+	report, reported := d.state.Node(key.node).Reports().CSINodes[entry.Row.Spec.Plugin]
+	switch {
+	case reported && a.LacksFacts:
+		d.takeLateFacts(*a, entry.Row.Spec.Plugin)
+	case reported && a.AwaitsPlugin():
+		d.attachAfterReboot(*a, report)
+	case reported && a.ExternalNodeID == "" && report.ExternalNodeID != "" && !a.Detached:
+		named := *a
+		named.ExternalNodeID = report.ExternalNodeID
+		d.putAttachment(&named)
+	default:
+		d.spareMachineInUse(entry, a.ExternalNodeID)
+	}
+}
+
+// takeLateFacts completes an attachment that was imported before its node reported the plugin.
+func (d *Draft) takeLateFacts(a state.AttachmentRow, plugin volume.PluginID) {
+	staged := a.Stages
+	d.takeFacts(&a, plugin)
+	a.Stages = a.Stages || staged
+	a.StageWasDue = a.StageWasDue || a.Stages
+	a.LacksFacts = false
+	d.putAttachment(&a)
 }

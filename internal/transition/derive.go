@@ -1,6 +1,8 @@
 package transition
 
 import (
+	"cmp"
+
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/rules"
@@ -18,8 +20,15 @@ func (d *Draft) settleVolume(key volume.Key) {
 		row := *old
 		d.putVolume(old, &row)
 	}
-	if old.Spec.Kind == volume.Host {
-		d.settleDoubt(d.state.VolumeEntry(key))
+	entry := d.state.VolumeEntry(key)
+	switch {
+	case entry.Row == nil:
+	case d.couldNeverBeUsed(entry.Row):
+		d.beginDeletion(entry.Row)
+	case entry.Row.Spec.Kind == volume.Host:
+		d.settleDoubt(entry)
+	case entry.Row.Growth.Wanted && !admit.GrowsOffline(d.state, entry.Row) && entry.Holding.Usage() == 0:
+		d.freeVolume(key) // its plugin may only now have turned out to expand online
 	}
 }
 
@@ -73,6 +82,8 @@ func (d *Draft) derive(old, row *state.VolumeRow) {
 	row.PathRefused = row.PathRefused && row.CouldNotBeMade()
 	row.WasReady = row.WasReady || ready
 	row.Identified = d.identified(row)
+	row.Disposable = row.Disposable && !ready
+	d.deriveHome(old, row)
 }
 
 func (d *Draft) stateOf(row *state.VolumeRow) volume.State {
@@ -94,8 +105,11 @@ func (d *Draft) stateOf(row *state.VolumeRow) volume.State {
 // messageOf says what is wrong with a volume whose state and step are up to date.
 func (d *Draft) messageOf(row *state.VolumeRow) string {
 	awaitsItsNode := row.Spec.Kind == volume.Host && (row.Status.State == volume.Pending || row.Status.State == volume.Unavailable)
-	if row.Step.Failed() || !awaitsItsNode || !d.state.Has(rules.StatusExplains) {
+	if row.Step.Failed() || !d.state.Has(rules.StatusExplains) {
 		return row.Step.Failure.Message
+	}
+	if !awaitsItsNode {
+		return cmp.Or(d.growthMessage(row), row.Warning)
 	}
 	problem := admit.ReportProblem(d.state, row)
 	if problem == admit.NotReported && (!row.Provisioned || !row.WasReady) {
@@ -106,7 +120,7 @@ func (d *Draft) messageOf(row *state.VolumeRow) string {
 
 // hasNoStorage reports whether deleting a volume would leave its plugin nothing of its own to delete.
 func hasNoStorage(row *state.VolumeRow) bool {
-	return row.CouldNotBeMade() && (row.Spec.Kind == volume.CSI || row.PathRefused)
+	return row.CouldNotBeMade() && (row.Spec.Kind == volume.CSI && !row.MayExist || row.PathRefused)
 }
 
 // stepOwed returns the kind of step that a volume owes, or zero.
@@ -121,14 +135,8 @@ func (d *Draft) stepOwed(row *state.VolumeRow) claims.StepKind {
 		return claims.Adopt
 	case !row.Provisioned:
 		return claims.Create
-	case !row.WantsToGrow():
-		return 0
-	case csi && !d.expandsOnline(row.Spec.Plugin) && d.state.VolumeEntry(row.ID()).Holding.Usage() != 0:
-		return 0
+	case d.owesExpand(row):
+		return claims.Expand
 	}
-	return claims.Expand
-}
-
-func (d *Draft) expandsOnline(plugin volume.PluginID) bool {
-	return d.state.Plugin(plugin).Totals.ExpandingOnline > 0
+	return 0
 }

@@ -79,7 +79,7 @@ func (d *Draft) settleSteps() {
 			return
 		}
 		drain(&d.unsettledVolumes, d.settleVolume)
-		drain(&d.rebootedNodes, d.remountAfterReboot)
+		drain(&d.rebootedNodes, d.noticeReboot)
 		drain(&d.unsettledAttachments, d.settleAttachment)
 	}
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// Fence ends every claim on a node, but for the detaches owed.
-func (d *Draft) Fence(id volume.NodeID, epoch uint64) error {
+// Fence ends every claim on a node, but for the detaches owed. Off says that the machine is off.
+func (d *Draft) Fence(id volume.NodeID, epoch uint64, off bool) error {
 	err := d.editNode(id, func(row *state.NodeRow) error {
 		row.Fenced = true
 		return requireEpoch(row, epoch)
 	})
 	if err == nil {
-		d.releaseFenced(id)
+		d.releaseFenced(id, off)
 	}
 	return err
 }
@@ -51,7 +51,7 @@ func (d *Draft) Unfence(id volume.NodeID, epoch *uint64) error {
 }
 
 // releaseFenced ends the claims on a node that can no longer touch storage.
-func (d *Draft) releaseFenced(node volume.NodeID) {
+func (d *Draft) releaseFenced(node volume.NodeID, off bool) {
 	all := slices.Collect(state.ClaimsIn(d.state.NodeEntry(node).Claims))
 	stays := d.keptForDetach(all)
 	d.forEachClaim(all, func(c *state.ClaimRow) {
@@ -60,7 +60,7 @@ func (d *Draft) releaseFenced(node volume.NodeID) {
 			return
 		}
 		d.stayToUndo(c)
-		d.detachFenced(*d.state.VolumeOnNode(c.Volume.Key, node).Attachment)
+		d.detachFenced(*d.state.VolumeOnNode(c.Volume.Key, node).Attachment, off)
 	})
 }
 
@@ -69,7 +69,7 @@ func (d *Draft) releaseFenced(node volume.NodeID) {
 func (d *Draft) keptForDetach(oldestFirst []*state.ClaimRow) map[volume.Key]*state.ClaimRow {
 	stays := map[volume.Key]*state.ClaimRow{}
 	for _, c := range oldestFirst {
-		if !c.Mounted() || !d.state.VolumeOnNode(c.Volume.Key, c.Node).Attachment.Attaches {
+		if !d.keepsAttachment(c) || !d.state.VolumeOnNode(c.Volume.Key, c.Node).Attachment.OwesDetach() {
 			continue
 		}
 		if kept := stays[c.Volume.Key]; kept == nil || kept.Mount != claims.Undoing {
@@ -79,15 +79,17 @@ func (d *Draft) keptForDetach(oldestFirst []*state.ClaimRow) map[volume.Key]*sta
 	return stays
 }
 
-// detachFenced skips the node's own steps.
-func (d *Draft) detachFenced(a state.AttachmentRow) {
+// detachFenced skips the node's own steps. A detach that has failed is tried again if there is more to
+// tell the plugin.
+func (d *Draft) detachFenced(a state.AttachmentRow, off bool) {
 	switch {
-	case a.At != claims.Detach:
-		a.At = claims.Detach
+	case a.Step.Kind != claims.Detach:
 		a.Step = d.draft.NewStep(claims.Detach)
-	case !a.Fenced:
+	case !a.Fenced, off && !a.NodeOff:
 		a.Step = d.retried(a.Step)
 	}
+	a.At = claims.Detach
 	a.Fenced = true
+	a.NodeOff = a.NodeOff || off
 	d.putAttachment(&a)
 }

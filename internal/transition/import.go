@@ -43,6 +43,7 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 			return err
 		}
 		row = d.admitClaim(row, c)
+		d.keepForImport(c.Volume)
 	}
 	d.draft.UnmarkEnded(alloc.ID)
 	if len(row.Claims) > 0 {
@@ -54,6 +55,15 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 		}
 	})
 	return nil
+}
+
+// keepForImport records that a volume may have data, since an alloc runs on it.
+func (d *Draft) keepForImport(ref volume.Ref) {
+	if old := d.state.Entry(ref).Row; old != nil && old.Disposable {
+		row := *old
+		row.Disposable = false
+		d.putVolume(old, &row)
+	}
 }
 
 // runsWith reports whether an alloc's claims say what an import with these mounts would.

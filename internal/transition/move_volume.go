@@ -79,6 +79,7 @@ func (d *Draft) MoveVolume(move Move) error {
 	row.WasReady = false
 	row.Identified = false
 	row.AcceptLoss = false
+	row.Disposable = false
 	row.Step = state.PendingStep{}
 	if err := cmp.Or(d.requireFitsAfterMove(old, &row), admit.RequireOwnPath(d.state, &row.Spec, path)); err != nil {
 		return err

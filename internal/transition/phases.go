@@ -49,9 +49,9 @@ func (d *Draft) Stop(id volume.AllocID) error {
 func (d *Draft) Release(id volume.AllocID) error {
 	return d.forEachClaimOf(id, func(c *state.ClaimRow) {
 		switch {
-		case !c.Mounted():
+		case !d.keepsAttachment(c):
 			d.removeClaim(c)
-		case c.Mount == claims.MountWanted:
+		case c.Mount == claims.Unmanaged, c.Mount == claims.MountWanted:
 			d.leaveAttachment(c)
 		case c.Phase != claims.Releasing:
 			releasing := *c

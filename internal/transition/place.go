@@ -3,7 +3,6 @@ package transition
 import (
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/admit"
-	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -33,22 +32,6 @@ func (d *Draft) Place(alloc claims.Alloc, node volume.NodeID) error {
 		row = d.admitClaim(row, c)
 	}
 	return nil
-}
-
-func (d *Draft) createFromTemplate(spec volume.Spec, alloc *state.AllocRow, request *volume.Request) volume.Ref {
-	node := alloc.Node
-	if spec.Kind == volume.Host {
-		spec.Node = node
-	} else if segments := d.state.Node(node).Reports().CSINodes[spec.Plugin].Topology; len(segments) > 0 {
-		spec.Topology = volume.Topology{segments}
-	}
-	row := d.newVolume(spec, volume.Created)
-	if alloc.Alloc.Job != "" && d.state.Has(rules.Owners) {
-		row.Status.Owner = alloc.Alloc.Replica()
-		row.Status.OwnerRequest = request.Name
-	}
-	d.putVolume(nil, row)
-	return volume.Ref{Key: spec.Key()}
 }
 
 // newClaim returns the waiting claim that a request makes.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -18,13 +19,22 @@ func (d *Draft) DeleteVolume(target admit.Target, force bool) error {
 	if old.Spec.Kind == volume.CSI && !d.state.Plugin(old.Spec.Plugin).Totals.Creates() {
 		return cannotCreate(&old.Spec)
 	}
+	d.beginDeletion(old)
+	return nil
+}
+
+// beginDeletion drops the pins of a volume that has no claims, and has it deleted.
+func (d *Draft) beginDeletion(old *state.VolumeRow) {
+	for _, pin := range d.state.VolumeEntry(old.ID()).Pins.All() {
+		d.draft.RemovePin(pin)
+	}
 	row := *old
 	row.Status.State = volume.Deleting
-	if row.Step.Kind == claims.Delete {
+	// Only a create that succeeds gives the external ID of a disk that may exist.
+	if row.Step.Kind == claims.Delete || row.MayExist && row.CouldNotBeMade() {
 		row.Step = d.retried(row.Step)
 	}
 	d.putVolume(old, &row)
-	return nil
 }
 
 // DeregisterVolume forgets a volume that no plugin is making or destroying, and leaves its storage alone.
@@ -58,6 +68,9 @@ func (d *Draft) vacate(target admit.Target, force bool) (*state.VolumeRow, error
 	}
 	if err := admit.RequireUnclaimed(d.state, row.ID(), ""); err != nil {
 		return nil, err
+	}
+	if d.state.BeingCopied(row) && d.state.Has(rules.FailedCreates) {
+		return nil, admit.Refuse(volume.InUse, row.ID(), "a volume that is still being made is to copy it: wait for that, or abandon that one")
 	}
 	for _, pin := range d.state.VolumeEntry(row.ID()).Pins.All() {
 		if !force {

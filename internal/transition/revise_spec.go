@@ -15,6 +15,7 @@ import (
 // validateRevision validates a new spec for a volume. A stored volume may keep what is no longer allowed.
 func (d *Draft) validateRevision(spec *volume.Spec) (volume.Constraints, error) {
 	changed, err := d.compileChanged(*spec)
+	err = cmp.Or(err, d.requireSizeAllowed(spec))
 	stored := d.state.Volume(spec.Key())
 	if err != nil && stored != nil && stored.Spec.FSType == spec.FSType && slices.Equal(stored.Spec.Capabilities, spec.Capabilities) {
 		return changed, admit.Excusing(err, check.FSTypeOfBlockDevice)

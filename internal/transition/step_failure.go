@@ -3,6 +3,7 @@ package transition
 import (
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -14,12 +15,33 @@ func (d *Draft) FailStep(token claims.Token, failure claims.Failure) error {
 		return err
 	}
 	step := owner.DueStep()
-	if failure.Final || !step.Failure.Final {
-		step.Failure = failure
-		step.Failure.Message = check.Message(failure.Message)
+	failure.Message = check.Message(failure.Message)
+	failure.Final = failure.Final || failure.NoRoom && step.Kind == claims.Create
+	if step.Failure.Final && !failure.Final {
+		return nil
+	}
+	step.Failure = failure
+	if old, isVolume := owner.(*state.VolumeRow); isVolume && old.Spec.Kind == volume.CSI {
+		d.failCSIVolumeStep(old, step)
+	} else {
 		d.putStep(owner, step)
 	}
 	return nil
+}
+
+// failCSIVolumeStep writes a failed step, with what it shows of the volume that must outlast the step.
+func (d *Draft) failCSIVolumeStep(old *state.VolumeRow, step state.PendingStep) {
+	row, failure := *old, step.Failure
+	row.Step = step
+	switch {
+	case step.Kind == claims.Create && d.state.Has(rules.FailedCreates):
+		row.MayExist = !failure.NoRoom && (row.MayExist || failure.MayExist || !failure.Final)
+	case step.Kind == claims.Expand && failure.InUse:
+		row.Growth.RefusedInUse = true
+	}
+	if row.Step != old.Step || row.MayExist != old.MayExist || row.Growth != old.Growth {
+		d.putVolume(old, &row)
+	}
 }
 
 // RetryStep gives a step that has failed a new token, and drops its failure.

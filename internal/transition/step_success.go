@@ -62,13 +62,11 @@ func (d *Draft) completeAttachmentStep(a state.AttachmentRow, outcome *claims.Ou
 		a.StagingPath = cmp.Or(outcome.Path, a.StagingPath)
 		d.advance(a, claims.Publish)
 	case claims.ExpandNode:
-		a.ExpandedTo = d.state.Volume(a.Volume).NodeBytes
-		a.Step = state.PendingStep{}
-		d.putAttachment(&a)
+		d.completeNodeExpansion(a, outcome)
 	case claims.Unstage:
 		d.advance(a, claims.Detach)
 	case claims.Detach:
-		d.closeAttachment(&a)
+		d.completeDetach(a)
 	}
 }
 
@@ -113,8 +111,14 @@ func (d *Draft) completeCSICreate(old *state.VolumeRow, outcome *claims.Outcome)
 	if d.state.HasDisk(old.Spec.Plugin, outcome.ExternalID) {
 		// Two records of one disk could have two writers.
 		row.Step.Failure = claims.Failure{Message: "the plugin returned the external ID of another volume", Final: true}
+		row.MayExist = false
 		d.putVolume(old, &row)
 		return nil
+	}
+	row.MayExist = false
+	row.Allowed = nil
+	if outcome.Warning != "" {
+		row.Warning = check.Message(outcome.Warning)
 	}
 	row.Status.ExternalID = outcome.ExternalID
 	row.Status.Context = check.CloneMap(outcome.Context)
@@ -129,28 +133,10 @@ func (d *Draft) completeCSICreate(old *state.VolumeRow, outcome *claims.Outcome)
 // putProvisioned writes a volume whose create or adopt step is done.
 func (d *Draft) putProvisioned(old, row *state.VolumeRow, outcome *claims.Outcome) {
 	row.Status.Bytes = cmp.Or(outcome.Bytes, row.Status.Bytes)
+	if row.Status.Bytes >= row.Spec.MinBytes {
+		row.Growth = state.Growth{}
+	}
 	row.Provisioned = true
 	row.Step = state.PendingStep{}
 	d.putVolume(old, row)
-}
-
-func (d *Draft) completeExpansion(old *state.VolumeRow, outcome *claims.Outcome) {
-	row := *old
-	row.Status.Bytes = cmp.Or(outcome.Bytes, old.Spec.MinBytes)
-	if row.WantsToGrow() {
-		message := fmt.Sprintf("the plugin made it %d bytes, short of the %d asked for", row.Status.Bytes, row.Spec.MinBytes)
-		row.Step.Failure = claims.Failure{Message: message, Final: true}
-	}
-	// An expansion that the nodes owe from before is still owed.
-	if row.Spec.Kind == volume.CSI && (outcome.ExpandOnNodes || row.NodeBytes > 0) {
-		row.NodeBytes = row.Status.Bytes
-	}
-	d.putVolume(old, &row)
-	for node, on := range d.state.VolumeEntry(row.ID()).OnNodes.All() {
-		if on.Attachment.DueStep().Kind == claims.ExpandNode {
-			d.putStep(on.Attachment, state.PendingStep{}) // it was for the old size
-		} else {
-			d.unsettledAttachments = append(d.unsettledAttachments, attachmentKey{row.ID(), node})
-		}
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
@@ -41,7 +40,8 @@ func (d *Draft) UpdateVolume(update Update) error {
 		if err := d.requireRevisable(old, &row, constraints); err != nil {
 			return err
 		}
-		renew = d.renewed // a call made with the old spec says nothing of the new
+		renew = d.renewed                                                                  // a call made with the old spec says nothing of the new
+		row.MayExist = row.MayExist || old.BeingMade() && d.state.Has(rules.FailedCreates) // and its answer will not be heard
 	}
 	row.Step = renew(row.Step)
 	if changed || row.Step != old.Step {
@@ -93,7 +93,7 @@ func specGivesNewTopology(old, row *state.VolumeRow) bool {
 	return !row.Spec.Topology.Equal(old.Spec.Topology) && (old.Status.Origin == volume.Registered || !old.Provisioned)
 }
 
-// requireRevisable checks a changed spec against the volume's state, claims and node.
+// requireRevisable checks a changed spec against the volume's state, claims and node, and notes any growth.
 func (d *Draft) requireRevisable(old, row *state.VolumeRow, changed volume.Constraints) error {
 	was, spec, key := &old.Spec, &row.Spec, old.ID()
 	misfit := d.requireStillFits(old, row, changed)
@@ -114,9 +114,8 @@ func (d *Draft) requireRevisable(old, row *state.VolumeRow, changed volume.Const
 			return err
 		}
 	}
-	if spec.MinBytes < was.MinBytes && old.Step.Kind == claims.Expand && !old.Step.Failed() {
-		// If it were taken back, the bytes that it may have added would go uncounted.
-		return admit.Refuse(volume.VolumeNotReady, key, "its growth may be under way, and can be lowered only once it has failed")
+	if err := d.reviseGrowth(old, row); err != nil {
+		return err
 	}
 	if spec.MaxBytes > 0 && spec.MaxBytes < row.Status.Bytes && (spec.MaxBytes != was.MaxBytes || spec.Bytes != was.Bytes) {
 		return admit.Refuse(volume.NoCapacity, key, fmt.Sprintf("the maximum is below its real size of %d bytes", row.Status.Bytes))
@@ -138,7 +137,7 @@ func onlySecretsDiffer(a, b volume.Spec) bool {
 func (d *Draft) allowedWhileClaimed(row *state.VolumeRow, spec volume.Spec) bool {
 	old := &row.Spec
 	grows := spec.MinBytes >= old.MinBytes && (spec.MaxBytes == 0 || spec.MaxBytes >= old.MaxBytes)
-	lowersGrowth := row.WantsToGrow() && spec.MinBytes >= row.Status.Bytes
+	lowersGrowth := admit.Grows(d.state, row) && spec.MinBytes >= sizeBeforeGrowth(row)
 	if grows || lowersGrowth {
 		spec.MinBytes = old.MinBytes
 		spec.MaxBytes = old.MaxBytes

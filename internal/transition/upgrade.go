@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
 )
 
 // Upgrade brings a draft, in which no command has run, under an edition of the rules, unless it is
@@ -13,14 +14,32 @@ func Upgrade(draft *state.Draft, edition rules.Number) {
 	if draft.Rules() >= edition {
 		return
 	}
-	hadOwners := draft.Has(rules.Owners)
 	draft.SetRules(edition)
 	_ = Run(draft, func(d *Draft) error { // it refuses nothing
-		if !hadOwners {
-			d.assignFirstOwners()
-		}
+		d.carryOverVolumes()
+		d.assignFirstOwners()
 		return d.unsettleEverything()
 	})
+}
+
+// carryOverVolumes records what the first edition of the rules did not.
+func (d *Draft) carryOverVolumes() {
+	for stored := range d.state.StoredVolumes() {
+		old := d.state.Volume(stored.ID())
+		row := *old
+		d.carryOverGrowth(&row)
+		row.MayExist = row.Spec.Kind == volume.CSI && !row.Provisioned // its earlier attempts were not recorded
+		if row.Growth != old.Growth || row.OwedByNextWriter || row.Spec.Kind == volume.CSI {
+			d.putVolume(old, &row)
+		}
+		for _, on := range d.state.VolumeEntry(row.ID()).OnNodes.All() {
+			if a := on.Attachment; a != nil && !a.ReadOnly && d.limitsWriting(a, row.Spec.Plugin) {
+				writable := *a
+				writable.SoleWriter = true
+				d.putAttachment(&writable)
+			}
+		}
+	}
 }
 
 // Upgraded returns a committed state as the next batch will find it.

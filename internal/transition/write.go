@@ -1,9 +1,13 @@
 package transition
 
 import (
+	"maps"
+
 	"github.com/hashicorp/go-set/v3"
 
+	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
@@ -17,9 +21,9 @@ import (
 func (d *Draft) putNode(row *state.NodeRow) {
 	old := d.state.Node(row.ID)
 	controlled := state.UnionKeys(old.Reports().CSIControllers, row.Reports().CSIControllers)
-	expandedOnline := make([]bool, len(controlled))
+	grewOffline := make([]bool, len(controlled))
 	for i, plugin := range controlled {
-		expandedOnline[i] = d.expandsOnline(plugin)
+		grewOffline[i] = admit.PluginGrowsOffline(d.state, plugin)
 	}
 
 	changedNames := d.draft.PutNode(row)
@@ -37,14 +41,23 @@ func (d *Draft) putNode(row *state.NodeRow) {
 		d.unsettleReported(node, old, changedNames)
 	}
 	for i, plugin := range controlled {
-		if d.expandsOnline(plugin) != expandedOnline[i] {
+		if admit.PluginGrowsOffline(d.state, plugin) != grewOffline[i] {
 			d.unsettleAll(d.state.Plugin(plugin).Growing)
 		}
 	}
 	if row.Known() && (!old.Known() || old.Fingerprint.BootID != row.Fingerprint.BootID) {
 		d.rebootedNodes = append(d.rebootedNodes, row.ID)
 	}
+	if d.state.Has(rules.Attachments) && !maps.EqualFunc(old.Reports().CSINodes, row.Reports().CSINodes, sameToAttachments) {
+		for _, c := range node.Claims.All() {
+			d.unsettleAttachmentOf(c)
+		}
+	}
 	d.free(row.ID)
+}
+
+func sameToAttachments(a, b fingerprint.CSINode) bool {
+	return a.ExternalNodeID == b.ExternalNodeID && a.Expands == b.Expands
 }
 
 // unsettleReported notes the volumes whose messages may change with a node's row: a problem can be
@@ -108,6 +121,13 @@ func (d *Draft) free(node volume.NodeID) {
 	}
 }
 
+// freeVolume notes that the claims that wait on a volume may have become grantable.
+func (d *Draft) freeVolume(key volume.Key) {
+	if d.state.VolumeEntry(key).Waiting.Len() > 0 {
+		d.freedVolumes = append(d.freedVolumes, volume.Ref{Key: key})
+	}
+}
+
 // putVolume writes a volume's row, with the state and step that follow from it. Old is nil for a new one.
 func (d *Draft) putVolume(old, row *state.VolumeRow) {
 	if row.Status.State == volume.Deleting && hasNoStorage(row) {
@@ -122,8 +142,19 @@ func (d *Draft) putVolume(old, row *state.VolumeRow) {
 	if old == nil {
 		return
 	}
+	if row.Status.State == volume.Failed {
+		d.unsettledVolumes = append(d.unsettledVolumes, row.ID()) // it may be of no use to anyone
+	}
+	if old.Growth.Wanted || !old.Status.Topology.Equal(row.Status.Topology) {
+		d.freeVolume(row.ID())
+	}
+	if old.OwedByNextWriter && !row.OwedByNextWriter || row.NodeBytes < old.NodeBytes {
+		for node := range d.state.VolumeEntry(row.ID()).OnNodes.All() {
+			d.unsettledAttachments = append(d.unsettledAttachments, attachmentKey{row.ID(), node})
+		}
+	}
 	if old.Status.State != volume.Ready && row.Status.State == volume.Ready {
-		d.freedVolumes = append(d.freedVolumes, volume.Ref{Key: row.ID()})
+		d.freeVolume(row.ID())
 		d.unsettledVolumes = append(d.unsettledVolumes, row.ID()) // its claims may be in doubt
 	}
 	if old.Spec.Node != row.Spec.Node {
@@ -160,16 +191,20 @@ func (d *Draft) removeClaim(c *state.ClaimRow) {
 	}
 }
 
-// forgetClaim drops a claim, and with the last mounted one its attachment.
+// forgetClaim drops a claim, and with the last that keeps it, its attachment.
 func (d *Draft) forgetClaim(c *state.ClaimRow) {
+	keptAttachment := d.keepsAttachment(c)
 	d.noteClaim(c, d.draft.ReplaceClaim(c, nil))
-	d.unsettleAttachmentOf(c)
-	if !c.Mounted() {
+	if c.Phase == claims.Waiting && !c.Volume.Static() {
+		d.unsettledVolumes = append(d.unsettledVolumes, c.Volume.Key) // it may have failed, and now be of no use
+	}
+	if !keptAttachment {
 		return
 	}
+	d.unsettledAttachments = append(d.unsettledAttachments, attachmentKey{c.Volume.Key, c.Node})
 	on := d.state.VolumeOnNode(c.Volume.Key, c.Node)
-	if on.Mounted == 0 && on.Attachment != nil {
-		d.draft.RemoveAttachment(on.Attachment)
+	if d.keepers(on) == 0 && on.Attachment != nil {
+		d.removeAttachment(on.Attachment)
 	}
 }
 
@@ -186,7 +221,7 @@ func (d *Draft) noteClaim(c *state.ClaimRow, effect state.ClaimEffect) {
 }
 
 func (d *Draft) unsettleAttachmentOf(c *state.ClaimRow) {
-	if c.Mounted() {
+	if d.keepsAttachment(c) {
 		d.unsettledAttachments = append(d.unsettledAttachments, attachmentKey{c.Volume.Key, c.Node})
 	}
 }
@@ -195,6 +230,13 @@ func (d *Draft) unsettleAttachmentOf(c *state.ClaimRow) {
 func (d *Draft) putAttachment(a *state.AttachmentRow) {
 	d.draft.PutAttachment(a)
 	d.unsettledAttachments = append(d.unsettledAttachments, attachmentKey{a.Volume, a.Node})
+}
+
+func (d *Draft) removeAttachment(a *state.AttachmentRow) {
+	d.draft.RemoveAttachment(a)
+	if d.state.Has(rules.Attachments) {
+		d.freeVolume(a.Volume) // it may have been in the way
+	}
 }
 
 // putStep gives an owner another step.

@@ -77,7 +77,7 @@ func Token(c *Coder, t *claims.Token) {
 func Failure(c *Coder, f *claims.Failure) {
 	defer c.Record("a failure").End()
 	String(c, &f.Message)
-	c.Flags(&f.Final)
+	c.Flags(&f.Final, &f.NoRoom, &f.MayExist, &f.InUse)
 	c.EndOfFormat1()
 }
 
@@ -89,8 +89,9 @@ func Outcome(c *Coder, o *claims.Outcome) {
 	StringMap(c, &o.Context)
 	Topology(c, &o.Topology)
 	StringMap(c, &o.PublishContext)
-	c.Flags(&o.ExpandOnNodes)
+	c.Flags(&o.ExpandOnNodes, &o.OnlyOnNodes)
 	c.EndOfFormat1()
+	String(c, &o.Warning)
 }
 
 // WholeStep codes a step, with its secrets.
@@ -101,7 +102,8 @@ func WholeStep(c *Coder, s *claims.Step) {
 	Failure(c, &s.Failure)
 	c.Strings((*string)(&s.Node), &s.ExternalNodeID, &s.StagingPath, &s.TargetPath, (*string)(&s.Alloc), &s.Request)
 	Capability(c, &s.Capability)
-	c.Flags(&s.ReadOnly, &s.Stages, &s.Fenced, &s.AcceptLoss)
+	c.Flags(&s.ReadOnly, &s.Stages, &s.Fenced, &s.AcceptLoss, &s.NodeOff, &s.ShortPaths)
 	StringMap(c, &s.PublishContext)
 	c.EndOfFormat1()
+	Topology(c, &s.Allowed)
 }

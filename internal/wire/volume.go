@@ -77,7 +77,7 @@ func status(c *Coder, s *volume.Status) {
 	Int(c, &s.Origin)
 	c.Uint64(&s.Incarnation)
 	Int(c, &s.Bytes)
-	c.Flags(&s.Adopted)
+	c.Flags(&s.Adopted, &s.DigestFirst)
 	c.Strings(&s.Message, &s.Path, &s.ExternalID)
 	StringMap(c, &s.Context)
 	Topology(c, &s.Topology)
@@ -85,6 +85,8 @@ func status(c *Coder, s *volume.Status) {
 	Replica(c, &s.Owner)
 	String(c, &s.OwnerRequest)
 	c.Uint64(&s.Moves)
+	String(c, &s.Home.Node)
+	StringMap(c, &s.Home.Segments)
 }
 
 func request(c *Coder, r *volume.Request) {
@@ -109,4 +111,6 @@ func template(c *Coder, t *volume.Template) {
 	MountFlags(c, &t.MountFlags)
 	secrets(c, &t.Secrets)
 	c.EndOfFormat1()
+	Topology(c, &t.Topology)
+	Topology(c, &t.Preferred)
 }

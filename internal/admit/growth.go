@@ -1,0 +1,31 @@
+package admit
+
+import (
+	"github.com/berth/berth/internal/rules"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// Grows reports whether a volume has a growth that is yet to be done.
+func Grows(s *state.State, row *state.VolumeRow) bool {
+	if s.Has(rules.GrowthOnRequest) {
+		return row.Growth.Wanted
+	}
+	return row.BelowItsMinimum()
+}
+
+// GrowsOffline reports whether a CSI volume can be expanded only while no claim holds it.
+func GrowsOffline(s *state.State, row *state.VolumeRow) bool {
+	return row.Spec.Kind == volume.CSI && (row.Growth.RefusedInUse || PluginGrowsOffline(s, row.Spec.Plugin))
+}
+
+// PluginGrowsOffline is GrowsOffline for all the volumes of a CSI plugin.
+func PluginGrowsOffline(s *state.State, plugin volume.PluginID) bool {
+	totals := s.Plugin(plugin).Totals
+	return totals.ExpandingOnline == 0 && (totals.Expanding > 0 || !s.Has(rules.GrowthOnRequest))
+}
+
+// awaitsOfflineGrowth reports whether a volume must stay idle, since its expand call may be under way.
+func awaitsOfflineGrowth(s *state.State, row *state.VolumeRow) bool {
+	return row.Growth.Wanted && !row.Growth.OnlyOnNodes && !row.Step.Failure.Final && GrowsOffline(s, row)
+}

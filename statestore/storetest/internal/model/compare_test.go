@@ -66,7 +66,7 @@ func compareVolumes(t *rapid.T, want *model.Model, view *statestore.View) {
 	got := slices.Collect(view.Volumes(statestore.Filter{AllNamespaces: true}))
 	same(t, "number of volumes", len(wanted), len(got))
 	for i := range wanted {
-		blurMessage(wanted[i].Volume.Status.Message, &got[i].Volume.Status.Message)
+		blurMessage(wanted[i].Status.Message, &got[i].Status.Message)
 		same(t, "volume", wanted[i], got[i])
 	}
 }

@@ -171,11 +171,12 @@ type Wait struct {
 func (m *Model) WaitsFor(id volume.AllocID) []Wait {
 	var list []Wait
 	for _, c := range m.claimsOf(id) {
-		if c.Phase == claims.Waiting {
+		switch {
+		case c.Phase == claims.Waiting:
 			list = append(list, Wait{Request: c.Request, Reasons: m.withheld(c)})
-		} else if c.DataInDoubt {
+		case c.DataInDoubt:
 			list = append(list, Wait{Request: c.Request, Reasons: because(volume.VolumeNotReady)})
-		} else if c.Phase != claims.Granted || c.Mount != claims.Unmanaged && c.Mount != claims.Published {
+		case c.Phase != claims.Granted || c.Mount != claims.Unmanaged && c.Mount != claims.Published:
 			list = append(list, Wait{Request: c.Request, Step: m.nextStep(c)})
 		}
 	}

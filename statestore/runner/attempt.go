@@ -15,30 +15,46 @@ import (
 
 // attempt makes a job's call and reports it. Once a call has a verdict, only the report is repeated.
 func (r *Runner) attempt(ctx context.Context, j *job) {
-	step, wanted := j.current(r.Store)
+	view := r.Store.View()
+	step, wanted := j.stepIn(view)
 	if !wanted || ctx.Err() != nil {
 		return
 	}
 	if j.verdict == nil {
-		outcome, failure := r.call(ctx, step)
-		if step, wanted = j.current(r.Store); !wanted || ctx.Err() != nil {
+		calledBefore := j.called
+		j.called = true
+		outcome, failure := r.call(ctx, view, step, j.runsOn())
+		step, wanted = j.stepIn(r.Store.View())
+		if !wanted || ctx.Err() != nil {
 			return
 		}
 		if failure != nil {
+			if calledBefore && failure.Final {
+				markMayExist(step, failure)
+			}
 			r.fail(ctx, j, step, *failure)
 			return
 		}
 		j.verdict = statestore.CompleteStep{Token: j.token, Outcome: outcome}
 	}
-	if err := r.commit(ctx, step, j.verdict); errors.Is(err, volume.Invalid) {
-		r.fail(ctx, j, step, *unusable(err))
+	err := r.commit(ctx, step, j.verdict)
+	if errors.Is(err, volume.Invalid) {
+		r.fail(ctx, j, step, *unusable(step, err))
 	}
 }
 
-// call performs a step within the time limit. The failure is nil if it succeeded.
-func (r *Runner) call(ctx context.Context, step claims.Step) (outcome claims.Outcome, failure *claims.Failure) {
+// call performs a step until the time limit, or a fence of the node that runs it, if that is known. The
+// failure is nil if it succeeded.
+func (r *Runner) call(
+	ctx context.Context, view *statestore.View, step claims.Step, runsOn volume.NodeID,
+) (outcome claims.Outcome, failure *claims.Failure) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
+	if runsOn != "" {
+		var stopWatching context.CancelFunc
+		ctx, stopWatching = untilFenced(ctx, r.Store, view, runsOn)
+		defer stopWatching()
+	}
 	defer func() {
 		if value := recover(); value != nil {
 			failure = &claims.Failure{Message: "the performer panicked: " + describePanic(value)}
@@ -47,14 +63,38 @@ func (r *Runner) call(ctx context.Context, step claims.Step) (outcome claims.Out
 	}()
 	outcome, err := r.Performer.Perform(ctx, step)
 	if err == nil {
-		return outcome, unusable(outcome.Validate())
+		return outcome, unusable(step, outcome.Validate())
 	}
 	failed := claims.FailureOf(err)
 	if ctx.Err() != nil {
-		// A call that was cut off may have been done, whatever the performer makes of it.
-		failed = claims.Failure{Message: fmt.Sprintf("no answer in %v: %s", r.Timeout, failed.Message)}
+		return outcome, r.cutOff(context.Cause(ctx), failed)
+	}
+	if failed.NoRoom && step.Token.Kind == claims.Create {
+		failed.Final = true
 	}
 	return outcome, &failed
+}
+
+// cutOff returns the failure of a call whose context ended. That call may have been done, whatever the
+// performer makes of it.
+func (r *Runner) cutOff(cause error, failure claims.Failure) *claims.Failure {
+	failure.Final = false
+	failure.NoRoom = false
+	var fenced *fencedError
+	if errors.As(cause, &fenced) {
+		failure.Message = "no answer before " + fenced.Error()
+	} else {
+		failure.Message = fmt.Sprintf("no answer in %v: %s", r.Timeout, failure.Message)
+	}
+	return &failure
+}
+
+// markMayExist notes, on the failure of a CSI create, that some attempt may have made the disk. Lack of
+// room shows that none did, since the call is idempotent.
+func markMayExist(step claims.Step, failure *claims.Failure) {
+	if step.Token.Kind == claims.Create && step.Volume.Spec.Kind == volume.CSI && !failure.NoRoom {
+		failure.MayExist = true
+	}
 }
 
 // describePanic gives only the type of a value that the performer chose, which could hold a secret.
@@ -67,11 +107,13 @@ func describePanic(value any) string {
 
 // unusable returns the failure for an outcome that is invalid, or nil for a nil error. It is final
 // because the call is idempotent, and would give the same outcome again.
-func unusable(err error) *claims.Failure {
+func unusable(step claims.Step, err error) *claims.Failure {
 	if err == nil {
 		return nil
 	}
-	return &claims.Failure{Message: "the plugin's answer cannot be used: " + err.Error(), Final: true}
+	failure := &claims.Failure{Message: "the plugin's answer cannot be used: " + err.Error(), Final: true}
+	markMayExist(step, failure)
+	return failure
 }
 
 // fail reports a failure, unless the store has it already.

@@ -23,17 +23,21 @@ func newDispatcher(r Runner) *dispatcher {
 // follow makes one job of each step that is or becomes due, until the context ends.
 func (d *dispatcher) follow(ctx context.Context) {
 	var serial uint64
-	for view := d.Store.View(); ctx.Err() == nil; {
+	view := d.Store.View()
+	inherited := true // the view's steps may have been attempted without this run's knowledge
+	for ctx.Err() == nil {
 		for step := range view.StepsAfter(serial) {
-			if serial = step.Token.Serial; !step.Failure.Final {
-				d.queue(ctx, &job{jobID: identify(view, step)})
+			serial = step.Token.Serial
+			if !step.Failure.Final {
+				d.queue(ctx, &job{jobID: identify(view, step), called: inherited})
 			}
 		}
 		next, err := d.Store.WaitNext(ctx, view)
 		if err != nil {
 			return
 		}
-		if next.Restores() != view.Restores() {
+		inherited = next.Restores() != view.Restores()
+		if inherited {
 			serial = 0
 		}
 		view = next
@@ -62,7 +66,8 @@ func (d *dispatcher) start(ctx context.Context, j *job) {
 
 // finish hands on a job's gates and, if the store still wants its step, sets a time to try again.
 func (d *dispatcher) finish(ctx context.Context, j *job) {
-	_, wanted := j.current(d.Store)
+	view := d.Store.View()
+	step, wanted := j.stepIn(view)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if ctx.Err() != nil {
@@ -72,6 +77,7 @@ func (d *dispatcher) finish(ctx context.Context, j *job) {
 		d.start(ctx, next)
 	}
 	if wanted {
+		j.home = homeOf(view, step)
 		d.resting[j] = time.AfterFunc(j.backoff(d.MinBackoff, d.MaxBackoff), func() { d.queue(ctx, j) })
 	}
 }

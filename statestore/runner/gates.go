@@ -18,6 +18,7 @@ const (
 	attachGate                     // attach and detach, for a node and plugin
 	nodeGate                       // what runs on a node
 	controllerGate                 // what runs on a plugin's controller
+	homeGate                       // what runs on one node's controller of a plugin, for the volumes that live there
 	runnerGate                     // every call
 	gateKinds
 )
@@ -44,6 +45,9 @@ func (id jobID) stage(n int, gates []gateID) []gateID {
 			return append(gates, gateID{kind: attachGate, node: id.node, plugin: id.plugin})
 		}
 	case 2:
+		if id.home != "" {
+			return append(gates, gateID{kind: homeGate, node: id.home, plugin: id.plugin})
+		}
 		if id.onController {
 			return append(gates, gateID{kind: controllerGate, plugin: id.plugin})
 		}
@@ -68,8 +72,13 @@ type gates struct {
 
 func newGates(r Runner) gates {
 	return gates{inUse: map[gateID]*gate{}, limits: [gateKinds]int{
-		siteGate: 1, volumeGate: 1, attachGate: 1,
-		nodeGate: r.PerNode, controllerGate: r.PerController, runnerGate: r.Concurrency,
+		siteGate:       1,
+		volumeGate:     1,
+		attachGate:     1,
+		nodeGate:       r.PerNode,
+		controllerGate: r.PerController,
+		homeGate:       min(r.PerNode, r.PerController),
+		runnerGate:     r.Concurrency,
 	}}
 }
 
@@ -106,7 +115,8 @@ func (g *gates) release(j *job) (admitted []*job) {
 		for _, id := range ids {
 			at := g.inUse[id]
 			for at.first != nil && at.held < g.limits[id.kind] {
-				if next := at.pop(); g.advance(next) {
+				next := at.pop()
+				if g.advance(next) {
 					admitted = append(admitted, next)
 				}
 			}
@@ -129,7 +139,9 @@ func (g *gate) push(j *job) {
 
 func (g *gate) pop() *job {
 	j := g.first
-	if g.first, j.next = j.next, nil; g.first == nil {
+	g.first = j.next
+	j.next = nil
+	if g.first == nil {
 		g.last = nil
 	}
 	return j

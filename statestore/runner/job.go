@@ -16,15 +16,52 @@ type jobID struct {
 	plugin       volume.PluginID
 	node         volume.NodeID
 	onController bool
+	home         volume.NodeID // see homeOf; it can change between attempts
 }
 
 func identify(view *statestore.View, step claims.Step) jobID {
-	return jobID{step.Token, view.Restores(), step.Volume.Spec.Plugin, step.Node, step.OnController()}
+	return jobID{
+		token:        step.Token,
+		restores:     view.Restores(),
+		plugin:       step.Volume.Spec.Plugin,
+		node:         step.Node,
+		onController: step.OnController(),
+		home:         homeOf(view, step),
+	}
 }
 
-// current returns the step as the store has it now, and whether it is still worth calling.
-func (id jobID) current(store *statestore.Store) (claims.Step, bool) {
-	view := store.View()
+// homeOf returns the node whose controller is to take a step of a volume that lives on one machine. It is
+// empty for any other step.
+func homeOf(view *statestore.View, step claims.Step) volume.NodeID {
+	status := step.Volume.Status
+	recorded := status.Home.Node != ""
+	mayHaveHome := recorded || len(status.Topology) > 0 && view.Plugin(step.Volume.Spec.Plugin).ControllerOnEachNode()
+	if !step.OnController() || !mayHaveHome {
+		return ""
+	}
+	var only volume.NodeID
+	for node := range view.Controllers(step.Token) {
+		if recorded {
+			return node
+		}
+		if only != "" {
+			return ""
+		}
+		only = node
+	}
+	return only
+}
+
+// runsOn returns the node that runs the call, or "" if the performer chooses among controllers.
+func (id jobID) runsOn() volume.NodeID {
+	if id.onController {
+		return id.home
+	}
+	return id.node
+}
+
+// stepIn returns the step as a view has it, and whether it is still worth calling.
+func (id jobID) stepIn(view *statestore.View) (claims.Step, bool) {
 	step, due := view.Step(id.token)
 	return step, due && !step.Failure.Final && view.Restores() == id.restores
 }
@@ -40,6 +77,7 @@ type job struct {
 	delay  time.Duration
 
 	// Owned by the attempt.
+	called   bool               // this runner has made the call, or another may have; the store need not have heard of that
 	verdict  statestore.Command // a success or final failure that the store does not show yet
 	reported claims.Failure     // the last failure committed, as it was before the store tidied it
 }

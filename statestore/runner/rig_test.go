@@ -62,7 +62,7 @@ func mount(alloc, source, node string) []statestore.Command {
 func name(prefix string, i int) string { return fmt.Sprint(prefix, i) }
 
 func succeed(_ context.Context, step claims.Step) (claims.Outcome, error) {
-	return claims.Outcome{ExternalID: "disk-" + step.Token.Volume.ID, Path: "/data"}, nil
+	return claims.Outcome{ExternalID: "disk-" + step.Token.Volume.ID, Path: "/data/" + step.Token.Volume.ID}, nil
 }
 
 func hang(ctx context.Context, _ claims.Step) (claims.Outcome, error) {

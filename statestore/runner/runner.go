@@ -17,7 +17,11 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// Performer makes the plugin call that a step stands for, here or on another machine.
+// defaultTimeout limits a call that has no other limit.
+const defaultTimeout = 3 * time.Minute
+
+// Performer makes the plugin call that a step stands for, here or on another machine. [Router]
+// is one for a fleet.
 type Performer interface {
 	// Perform must be idempotent and safe for concurrent use, and must return soon after its context
 	// ends: until it returns, no other call is made for the volume. An error is retried, unless it
@@ -35,7 +39,9 @@ func (f PerformerFunc) Perform(ctx context.Context, step claims.Step) (claims.Ou
 }
 
 // Runner performs steps. It has one call in flight for each volume, and one attach or detach for
-// each node and plugin. The first three fields are required; any other that is zero has a default.
+// each node and plugin, and cancels a call when the node that runs it is fenced.
+//
+// The first three fields are required; any other that is zero has a default.
 type Runner struct {
 	// Store is where due steps are read. The runner never writes to it.
 	Store *statestore.Store
@@ -48,7 +54,8 @@ type Runner struct {
 	Concurrency int
 	// PerNode bounds the calls that run on one node, and PerController those on one CSI plugin's
 	// controller, so that one that hangs leaves room for the rest. They default to a 32nd and a
-	// quarter of Concurrency, but to at least 2 where that leaves a call over.
+	// quarter of Concurrency, but to at least 2 where that leaves a call over. A controller
+	// that serves its own node's volumes is counted apart from the plugin's others, and gets the smaller bound.
 	PerNode, PerController int
 	// Timeout limits each call, and each commit. The default is 3 minutes.
 	Timeout time.Duration
@@ -63,7 +70,8 @@ type Runner struct {
 // them, and returns nil once all have returned; their steps stay due for the next run. Its only
 // error is [volume.Invalid], at once, for a bad field.
 func (r Runner) Run(ctx context.Context) error {
-	if err := r.validate(); err != nil {
+	err := r.validate()
+	if err != nil {
 		return err
 	}
 	d := newDispatcher(r.withDefaults())
@@ -92,7 +100,7 @@ func (r Runner) withDefaults() Runner {
 	least := max(1, min(2, r.Concurrency-1))
 	r.PerNode = cmp.Or(r.PerNode, max(least, r.Concurrency/32))
 	r.PerController = cmp.Or(r.PerController, max(least, r.Concurrency/4))
-	r.Timeout = cmp.Or(r.Timeout, 3*time.Minute)
+	r.Timeout = cmp.Or(r.Timeout, defaultTimeout)
 	r.MaxBackoff = cmp.Or(r.MaxBackoff, max(r.MinBackoff, 2*time.Minute))
 	r.MinBackoff = cmp.Or(r.MinBackoff, min(r.MaxBackoff, time.Second))
 	r.Logger = cmp.Or(r.Logger, slog.Default())

@@ -87,7 +87,7 @@ func TestTimeoutIsNeverFinal(t *testing.T) {
 		r.apply(createHost("v", "n0"))
 		r.start(func(ctx context.Context, _ claims.Step) (claims.Outcome, error) {
 			<-ctx.Done()
-			return claims.Outcome{}, &claims.Failure{Message: "killed", Final: true}
+			return claims.Outcome{}, &claims.Failure{Message: "killed", Final: true, NoRoom: true}
 		})
 		r.pass(time.Minute + time.Second)
 		must.Eq(t, claims.Failure{Message: "no answer in 1m0s: killed"}, r.due()[0].Failure)
@@ -223,4 +223,77 @@ func TestBrokenPerformerIsRetried(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAFinalFailureSaysWhetherTheDiskMayExist(t *testing.T) {
+	refused := claims.Failure{Message: "no", Final: true}
+	marked := claims.Failure{Message: "no", Final: true, MayExist: true}
+	create := createCSI("v", "a")
+	for name, test := range map[string]struct {
+		arrange func(*rig)
+		want    claims.Failure
+	}{
+		"first attempt": {want: refused, arrange: func(r *rig) {
+			r.start(failWith(&refused))
+			r.apply(create)
+		}},
+		"said by the performer": {want: marked, arrange: func(r *rig) {
+			r.start(failWith(fmt.Errorf("%w", &marked)))
+			r.apply(create)
+		}},
+		"due before the run": {want: marked, arrange: func(r *rig) {
+			r.apply(create)
+			r.start(failWith(&refused))
+		}},
+		"due before the run, and no room": {want: claims.Failure{Message: "full", Final: true, NoRoom: true}, arrange: func(r *rig) {
+			r.apply(create)
+			r.start(failWith(&claims.Failure{Message: "full", NoRoom: true}))
+		}},
+		"host volume due before the run": {want: refused, arrange: func(r *rig) {
+			r.apply(createHost("v", "n0"))
+			r.start(failWith(&refused))
+		}},
+		"due before a restore": {want: marked, arrange: func(r *rig) {
+			empty := r.save()
+			r.apply(create)
+			pending := r.save()
+			must.NoError(r.t, r.Store.Restore(empty))
+			r.start(failWith(&refused))
+			must.NoError(r.t, r.Store.Restore(pending))
+		}},
+		"earlier failure not committed": {want: marked, arrange: func(r *rig) {
+			r.Commit = func(ctx context.Context, commands ...statestore.Command) (statestore.Result, error) {
+				if r.committed() == 1 {
+					return statestore.Result{}, errors.New("no quorum")
+				}
+				return r.Store.Commit(ctx, commands...)
+			}
+			r.start(func(context.Context, claims.Step) (claims.Outcome, error) {
+				if len(r.called()) == 1 {
+					return claims.Outcome{}, errors.New("still copying")
+				}
+				return claims.Outcome{}, &refused
+			})
+			r.apply(create)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(t *testing.T, r *rig) {
+				test.arrange(r)
+				r.pass(time.Minute)
+				r.stop()
+				must.Eq(t, test.want, r.lastFailure)
+			})
+		})
+	}
+}
+
+func TestADiskWithAnUnusableOutcomeIsNotForgotten(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.start(func(context.Context, claims.Step) (claims.Outcome, error) { return claims.Outcome{}, nil })
+		r.apply(createCSI("v", "a"))
+		r.apply(statestore.DeleteVolume{Volume: volume.Key{ID: "v"}})
+		kept, _ := r.Store.View().Volume(volume.Key{ID: "v"})
+		must.Eq(t, volume.Deleting, kept.Status.State)
+	})
 }

@@ -176,3 +176,16 @@ func TestLimitsAreReachedAndKeptUnderChurn(t *testing.T) {
 	}
 	must.Eq(t, map[string]int{"all": 7, "node": 2, "controller": 3, "volume": 1, "attach": 1}, m.most)
 }
+
+func TestHungNodeLocalControllerDelaysNoOther(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.start(hangWhere(func(step claims.Step) bool { return step.Volume.Status.Home.Node == "l0" }))
+		r.apply(localNode("l0"), localNode("l1"))
+		for i := range 200 {
+			r.apply(createLocal(name("stuck", i), "l0"))
+		}
+		r.apply(createLocal("fine", "l1"))
+		must.Len(t, 200, r.due())
+		must.Len(t, 4+1, r.called())
+	})
+}

@@ -83,7 +83,10 @@ type rig struct {
 	mu      sync.Mutex
 	calls   []call
 	commits int
-	log     bytes.Buffer // read it only after stop
+
+	// Read these only after stop.
+	log         bytes.Buffer
+	lastFailure claims.Failure
 }
 
 type call struct {
@@ -112,6 +115,9 @@ func (r *rig) start(perform runner.PerformerFunc) {
 	recording.Commit = func(ctx context.Context, commands ...statestore.Command) (statestore.Result, error) {
 		r.mu.Lock()
 		r.commits++
+		if report, failed := commands[0].(statestore.FailStep); failed {
+			r.lastFailure = report.Failure
+		}
 		r.mu.Unlock()
 		return commit(ctx, commands...)
 	}

@@ -81,6 +81,7 @@ func (d *Draft) derive(old, row *state.VolumeRow) {
 	row.Status.Message = d.messageOf(row)
 	row.PathRefused = row.PathRefused && row.CouldNotBeMade()
 	row.WasReady = row.WasReady || ready
+	row.AcceptLoss = row.AcceptLoss && !ready // allocs may now write what nobody has given up
 	row.Identified = d.identified(row)
 	row.Disposable = row.Disposable && !ready
 	d.deriveHome(old, row)

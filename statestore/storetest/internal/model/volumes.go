@@ -49,6 +49,7 @@ func (m *Model) noteReady(before *Model) {
 			continue
 		}
 		v.wasReady = true
+		v.lossAccepted = false
 		if report, _ := m.reportOf(v); report.Incarnation != 0 {
 			v.vouchedFor = true
 		}

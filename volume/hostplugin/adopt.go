@@ -2,7 +2,9 @@ package hostplugin
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/volume"
@@ -24,6 +26,17 @@ func trustOf(step claims.Step, own record) trust {
 		return trustAnything
 	}
 	return trustData
+}
+
+// requireStillDue keeps a late repeat from accepting a second loss when the record that would show it to be
+// late is gone. The step fails once, with the node's session in the message. The store keeps a failure only
+// for a step that is due, so one that comes back with that message was due after the node was opened.
+func (n *Node) requireStillDue(step claims.Step, old record) error {
+	recorded := old.Phase == live
+	if !step.AcceptLoss || recorded || strings.Contains(step.Failure.Message, n.session) {
+		return nil
+	}
+	return fmt.Errorf("the node has no record to show that this step is not late, and accepts the loss when it is retried (session %s)", n.session)
 }
 
 // adopt records a volume at the path that the store gives. If it fails, an earlier record stays as it was.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/berth/berth/claims"
@@ -22,7 +23,7 @@ func (n *Node) create(ctx context.Context, own, want record) (claims.Outcome, er
 	if err != nil {
 		return claims.Outcome{}, n.leaveOut(want, n.cleanUp(ctx, want, err))
 	}
-	err = n.putAtNewPath(ctx, made)
+	err = n.putMade(ctx, made)
 	if isFinal(err) {
 		want.Overlapped = true
 		if err := n.put(entry{record: want}); err != nil {
@@ -39,6 +40,7 @@ func (n *Node) create(ctx context.Context, own, want record) (claims.Outcome, er
 // directory has files in it, which a plugin would hand to the new volume, whoever left them.
 func (n *Node) beginCreate(ctx context.Context, own, want record) (record, error) {
 	if own.ID != "" {
+		want.Began = own.Began
 		want.Fresh = own.Fresh
 		want.Overlapped = own.Overlapped
 		return want, nil
@@ -51,15 +53,21 @@ func (n *Node) beginCreate(ctx context.Context, own, want record) (record, error
 		const wayOut = "register that directory, remove it, or use another ID"
 		return want, final("%q holds files that are not this volume's: %s", want.usualPath(), wayOut)
 	}
-	want.Fresh = want.Plugin != Mkdir && found.missing != nil && !mayHaveImage(want)
+	want.Began = fileClock()
+	want.Fresh = want.Plugin != Mkdir && found.missing != nil && !mayHaveStorage(want)
 	return want, nil
 }
 
-// mayHaveImage reports whether the volumes directory may have a file such as ID.img.
-func mayHaveImage(r record) bool {
+// mayHaveStorage reports whether the volumes directory may have a file such as ID.img, or anything with the
+// volume's name as a word in its own, such as NAMESPACE.NAME.
+func mayHaveStorage(r record) bool {
+	named := regexp.MustCompile(`(^|[^[:alnum:]])` + regexp.QuoteMeta(strings.ToValidUTF8(r.Name, "")) + `($|[^[:alnum:]])`)
 	files, err := os.ReadDir(r.VolumesDir)
 	for _, file := range files {
 		if !file.IsDir() && strings.HasPrefix(file.Name(), r.ID+".") {
+			return true
+		}
+		if strings.Contains(file.Name(), r.Name) && named.MatchString(file.Name()) {
 			return true
 		}
 	}

@@ -4,8 +4,11 @@ package hostplugin
 
 import (
 	"fmt"
+	"os"
+	"runtime"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/shoenig/test/must"
 
@@ -86,6 +89,16 @@ func TestFailedFirstCreateIsClearedAndNothingOlder(t *testing.T) {
 	must.Eq(t, "old.img", r.list("volumes"))
 }
 
+func TestFailedFirstCreateIsNotClearedWhereItsNameWasUsed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.behave(refuse)
+	r.mkdir("volumes/prod.log[0]")
+	r.failsForGood(claims.Create, r.volume("v", "log[0]", "disk"), "the pool is full")
+	r.failsForGood(claims.Create, r.volume("w", "rod", "disk"), "the pool is full")
+	must.Eq(t, "create v 10, create w 10, delete w", r.calls())
+}
+
 func TestNewVolumeDoesNotTakeForgottenData(t *testing.T) {
 	t.Parallel()
 	for _, plugin := range []volume.PluginID{Mkdir, "disk"} {
@@ -130,4 +143,85 @@ func TestCreateLooksAtNoUnrelatedVolume(t *testing.T) {
 	for i := range 10 {
 		must.Eq(t, first, looksOfCreate(i+1))
 	}
+}
+
+// byName has the plugin disk keep each volume at pool/NAME, and then do something else there.
+func (r *rig) byName(fingerprint, then string) {
+	r.script("plugins/disk", `[ "$1" = fingerprint ] && { echo '`+fingerprint+`'; exit; }
+dir="`+r.path("pool")+`/$DHV_VOLUME_NAME"
+[ "$1" = delete ] && { rm -rf "$dir"; exit; }
+mkdir -p "$dir"
+`+then+`
+printf '{"path": "%s"}' "$dir"`)
+	r.restart()
+}
+
+const plainFingerprint = `{"version": "1.0.0"}`
+
+// leaveData leaves pool/data with a file in it, and returns once a new file would be younger.
+func (r *rig) leaveData() {
+	r.mkdir("pool/data")
+	r.write("pool/data/file", "kept", 0o600)
+	longAgo := time.Now().Add(-2 * clockSlack)
+	must.NoError(r.t, os.Chtimes(r.path("pool/data"), longAgo, longAgo))
+	for written := time.Now(); !fileClock().After(written); {
+		runtime.Gosched()
+	}
+}
+
+func TestNewVolumeDoesNotTakeWhatAnotherLeftUnderItsName(t *testing.T) {
+	t.Parallel()
+	const refusal = "holds files from before this volume"
+	for _, hasBirthTimes := range []bool{true, false} {
+		r := newRig(t)
+		r.byName(plainFingerprint, "")
+		r.do(claims.Create, r.volume("old", "data", "disk"))
+		r.leaveData()
+		must.NoError(t, r.Forget(t.Context(), "old"))
+		if !hasBirthTimes {
+			r.examine = func(path string) sighting {
+				found := examine(path)
+				found.identity = identity{}
+				return found
+			}
+		}
+		v := r.volume("new", "data", "disk")
+		r.failsForGood(claims.Create, v, refusal)
+		r.restart()
+		r.failsForGood(claims.Create, v, refusal)
+		r.reports()
+		r.do(claims.Delete, v)
+		r.do(claims.Delete, r.volume("overtaken", "data", "disk"))
+		must.Eq(t, "kept", r.read("pool/data/file"))
+
+		// Both ways out work.
+		registered := r.do(claims.Adopt, at(r.volume("new", "data", ""), r.path("pool/data")))
+		r.reports("data=new")
+		r.do(claims.Delete, registered)
+		v = r.volume("last", "data", "disk")
+		r.failsForGood(claims.Create, v, refusal)
+		r.remove("pool/data")
+		r.do(claims.Create, v)
+		r.reports("data=last")
+	}
+}
+
+func TestPluginMayFillANewVolumeOverSeveralAttempts(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.byName(plainFingerprint, `touch "$dir/seed"; kill -9 $$`)
+	v := r.volume("v", "data", "disk")
+	r.failsForNow(claims.Create, v, "killed")
+	r.byName(plainFingerprint, "")
+	r.do(claims.Create, v)
+	must.Eq(t, "seed", r.list("pool/data"))
+}
+
+func TestPluginThatPrefillsMayAnswerWithOldFiles(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.byName(`{"version": "1.0.0", "prefills": true}`, "")
+	r.leaveData()
+	r.do(claims.Create, r.volume("v", "data", "disk"))
+	r.reports("data=v")
 }

@@ -23,16 +23,17 @@ type executable struct {
 	config *Config
 }
 
-func (e executable) fingerprint(ctx context.Context) (string, error) {
+func (e executable) fingerprint(ctx context.Context) discovery {
 	cmd, err := e.command("fingerprint", nil)
 	if err != nil {
-		return "", err
+		return discovery{problem: err}
 	}
 	out, err := verdict(runProcess(ctx, cmd, e.config.FingerprintTimeout, nil))
 	if err != nil {
-		return "", err
+		return discovery{problem: err}
 	}
-	return out.version()
+	version, err := out.version()
+	return discovery{version: version, prefills: out.prefills(), problem: err}
 }
 
 func (e executable) create(ctx context.Context, r record) (outcome claims.Outcome, err error) {

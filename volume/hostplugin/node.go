@@ -7,6 +7,7 @@ package hostplugin
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
@@ -30,6 +31,7 @@ type Node struct {
 	calls   sync.WaitGroup             // what Close waits for
 	release func() error               // unlocks the state directory, once
 	examine func(path string) sighting // a test can make it hang
+	session string                     // random, so that no step from before Open can quote it
 
 	announcing chan struct{} // full during a call of config.Announce; guards announced
 	announced  *Report       // what the store is known to have
@@ -65,6 +67,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 		disk:       disk,
 		release:    sync.OnceValue(disk.unlock),
 		examine:    examine,
+		session:    rand.Text(),
 		announcing: make(chan struct{}, 1),
 		plugins:    map[volume.PluginID]discovery{},
 		entries:    map[slot]entry{},

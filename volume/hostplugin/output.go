@@ -34,6 +34,12 @@ func (o output) version() (string, error) {
 	return answer.Version, nil
 }
 
+// prefills reports whether the answer to fingerprint has "prefills": true.
+func (o output) prefills() bool {
+	var answer struct{ Prefills bool }
+	return json.Unmarshal(o.stdout, &answer) == nil && answer.Prefills
+}
+
 // created reads the answer to create.
 func (o output) created() (claims.Outcome, error) {
 	var answer struct {

@@ -14,7 +14,8 @@ import (
 // that changed. It is idempotent, and a step that a later one has overtaken changes nothing.
 //
 // Where a retry cannot help, the error is a final [*claims.Failure]: a plugin's refusal of a create,
-// with its own message, is one. A time-out and a failed delete are worth retrying.
+// with its own message, is one. A time-out and a failed delete are worth retrying. Report every failure
+// to the store, and retry with the step as it is then listed.
 func (n *Node) Perform(ctx context.Context, step claims.Step) (claims.Outcome, error) {
 	if err := n.validateStep(step); err != nil {
 		return claims.Outcome{}, err
@@ -51,6 +52,9 @@ func (n *Node) perform(ctx context.Context, step claims.Step, want record) (clai
 	}
 	if old.overtakes(want, kind) {
 		return claims.Outcome{}, errLate
+	}
+	if err := n.requireStillDue(step, old.record); err != nil {
+		return claims.Outcome{}, err
 	}
 	if err := n.awaitStray(ctx, slotOf(want.ID)); err != nil {
 		return claims.Outcome{}, err

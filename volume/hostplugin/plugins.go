@@ -20,7 +20,9 @@ type plugin interface {
 // discovery is what came of fingerprinting an executable.
 type discovery struct {
 	version string
-	problem error
+	// prefills is the plugin's word that old files in a new volume are meant to be there.
+	prefills bool
+	problem  error
 }
 
 // discover replaces the known executables with those in the plugin directory now.
@@ -41,7 +43,7 @@ func (n *Node) discover(ctx context.Context) error {
 		id := volume.PluginID(file.Name())
 		found := discovery{problem: errors.New("the built-in plugin of that name hides it")}
 		if id != Mkdir {
-			found.version, found.problem = executable{id, &n.config}.fingerprint(ctx)
+			found = executable{id, &n.config}.fingerprint(ctx)
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -70,14 +72,20 @@ func (n *Node) plugin(ctx context.Context, id volume.PluginID) (plugin, error) {
 	if found.version != "" {
 		return program, nil
 	}
-	version, err := program.fingerprint(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("plugin %q is not available: %w", id, err)
+	found = program.fingerprint(ctx)
+	if found.problem != nil {
+		return nil, fmt.Errorf("plugin %q is not available: %w", id, found.problem)
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.plugins[id] = discovery{version: version}
+	n.plugins[id] = found
 	return program, nil
+}
+
+func (n *Node) prefills(id volume.PluginID) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.plugins[id].prefills
 }
 
 // awaitStray returns once no plugin that an earlier host started for the slot is running.

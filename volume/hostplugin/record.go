@@ -50,7 +50,9 @@ type record struct {
 	MadeAt string `json:"made_at,omitzero"`
 	// Fresh says that there was no sign of its storage before the first create, which has not yet succeeded.
 	Fresh bool `json:"fresh,omitzero"`
-	// Overlapped says that a create answered with another volume's path, which a delete would destroy.
+	// Began is the [fileClock] before the first create, until one has succeeded.
+	Began time.Time `json:"began,omitzero"`
+	// Overlapped says that a create answered with another volume's path or leftovers, which a delete would destroy.
 	Overlapped bool `json:"overlapped,omitzero"`
 	// Forgotten says that a record in the phase deleted stands for storage that was left alone.
 	Forgotten bool `json:"forgotten,omitzero"`

@@ -132,7 +132,49 @@ func TestWithItsRecordLostAnEmptyVolumeIsALoss(t *testing.T) {
 		c.submit(recoverIt)
 		c.isNotReady("is an empty directory")
 		c.submit(acceptLoss)
+		c.isNotReady("accepts the loss when it is retried")
+		c.submit()
 		c.isReady()
+	})
+}
+
+// loseAll takes away theVolume's record and its data, and leaves a bare mount point.
+func (c *cluster) loseAll() {
+	c.remove("state/volume-vol.json")
+	c.remove("volumes/Vol")
+	c.mkdir("volumes/Vol")
+	c.reboot()
+}
+
+func TestLateStepAcceptsNoSecondLossWhenTheRecordIsGoneToo(t *testing.T) {
+	forEachOrigin(t, func(c *cluster, _ volume.PluginID) {
+		c.taken = nil
+		c.loseAll()
+		c.submit(acceptLoss)
+		c.submit()
+		c.isReady()
+
+		c.loseAll()
+		c.repeatSteps()
+		c.repeatSteps()
+		must.Eq(c.t, volume.Unavailable, c.status().State)
+		c.reports()
+	})
+}
+
+func TestStepThatIsStillDueAcceptsNoSecondLoss(t *testing.T) {
+	forEachOrigin(t, func(c *cluster, _ volume.PluginID) {
+		c.loseAll()
+		c.submit(acceptLoss)
+		for step := range c.store.View().Steps() {
+			must.NoError(c.t, c.try(step)) // the store never hears of the outcome
+		}
+		c.isReady()
+
+		c.loseAll()
+		c.submit()
+		c.submit()
+		c.isNotReady("is an empty directory")
 	})
 }
 

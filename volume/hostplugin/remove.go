@@ -118,7 +118,7 @@ func (n *Node) locateStorage(ctx context.Context, r record) (record, error) {
 	}
 	made.present = false
 	made.problem = errDeleting
-	err = n.putAtNewPath(ctx, made)
+	err = n.putMade(ctx, made)
 	if isFinal(err) {
 		return r, nil
 	}

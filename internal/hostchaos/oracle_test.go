@@ -122,7 +122,7 @@ func (o *oracle) start(replica claims.Replica, claim claims.Claim, name string) 
 			o.t.Fatalf("%s has two writers: %s and %s", claim.Path, alloc, claim.Alloc)
 		}
 	}
-	if !exists(claim.Path) || o.isMissing(claim.Path) {
+	if !exists(claim.Path) || o.lacksDisk(claim) {
 		o.t.Fatalf("%s starts on %s, whose directory or disk is missing", claim.Alloc, claim.Path)
 	}
 	old := o.holdings[claim.Path]
@@ -148,6 +148,16 @@ func (o *oracle) start(replica claims.Replica, claim claims.Claim, name string) 
 	o.holdings[claim.Path] = written
 	o.latest[replica] = written.tag
 	o.running[claim.Alloc] = process{claim.Node, claim.Path}
+}
+
+// lacksDisk reports whether a claim's path had data whose disk is away. What another volume left there, and
+// no replica needs, does not count: a new volume can be made at that path by a node that has no trace of it.
+func (o *oracle) lacksDisk(claim claims.Claim) bool {
+	if !o.isMissing(claim.Path) {
+		return false
+	}
+	away := o.holdings[claim.Path]
+	return away.key == claim.Volume.Key || o.isLatest(away)
 }
 
 // judge fails the test unless a replica may start on what it has found.

@@ -50,8 +50,11 @@ func (f *fleet) lateCall(step claims.Step) lateMessage {
 			f.history.count(lateStepCall)
 			f.performAndReport(step)
 		},
-		// A volume's record is what tells the node that a step is late.
-		expired: func() bool { return m.isDown() || m.damages[step.Token.Volume.ID] != damages },
+		expired: func() bool {
+			// Only a step that accepts a loss is known to be late without the volume's record.
+			recordLost := m.damages[step.Token.Volume.ID] != damages
+			return m.isDown() || recordLost && !step.AcceptLoss
+		},
 	}
 }
 

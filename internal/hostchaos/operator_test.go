@@ -227,17 +227,31 @@ func (f *fleet) recoverVolumes() {
 	}
 }
 
-// giveUpOn takes back the command behind a step that has failed for good.
+// giveUpOn takes back the command behind a step that has failed for good, or clears what is in its way.
 func (f *fleet) giveUpOn(step claims.Step) {
 	v, _ := f.view().Volume(step.Token.Volume)
 	switch step.Token.Kind {
 	case claims.Create:
 		f.evict(v)
 		f.deregister(v)
+	case claims.Adopt:
+		f.discardNamesakes(v)
 	case claims.Expand:
 		spec := v.Spec
 		spec.MinBytes = v.Status.Bytes
 		f.send(f.about(v, "stop growing", statestore.UpdateVolume{Spec: spec, Incarnation: v.Status.Incarnation}, nil))
+	}
+}
+
+// discardNamesakes gets rid of another namespace's orphan that has a volume's ID on its node, unless a
+// replica needs that orphan's data.
+func (f *fleet) discardNamesakes(v statestore.VolumeInfo) {
+	for _, orphan := range slices.Collect(f.view().Orphans()) {
+		sameID := orphan.Node == v.Spec.Node && orphan.ID == v.Spec.ID
+		foreign := orphan.Namespace != "" && orphan.Namespace != v.Spec.Namespace
+		if sameID && foreign && !f.oracle.isNeeded(orphan.Path) {
+			f.discard(orphan)
+		}
 	}
 }
 

@@ -156,8 +156,7 @@ func (o *oracle) lacksDisk(claim claims.Claim) bool {
 	if !o.isMissing(claim.Path) {
 		return false
 	}
-	away := o.holdings[claim.Path]
-	return away.key == claim.Volume.Key || o.isLatest(away)
+	return o.holdings[claim.Path].key == claim.Volume.Key || o.isNeeded(claim.Path)
 }
 
 // judge fails the test unless a replica may start on what it has found.
@@ -231,6 +230,8 @@ func (o *oracle) runsOn(alloc volume.AllocID, node volume.NodeID) bool {
 func (o *oracle) holdsData(path string) bool { return o.holdings[path] != nil }
 
 func (o *oracle) isMissing(path string) bool { return o.holdsData(path) && o.holdings[path].missing }
+
+func (o *oracle) isNeeded(path string) bool { return o.holdsData(path) && o.isLatest(o.holdings[path]) }
 
 func (o *oracle) isUnadopted(path string) bool {
 	return o.holdsData(path) && o.holdings[path].unadopted

@@ -11,6 +11,7 @@ require (
 	github.com/hashicorp/go-set/v3 v3.0.1
 	github.com/hashicorp/go-version v1.9.0
 	github.com/hashicorp/hcl v1.0.0
+	github.com/moby/sys/mountinfo v0.7.2
 	github.com/shoenig/test v1.13.2
 	go.etcd.io/bbolt v1.4.3
 	golang.org/x/text v0.37.0

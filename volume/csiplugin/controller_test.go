@@ -18,6 +18,7 @@ func TestCreate(t *testing.T) {
 	spec.Capabilities = append(spec.Capabilities, volume.Capability{Access: volume.MultiNodeReaderOnly, Attachment: volume.BlockDevice})
 	f.reply("CreateVolume", &csi.CreateVolumeResponse{Volume: &csi.Volume{
 		VolumeId: "disk-2", CapacityBytes: 25, VolumeContext: volumeContext, AccessibleTopology: []*csi.Topology{{Segments: zoneA}},
+		ContentSource: fromSnapshot("snap-1"),
 	}})
 	request, outcome := sent[*csi.CreateVolumeRequest](f, step)
 	must.Eq(t, claims.Outcome{ExternalID: "disk-2", Bytes: 25, Context: volumeContext, Topology: volume.Topology{zoneA}}, outcome)
@@ -98,12 +99,21 @@ func TestAttachAndDetach(t *testing.T) {
 
 	step = stepOf(claims.Detach)
 	for fenced, reason := range map[bool]csi.ControllerUnpublishVolumeRequest_Reason{
-		false: csi.ControllerUnpublishVolumeRequest_NODE_CLEANUP_SUCCEEDED, true: csi.ControllerUnpublishVolumeRequest_NODE_OUT_OF_SERVICE,
+		false: csi.ControllerUnpublishVolumeRequest_NODE_CLEANUP_SUCCEEDED, true: csi.ControllerUnpublishVolumeRequest_NODE_CLEANUP_TIMEOUT,
 	} {
 		step.Fenced = fenced
 		request, _ := sent[*csi.ControllerUnpublishVolumeRequest](f, step)
 		mustEqual(t, &csi.ControllerUnpublishVolumeRequest{VolumeId: "disk-1", NodeId: "i-1", Secrets: secrets, Reason: reason}, request)
 	}
+	step.Fenced = true
+	step.NodeOff = true
+	request, _ := sent[*csi.ControllerUnpublishVolumeRequest](f, step)
+	must.Eq(t, csi.ControllerUnpublishVolumeRequest_NODE_OUT_OF_SERVICE, request.GetReason())
+}
+
+func fromSnapshot(id string) *csi.VolumeContentSource {
+	snapshot := &csi.VolumeContentSource_SnapshotSource{SnapshotId: id}
+	return &csi.VolumeContentSource{Type: &csi.VolumeContentSource_Snapshot{Snapshot: snapshot}}
 }
 
 func TestEachServiceGetsAModeThatItKnows(t *testing.T) {
@@ -140,7 +150,7 @@ func TestExpandOnNodesAlone(t *testing.T) {
 	f.controllerLacks(csi.ControllerServiceCapability_RPC_EXPAND_VOLUME)
 	outcome, err := f.Perform(t.Context(), stepOf(claims.Expand))
 	must.NoError(t, err)
-	must.Eq(t, claims.Outcome{Bytes: 20, ExpandOnNodes: true}, outcome)
+	must.Eq(t, claims.Outcome{ExpandOnNodes: true, OnlyOnNodes: true}, outcome)
 	must.SliceEmpty(t, f.received("ControllerExpandVolume"))
 }
 
@@ -148,11 +158,10 @@ func TestControllerIsCalledOnlyForWhatItOffers(t *testing.T) {
 	restore, clone := stepOf(claims.Create), stepOf(claims.Create)
 	restore.Volume.Spec.SnapshotID, clone.Volume.Spec.CloneID = "snap-1", "disk-0"
 	for capability, steps := range map[csi.ControllerServiceCapability_RPC_Type][]claims.Step{
-		csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME:     {stepOf(claims.Create), stepOf(claims.Delete)},
-		csi.ControllerServiceCapability_RPC_PUBLISH_UNPUBLISH_VOLUME: {stepOf(claims.Attach), stepOf(claims.Detach)},
-		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME:            {stepOf(claims.Expand)},
-		csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT:   {restore},
-		csi.ControllerServiceCapability_RPC_CLONE_VOLUME:             {clone},
+		csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME:   {stepOf(claims.Create), stepOf(claims.Delete)},
+		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME:          {stepOf(claims.Expand)},
+		csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT: {restore},
+		csi.ControllerServiceCapability_RPC_CLONE_VOLUME:           {clone},
 	} {
 		f, nodeOnly := newFake(t), newFake(t)
 		f.reply("GetPluginCapabilities", strictcsi.PluginCapabilities(offline, hasController))

@@ -36,17 +36,21 @@ func (c *Client) capability(spec volume.Spec, wanted volume.Capability, singleNo
 	if !known || capability.AccessType == nil {
 		return nil, c.refuse(volume.Invalid, "the capability has an unknown mode")
 	}
-	return capability, c.require(singleNodeModes || wanted.Access != volume.SingleNodeMultiWriter, "serve single-node-multi-writer")
+	if wanted.Access == volume.SingleNodeMultiWriter && !singleNodeModes {
+		return nil, c.unsupported("serve single-node-multi-writer")
+	}
+	return capability, nil
 }
 
 // capabilities spells all that a volume lists.
 func (c *Client) capabilities(spec volume.Spec, singleNodeModes bool) ([]*csi.VolumeCapability, error) {
 	all := make([]*csi.VolumeCapability, len(spec.Capabilities))
 	for i, wanted := range spec.Capabilities {
-		var err error
-		if all[i], err = c.capability(spec, wanted, singleNodeModes); err != nil {
+		capability, err := c.capability(spec, wanted, singleNodeModes)
+		if err != nil {
 			return nil, err
 		}
+		all[i] = capability
 	}
 	return all, nil
 }
@@ -75,7 +79,8 @@ func contentSource(spec volume.Spec) *csi.VolumeContentSource {
 // lies in or that lie in it. It never widens them.
 func topologyRequirement(spec volume.Spec) *csi.TopologyRequirement {
 	everywhere := func(place volume.Segments) bool { return len(place) == 0 }
-	required, preferred := spec.Topology, slices.DeleteFunc(slices.Clone(spec.Preferred), everywhere)
+	required := spec.Topology
+	preferred := slices.DeleteFunc(slices.Clone(spec.Preferred), everywhere)
 	if slices.ContainsFunc(required, everywhere) {
 		required = nil
 	}
@@ -85,7 +90,8 @@ func topologyRequirement(spec volume.Spec) *csi.TopologyRequirement {
 		for _, wish := range preferred {
 			for i, place := range required {
 				if !taken[i] && (wish.Contains(place) || place.Contains(wish)) {
-					among, taken[i] = append(among, place), true
+					among = append(among, place)
+					taken[i] = true
 				}
 			}
 		}

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/berth/berth/claims"
 	"github.com/berth/berth/volume"
 )
 
@@ -22,10 +22,12 @@ type callError struct {
 	code    codes.Code
 	message string
 	cause   error // a volume.Reason, a context's error, or nil
+	// inTransit says that gRPC itself ran out of something, perhaps after the call had taken effect.
+	inTransit bool
 }
 
 func (e *callError) Error() string {
-	if e.cause == volume.Unsupported { //nolint:errorlint // the cause is never wrapped
+	if e.code == codes.Unimplemented {
 		return fmt.Sprintf("unsupported: the plugin does not implement %s: %s", e.call, e.message)
 	}
 	return fmt.Sprintf("%s: %s: %s", e.call, e.code, e.message)
@@ -37,17 +39,24 @@ func (e *callError) Unwrap() error { return e.cause }
 func (e *callError) GRPCStatus() *status.Status { return status.New(e.code, e.message) }
 
 // intercept is the one way by which a plugin's error reaches a caller.
-func intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func intercept(
+	ctx context.Context, method string, request, reply any,
+	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
 	call := path.Base(method)
+	message := request.(proto.Message)
 	// gRPC would report this as the plugin's internal error, which is retried.
-	if _, err := proto.Marshal(request.(proto.Message)); err != nil {
+	if _, err := proto.Marshal(message); err != nil {
 		return &volume.Refusal{Reason: volume.Invalid, Detail: call + " cannot carry text that is not valid UTF-8"}
 	}
 	err := invoke(ctx, method, request, reply, conn, options...)
 	if err == nil {
 		return nil
 	}
-	answer := status.Convert(err)
+	return newCallError(ctx, call, message, status.Convert(err))
+}
+
+func newCallError(ctx context.Context, call string, request proto.Message, answer *status.Status) *callError {
 	failed := &callError{call: call, code: answer.Code(), message: clean(ctx, answer.Message())}
 	switch failed.code {
 	case codes.Unimplemented:
@@ -56,44 +65,27 @@ func intercept(ctx context.Context, method string, request, reply any, conn *grp
 		failed.cause = context.DeadlineExceeded
 	case codes.Canceled:
 		failed.cause = ctx.Err()
+	case codes.ResourceExhausted:
+		failed.inTransit = isFromGRPC(answer.Message())
+		failed.noteBrokenLimits(request)
+	case codes.InvalidArgument, codes.OutOfRange, codes.FailedPrecondition, codes.Internal, codes.Unknown:
+		failed.noteBrokenLimits(request)
 	}
 	return failed
 }
 
-// forbidsRetry is the specification's error tables: it reports whether the request must change, or
-// a person must look, before the call is made again.
-func (e *callError) forbidsRetry() bool {
-	switch e.code {
-	case codes.InvalidArgument, codes.Unimplemented, codes.Unauthenticated:
-		return true
-	case codes.AlreadyExists:
-		return e.call == "CreateVolume" || e.call == "ControllerPublishVolume" || e.call == "NodeStageVolume" || e.call == "NodePublishVolume"
-	case codes.OutOfRange:
-		return e.call == "CreateVolume" || e.call == "ControllerExpandVolume" || e.call == "NodeExpandVolume"
-	case codes.FailedPrecondition:
-		return e.call == "NodeExpandVolume"
-	case codes.NotFound:
-		// The source is missing. While a create is retried, its volume cannot even be deleted.
-		return e.call == "CreateVolume"
-	}
-	return false
+// isFromGRPC recognises gRPC's words for a message that is too large, and for a stream that was reset.
+func isFromGRPC(message string) bool {
+	return strings.HasPrefix(message, "grpc: ") ||
+		strings.Contains(message, "message larger than max") ||
+		strings.HasPrefix(message, "stream terminated by RST_STREAM")
 }
 
-// judge marks a step's error as final if the same call would fail again.
-func judge(err error) error {
-	var failed *callError
-	var refusal *volume.Refusal
-	if errors.As(err, &refusal) || errors.As(err, &failed) && failed.forbidsRetry() {
-		return finalError{err}
+func (e *callError) noteBrokenLimits(request proto.Message) {
+	broken := brokenLimits(request)
+	if len(broken) > 0 {
+		e.message += " (a plugin need not take this request: " + strings.Join(broken, "; ") + ")"
 	}
-	return err
-}
-
-// finalError is both its cause and a final *claims.Failure.
-type finalError struct{ error }
-
-func (e finalError) Unwrap() []error {
-	return []error{&claims.Failure{Message: e.Error(), Final: true}, e.error}
 }
 
 // badReply is the error for an answer that breaks the specification. It is no refusal, and so not

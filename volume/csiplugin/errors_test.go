@@ -20,7 +20,7 @@ import (
 func TestEveryCodeOfEveryCall(t *testing.T) {
 	always := []codes.Code{codes.InvalidArgument, codes.Unimplemented, codes.Unauthenticated}
 	final := map[claims.StepKind][]codes.Code{
-		claims.Create:     {codes.NotFound, codes.AlreadyExists, codes.OutOfRange},
+		claims.Create:     {codes.NotFound, codes.AlreadyExists, codes.OutOfRange, codes.ResourceExhausted},
 		claims.Expand:     {codes.OutOfRange},
 		claims.Attach:     {codes.AlreadyExists},
 		claims.Stage:      {codes.AlreadyExists},
@@ -31,13 +31,23 @@ func TestEveryCodeOfEveryCall(t *testing.T) {
 	for kind, call := range calls {
 		for code := codes.Canceled; code <= codes.Unauthenticated+1; code++ {
 			f.fail(call, status.New(code, "the plugin's own words"))
+			if code == codes.NotFound && (kind == claims.Unstage || kind == claims.Unpublish) {
+				continue // it depends on what is mounted
+			}
 			outcome, err := f.Perform(t.Context(), stepOf(kind))
 			about := must.Sprint(call, " ", code)
 			must.Eq(t, claims.Outcome{}, outcome, about)
 			must.ErrorContains(t, err, call, about)
 			must.ErrorContains(t, err, "the plugin's own words", about)
 			must.Eq(t, code, status.Code(err), about)
-			must.Eq(t, slices.Contains(always, code) || slices.Contains(final[kind], code), claims.FailureOf(err).Final, about)
+			brieflyInUse := code == codes.InvalidArgument && (kind == claims.Attach || kind == claims.Detach || kind == claims.Delete)
+			must.Eq(t, claims.Failure{
+				Message:  err.Error(),
+				Final:    slices.Contains(always, code) && !brieflyInUse || slices.Contains(final[kind], code),
+				NoRoom:   kind == claims.Create && code == codes.ResourceExhausted,
+				MayExist: kind == claims.Create && code == codes.AlreadyExists,
+				InUse:    kind == claims.Expand && code == codes.FailedPrecondition,
+			}, claims.FailureOf(err), about)
 			must.Eq(t, code == codes.Unimplemented, errors.Is(err, volume.Unsupported), about)
 		}
 	}

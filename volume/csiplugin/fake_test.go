@@ -176,6 +176,15 @@ func (f *fake) refuses(step claims.Step, reason volume.Reason) {
 	must.SliceEmpty(f.t, f.received(calls[step.Token.Kind]))
 }
 
+// skips requires that a step succeeds, without its call being made.
+func (f *fake) skips(step claims.Step) {
+	f.t.Helper()
+	outcome, err := f.Perform(f.t.Context(), step)
+	must.NoError(f.t, err)
+	must.Eq(f.t, claims.Outcome{}, outcome)
+	must.SliceEmpty(f.t, f.received(calls[step.Token.Kind]))
+}
+
 func mustEqual(t *testing.T, want, got proto.Message) {
 	t.Helper()
 	must.True(t, proto.Equal(want, got), must.Sprintf("want %v\n got %v", want, got))

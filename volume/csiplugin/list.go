@@ -22,7 +22,7 @@ const (
 	maxListed    = 1_000_000
 )
 
-// Listed is a volume as its plugin knows it, whether or not the store does.
+// Listed is a volume as its plugin knows it, whether or not the store does. It survives JSON.
 type Listed struct {
 	ExternalID string
 	// Bytes is 0 if the plugin does not know the size.
@@ -40,8 +40,11 @@ func (c *Client) ListVolumes(ctx context.Context) ([]Listed, error) {
 	asking, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 	offers, err := c.controllerOffers(asking)
-	if err := cmp.Or(err, c.require(offers.Lists, "list volumes")); err != nil {
+	if err != nil {
 		return nil, err
+	}
+	if !offers.Lists {
+		return nil, c.unsupported("list volumes")
 	}
 	for attempt := 1; ; attempt++ {
 		listed, err := c.listFromStart(ctx, offers.listsNodes)
@@ -60,23 +63,34 @@ func (c *Client) listFromStart(ctx context.Context, withNodes bool) ([]Listed, e
 			return nil, err
 		}
 		for _, entry := range page.GetEntries() {
-			v := entry.GetVolume()
-			listed := Listed{ExternalID: v.GetVolumeId(), Bytes: v.GetCapacityBytes(), Context: v.GetVolumeContext(), Topology: fromPlaces(v.GetAccessibleTopology())}
+			listed := fromEntry(entry, withNodes)
 			if listed.ExternalID == "" {
 				return nil, badReply(ctx, errors.New("it lists a volume with no ID"))
 			}
-			if withNodes {
-				listed.AttachedTo = append([]string{}, entry.GetStatus().GetPublishedNodeIds()...)
-			}
 			found[listed.ExternalID] = listed
 		}
-		switch token = page.GetNextToken(); {
+		token = page.GetNextToken()
+		switch {
 		case token == "":
 			return slices.SortedFunc(maps.Values(found), func(a, b Listed) int { return cmp.Compare(a.ExternalID, b.ExternalID) }), nil
 		case pages == maxPages || len(found) >= maxListed:
 			return nil, badReply(ctx, fmt.Errorf("the listing has not ended after %d pages and %d volumes", pages, len(found)))
 		}
 	}
+}
+
+func fromEntry(entry *csi.ListVolumesResponse_Entry, withNodes bool) Listed {
+	v := entry.GetVolume()
+	listed := Listed{
+		ExternalID: v.GetVolumeId(),
+		Bytes:      v.GetCapacityBytes(),
+		Context:    v.GetVolumeContext(),
+		Topology:   fromPlaces(v.GetAccessibleTopology()),
+	}
+	if withNodes {
+		listed.AttachedTo = append([]string{}, entry.GetStatus().GetPublishedNodeIds()...)
+	}
+	return listed
 }
 
 func (c *Client) listPage(ctx context.Context, token string) (*csi.ListVolumesResponse, error) {

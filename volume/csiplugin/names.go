@@ -2,6 +2,7 @@ package csiplugin
 
 import (
 	"crypto/sha256"
+	"encoding/base32"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,24 +13,70 @@ import (
 
 // Names outlive the process, in plugins and on disks: a change here loses track of volumes and mounts.
 
+// A name's stem is a letter, as some plugins require, then the volume's digest, and then the cluster's
+// mark. It has 31 characters, which is all that some plugins keep, and no hyphen, which some drop.
+const (
+	stemLetter   = "b"
+	stemDigest   = 20
+	stemMark     = 10
+	stemAlphabet = "abcdefghijklmnopqrstuvwxyz234567"
+)
+
+const (
+	maxLabel              = 24
+	labelFirstDigestBytes = 16
+)
+
+var stemEncoding = base32.NewEncoding(stemAlphabet)
+
 // VolumeName returns the name under which the plugin is asked to create a volume. It is the same for
 // every attempt, and differs between clusters, namespaces, and a volume and a later one with its ID.
-// It has at most 63 lower-case letters, digits and hyphens, which strict plugins take as it is.
+// It has at most 63 lower-case letters, digits and hyphens, which strict plugins take as it is. If the
+// volume's status says DigestFirst, its first 31 characters alone keep it apart from others.
 func (c *Client) VolumeName(v volume.Volume) string {
-	return "berth-" + uniqueName(v.Spec.ID, v, c.config.Cluster)
+	if !v.Status.DigestFirst {
+		return "berth-" + labelFirst(v.Spec.ID, digestOfVolume(v, c.config.Cluster))
+	}
+	name := stemOf(v, c.config.Cluster) + "-berth-" + readable(v.Spec.ID)
+	return strings.TrimSuffix(name, "-")
 }
 
-// uniqueName returns a readable trace of label, then a digest of the volume's identity and of scope.
-func uniqueName(label string, v volume.Volume, scope ...string) string {
-	const maxLabel, digestBytes = 24, 16
-	key, digest := v.Spec.Key(), sha256.New()
-	for _, part := range append([]string{key.Namespace, key.ID, strconv.FormatUint(v.Status.Incarnation, 10)}, scope...) {
-		digest.Write(fmt.Appendf(nil, "%d:%s", len(part), part))
-	}
+func stemOf(v volume.Volume, cluster string) string {
+	digest := stemEncoding.EncodeToString(digestOfVolume(v, cluster))
+	return stemLetter + digest[:stemDigest] + markOf(cluster)
+}
+
+// markOf returns what all the stems of a cluster end with.
+func markOf(cluster string) string {
+	return stemEncoding.EncodeToString(digestOf(cluster))[:stemMark]
+}
+
+// labelFirst is the form of the first release: a readable trace of a label, and then a digest.
+func labelFirst(label string, digest []byte) string {
+	name := fmt.Sprintf("%s-%x", readable(label), digest[:labelFirstDigestBytes])
+	return strings.TrimPrefix(name, "-")
+}
+
+// readable returns the start of a label's ASCII letters and digits, in lower case, with a hyphen for each gap.
+func readable(label string) string {
 	words := strings.FieldsFunc(label, func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
 	})
 	label = strings.ToLower(strings.Join(words, "-"))
-	label = strings.TrimSuffix(label[:min(len(label), maxLabel)], "-")
-	return strings.TrimPrefix(fmt.Sprintf("%s-%x", label, digest.Sum(nil)[:digestBytes]), "-")
+	return strings.TrimSuffix(label[:min(len(label), maxLabel)], "-")
+}
+
+// digestOfVolume returns a digest of a volume's identity and of a scope.
+func digestOfVolume(v volume.Volume, scope ...string) []byte {
+	key := v.Spec.Key()
+	identity := []string{key.Namespace, key.ID, strconv.FormatUint(v.Status.Incarnation, 10)}
+	return digestOf(append(identity, scope...)...)
+}
+
+func digestOf(parts ...string) []byte {
+	digest := sha256.New()
+	for _, part := range parts {
+		digest.Write(fmt.Appendf(nil, "%d:%s", len(part), part))
+	}
+	return digest.Sum(nil)
 }

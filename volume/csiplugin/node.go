@@ -1,81 +1,116 @@
 package csiplugin
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/volume"
 )
 
-// mount is what the calls that set a volume up on a node have in common.
-type mount struct {
+// nodeCall is what the calls to the node service have in common.
+type nodeCall struct {
 	paths
-	offers     fingerprint.CSINode
-	capability *csi.VolumeCapability
+	offers fingerprint.CSINode
 }
 
-func (c *Client) mountOf(ctx context.Context, step *claims.Step) (m mount, err error) {
-	if m.paths, err = c.pathsOf(step); err != nil {
-		return m, err
+func (c *Client) prepareNodeCall(ctx context.Context, step *claims.Step) (nodeCall, error) {
+	at, err := c.pathsOf(step)
+	if err != nil {
+		return nodeCall{}, err
 	}
-	if m.offers, err = c.nodeOffers(ctx); err != nil {
-		return m, err
+	offers, err := c.nodeOffers(ctx)
+	if !offers.Stages {
+		at.staging = ""
 	}
-	m.capability, err = c.capability(step.Volume.Spec, step.Capability, m.offers.SingleNodeMultiWriter)
-	return m, err
+	return nodeCall{paths: at, offers: offers}, err
 }
 
 func (c *Client) stage(ctx context.Context, step *claims.Step) (none claims.Outcome, err error) {
-	m, err := c.mountOf(ctx, step)
-	if err := cmp.Or(err, c.require(m.offers.Stages, "stage volumes")); err != nil {
-		return none, err
-	}
-	if err := makeDir(m.staging); err != nil {
-		return none, err
-	}
-	v := step.Volume
-	_, err = c.node.NodeStageVolume(ctx, &csi.NodeStageVolumeRequest{
-		VolumeId: v.Status.ExternalID, StagingTargetPath: m.staging, VolumeCapability: m.capability,
-		PublishContext: step.PublishContext, VolumeContext: v.Status.Context, Secrets: v.Spec.Secrets.Reveal(),
-	})
-	return claims.Outcome{Path: m.staging}, err
-}
-
-func (c *Client) publish(ctx context.Context, step *claims.Step) (none claims.Outcome, err error) {
-	m, err := c.mountOf(ctx, step)
+	call, err := c.prepareNodeCall(ctx, step)
 	if err != nil {
 		return none, err
 	}
-	if m.offers.Stages && !step.Stages {
-		return none, c.refuse(volume.Unsupported, "the plugin has begun to stage volumes since this claim was admitted: place the alloc again")
+	if !call.offers.Stages {
+		return none, c.skip(ctx)
 	}
-	if err := makeDir(filepath.Dir(m.target)); err != nil {
+	v := step.Volume
+	capability, err := c.capability(v.Spec, step.Capability, call.offers.SingleNodeMultiWriter)
+	if err != nil {
 		return none, err
 	}
-	v := step.Volume
-	_, err = c.node.NodePublishVolume(ctx, &csi.NodePublishVolumeRequest{
-		VolumeId: v.Status.ExternalID, StagingTargetPath: m.staging, TargetPath: m.target, VolumeCapability: m.capability,
-		Readonly: step.ReadOnly, PublishContext: step.PublishContext, VolumeContext: v.Status.Context, Secrets: v.Spec.Secrets.Reveal(),
+	if err := makeDir(call.staging); err != nil {
+		return none, err
+	}
+	_, err = c.node.NodeStageVolume(ctx, &csi.NodeStageVolumeRequest{
+		VolumeId:          v.Status.ExternalID,
+		StagingTargetPath: call.staging,
+		VolumeCapability:  capability,
+		PublishContext:    step.PublishContext,
+		VolumeContext:     v.Status.Context,
+		Secrets:           v.Spec.Secrets.Reveal(),
 	})
-	return claims.Outcome{Path: m.target}, err
+	return claims.Outcome{Path: call.staging}, err
 }
 
-func (c *Client) expandNode(ctx context.Context, step *claims.Step) error {
-	m, err := c.mountOf(ctx, step)
-	if err := cmp.Or(err, c.require(m.offers.Expands, "expand volumes on a node")); err != nil {
-		return err
+func (c *Client) publish(ctx context.Context, step *claims.Step) (none claims.Outcome, err error) {
+	call, err := c.prepareNodeCall(ctx, step)
+	if err != nil {
+		return none, err
+	}
+	if call.offers.Stages && !step.Stages {
+		return none, c.refuse(volume.Unsupported, "the plugin has begun to stage volumes since this one came to the node: "+
+			"release every alloc that uses it there, and then place new ones")
 	}
 	v := step.Volume
-	_, err = c.node.NodeExpandVolume(ctx, &csi.NodeExpandVolumeRequest{
-		VolumeId: v.Status.ExternalID, VolumePath: m.target, StagingTargetPath: m.staging, VolumeCapability: m.capability,
-		CapacityRange: capacityRange(v.Status.Bytes, 0), Secrets: v.Spec.Secrets.Reveal(),
+	capability, err := c.capability(v.Spec, step.Capability, call.offers.SingleNodeMultiWriter)
+	if err != nil {
+		return none, err
+	}
+	if err := makeDir(filepath.Dir(call.target)); err != nil {
+		return none, err
+	}
+	_, err = c.node.NodePublishVolume(ctx, &csi.NodePublishVolumeRequest{
+		VolumeId:          v.Status.ExternalID,
+		StagingTargetPath: call.staging,
+		TargetPath:        call.target,
+		VolumeCapability:  capability,
+		Readonly:          step.ReadOnly,
+		PublishContext:    step.PublishContext,
+		VolumeContext:     v.Status.Context,
+		Secrets:           v.Spec.Secrets.Reveal(),
 	})
-	return err
+	return claims.Outcome{Path: call.target}, err
+}
+
+func (c *Client) expandNode(ctx context.Context, step *claims.Step) (none claims.Outcome, err error) {
+	call, err := c.prepareNodeCall(ctx, step)
+	if err != nil {
+		return none, err
+	}
+	if !call.offers.Expands {
+		return none, c.skip(ctx)
+	}
+	v := step.Volume
+	capability, err := c.capability(v.Spec, step.Capability, call.offers.SingleNodeMultiWriter)
+	if err != nil {
+		return none, err
+	}
+	reply, err := c.node.NodeExpandVolume(ctx, &csi.NodeExpandVolumeRequest{
+		VolumeId:          v.Status.ExternalID,
+		VolumePath:        call.target,
+		StagingTargetPath: call.staging,
+		VolumeCapability:  capability,
+		CapacityRange:     capacityRange(v.Status.Bytes, 0),
+		Secrets:           v.Spec.Secrets.Reveal(),
+	})
+	return claims.Outcome{Bytes: reply.GetCapacityBytes()}, err
 }
 
 func (c *Client) unpublish(ctx context.Context, step *claims.Step) error {
@@ -83,7 +118,14 @@ func (c *Client) unpublish(ctx context.Context, step *claims.Step) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.node.NodeUnpublishVolume(ctx, &csi.NodeUnpublishVolumeRequest{VolumeId: step.Volume.Status.ExternalID, TargetPath: at.target})
+	if err := c.requireService(ctx, RoleNode); err != nil {
+		return err
+	}
+	_, err = c.node.NodeUnpublishVolume(ctx, &csi.NodeUnpublishVolumeRequest{
+		VolumeId:   step.Volume.Status.ExternalID,
+		TargetPath: at.target,
+	})
+	err = unlessUnmounted(err, at.target)
 	if err != nil || at.target != c.targetPath(step) {
 		return err
 	}
@@ -91,17 +133,32 @@ func (c *Client) unpublish(ctx context.Context, step *claims.Step) error {
 }
 
 func (c *Client) unstage(ctx context.Context, step *claims.Step) error {
-	at, err := c.pathsOf(step)
+	call, err := c.prepareNodeCall(ctx, step)
 	if err != nil {
 		return err
 	}
-	offers, err := c.nodeOffers(ctx)
-	if err := cmp.Or(err, c.require(offers.Stages, "unstage volumes")); err != nil {
+	if !call.offers.Stages {
+		return c.skip(ctx)
+	}
+	_, err = c.node.NodeUnstageVolume(ctx, &csi.NodeUnstageVolumeRequest{
+		VolumeId:          step.Volume.Status.ExternalID,
+		StagingTargetPath: call.staging,
+	})
+	err = unlessUnmounted(err, call.staging)
+	if err != nil || call.staging != c.stagingPath(step) {
 		return err
 	}
-	_, err = c.node.NodeUnstageVolume(ctx, &csi.NodeUnstageVolumeRequest{VolumeId: step.Volume.Status.ExternalID, StagingTargetPath: at.staging})
-	if err != nil || at.staging != c.stagingPath(step.Volume) {
+	return removeEmpty(call.staging)
+}
+
+// unlessUnmounted returns the error of an unpublish or unstage, unless the plugin does not know the volume
+// and nothing is mounted at the path. Otherwise a claim whose mount never succeeded could not end.
+func unlessUnmounted(err error, path string) error {
+	if status.Code(err) != codes.NotFound {
 		return err
 	}
-	return removeEmpty(at.staging)
+	if problem := requireUnmounted(path); problem != nil {
+		return fmt.Errorf("%w (%w)", err, problem)
+	}
+	return nil
 }

@@ -94,7 +94,7 @@ func TestNodeIsCalledOnlyForWhatItOffers(t *testing.T) {
 
 	f.nodeLacks(csi.NodeServiceCapability_RPC_STAGE_UNSTAGE_VOLUME, csi.NodeServiceCapability_RPC_EXPAND_VOLUME)
 	for _, kind := range []claims.StepKind{claims.Stage, claims.Unstage, claims.ExpandNode} {
-		f.refuses(stepOf(kind), volume.Unsupported)
+		f.skips(stepOf(kind))
 	}
 	publish, _ := sent[*csi.NodePublishVolumeRequest](f, unstaged)
 	must.Eq(t, "", publish.GetStagingTargetPath())

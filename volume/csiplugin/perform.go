@@ -9,7 +9,8 @@ import (
 )
 
 // Perform makes the call that a step stands for. A step that is [claims.Step.OnController] goes to
-// the client of any controller, and any other to the client on its node.
+// the client of a controller that the store's view names for it, and any other to the client on its node.
+// An attach, stage, expand-node, unstage or detach that the plugin does not offer succeeds with no call.
 //
 // The caller keeps to one step at a time for each volume, and one attach or detach at a time for
 // each node, as package runner does.
@@ -38,7 +39,7 @@ func (c *Client) perform(ctx context.Context, step *claims.Step) (none claims.Ou
 	}
 	switch step.Token.Kind {
 	case claims.Create:
-		return c.create(ctx, step.Volume)
+		return c.create(ctx, step)
 	case claims.Delete:
 		return none, c.delete(ctx, step.Volume)
 	case claims.Expand:
@@ -56,21 +57,18 @@ func (c *Client) perform(ctx context.Context, step *claims.Step) (none claims.Ou
 	case claims.Unpublish:
 		return none, c.unpublish(ctx, step)
 	case claims.ExpandNode:
-		return none, c.expandNode(ctx, step)
+		return c.expandNode(ctx, step)
 	}
 	return none, c.refuse(volume.Invalid, "a CSI volume has no such step")
 }
 
-// requireComplete refuses a step that lacks what its call needs. Above all, a detach that names no
-// node would detach the volume from every node.
+// requireComplete refuses a step that lacks what its call needs.
 func requireComplete(step *claims.Step) error {
 	const problem = "is required"
 	var bad volume.FieldErrors
 	kind := step.Token.Kind
 	bad.Add("Volume.Status.ExternalID", check.If(kind != claims.Create && step.Volume.Status.ExternalID == "", problem))
 	switch kind {
-	case claims.Attach, claims.Detach:
-		bad.Add("ExternalNodeID", check.If(step.ExternalNodeID == "", problem+": the node's plugin gave no ID for the node"))
 	case claims.Publish, claims.Unpublish, claims.ExpandNode:
 		bad.Add("Alloc", check.ID(step.Alloc))
 		bad.Add("Request", check.ID(step.Request))

@@ -22,19 +22,31 @@ func registered() volume.Spec {
 	return spec
 }
 
-func TestValidateWantsExactlyWhatItAsked(t *testing.T) {
+func TestValidateTellsDoubtFromContradiction(t *testing.T) {
 	type confirmed = csi.ValidateVolumeCapabilitiesResponse_Confirmed
 	type capabilities = []*csi.VolumeCapability
 	f, spec, other := newFake(t), registered(), map[string]string{"other": "value"}
 	reader, flagless := mounted(csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY), proto.CloneOf(writer)
 	flagless.GetMount().MountFlags = nil
+	shared := mounted(csi.VolumeCapability_AccessMode_MULTI_NODE_MULTI_WRITER)
+	block := &csi.VolumeCapability{AccessMode: writer.GetAccessMode(), AccessType: &csi.VolumeCapability_Block{Block: &csi.VolumeCapability_BlockVolume{}}}
+	xfs := proto.CloneOf(writer)
+	xfs.GetMount().FsType = "xfs"
 	both := capabilities{writer, reader}
 	for want, replies := range map[volume.Reason][]*confirmed{
-		0: {{VolumeCapabilities: capabilities{reader, writer}}, {VolumeCapabilities: both, VolumeContext: spec.Context, Parameters: spec.Parameters}},
-		volume.NoCapability: {
+		0: {
+			{VolumeCapabilities: capabilities{reader, writer}}, {VolumeCapabilities: capabilities{writer, reader, shared}},
+			{VolumeCapabilities: both, VolumeContext: spec.Context, Parameters: spec.Parameters},
+		},
+		volume.Unsupported: {
 			nil, {}, {VolumeCapabilities: capabilities{writer}}, {VolumeCapabilities: capabilities{writer, writer}},
-			{VolumeCapabilities: capabilities{flagless, reader}}, {VolumeCapabilities: capabilities{writer, reader, flagless}},
+			{VolumeCapabilities: capabilities{flagless, reader}}, {VolumeCapabilities: capabilities{{AccessMode: writer.GetAccessMode()}}},
 			{VolumeCapabilities: both, VolumeContext: other}, {VolumeCapabilities: both, Parameters: other},
+		},
+		volume.NoCapability: {
+			{VolumeCapabilities: capabilities{shared}}, {VolumeCapabilities: capabilities{block, reader}}, {VolumeCapabilities: capabilities{xfs, reader}},
+			{VolumeCapabilities: both, VolumeContext: map[string]string{"pool": "slow"}},
+			{VolumeCapabilities: both, Parameters: map[string]string{"type": "io2"}},
 		},
 	} {
 		for _, reply := range replies {
@@ -57,6 +69,9 @@ func TestValidateRefusals(t *testing.T) {
 		must.ErrorContains(t, err, "its words")
 		must.Eq(t, reason, volume.ReasonOf(err))
 	}
+
+	f.reply("ValidateVolumeCapabilities", &csi.ValidateVolumeCapabilitiesResponse{Message: "one node at a time"})
+	must.ErrorIs(t, f.ValidateVolume(t.Context(), spec), volume.NoCapability)
 
 	f = newFake(t)
 	must.ErrorIs(t, f.ValidateVolume(t.Context(), stepOf(claims.Create).Volume.Spec), volume.Invalid)

@@ -1,7 +1,6 @@
 package csiplugin
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -15,55 +14,107 @@ import (
 )
 
 // ValidateVolume asks a controller whether a volume that is about to be registered exists and has
-// the spec's capabilities. It returns nil only if the plugin confirms exactly those, and otherwise
-// [volume.NoCapability], [volume.NotFound], or [volume.Unsupported] if the plugin cannot say.
+// the spec's capabilities. It returns nil only if the plugin confirms them all. Otherwise it returns
+// [volume.NotFound], [volume.NoCapability] if the plugin denies or contradicts any, or
+// [volume.Unsupported] if the plugin cannot say.
 func (c *Client) ValidateVolume(ctx context.Context, spec volume.Spec) error {
-	if err := cmp.Or(c.requireOwn(spec), spec.ValidateFor(volume.Registered)); err != nil {
+	if err := c.requireOwn(spec); err != nil {
+		return err
+	}
+	if err := spec.ValidateFor(volume.Registered); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(concealing(ctx, spec), c.config.Timeout)
 	defer cancel()
 	offers, err := c.controllerOffers(ctx)
-	if err := cmp.Or(err, c.require(offers.plugin.controller, "validate volumes: it has no controller")); err != nil {
+	if err != nil {
 		return err
 	}
-	refuse := func(reason volume.Reason, detail string) error {
-		return &volume.Refusal{Reason: reason, Volume: volume.Ref{Key: spec.Key()}, Plugin: spec.Plugin, Detail: detail}
+	if !offers.plugin.controller {
+		return c.unsupported("validate volumes: it has no controller")
 	}
-	asked, err := c.capabilities(spec, offers.singleNodeModes)
+	capabilities, err := c.capabilities(spec, offers.singleNodeModes)
 	if err != nil {
 		// Not Unsupported, which a host may take as leave to register the volume unchecked.
-		return refuse(volume.NoCapability, "the plugin cannot serve single-node-multi-writer")
+		return refuseVolume(spec, volume.NoCapability, "the plugin cannot serve single-node-multi-writer")
 	}
-	reply, err := c.controller.ValidateVolumeCapabilities(ctx, &csi.ValidateVolumeCapabilitiesRequest{
-		VolumeId: spec.ExternalID, VolumeContext: spec.Context, VolumeCapabilities: asked,
-		Parameters: spec.Parameters, Secrets: spec.Secrets.Reveal(),
-	})
-	switch confirmed := reply.GetConfirmed(); {
+	request := &csi.ValidateVolumeCapabilitiesRequest{
+		VolumeId:           spec.ExternalID,
+		VolumeContext:      spec.Context,
+		VolumeCapabilities: capabilities,
+		Parameters:         spec.Parameters,
+		Secrets:            spec.Secrets.Reveal(),
+	}
+	reply, err := c.controller.ValidateVolumeCapabilities(ctx, request)
+	switch {
 	case status.Code(err) == codes.NotFound:
-		return refuse(volume.NotFound, err.Error())
+		return refuseVolume(spec, volume.NotFound, err.Error())
 	case err != nil:
 		return err
-	case confirmed == nil:
-		return refuse(volume.NoCapability, "the plugin did not confirm the capabilities: "+cmp.Or(clean(ctx, reply.GetMessage()), "it gave no reason"))
-	case !covers(confirmed.GetVolumeCapabilities(), asked) || !covers(asked, confirmed.GetVolumeCapabilities()):
-		return refuse(volume.NoCapability, "the plugin confirmed other capabilities than those asked for")
-	case contradicts(confirmed.GetVolumeContext(), spec.Context) || contradicts(confirmed.GetParameters(), spec.Parameters):
-		return refuse(volume.NoCapability, "the plugin confirmed another context or other parameters than those given")
+	case reply.GetConfirmed() == nil && reply.GetMessage() != "":
+		return refuseVolume(spec, volume.NoCapability, "the plugin did not confirm the capabilities: "+clean(ctx, reply.GetMessage()))
+	}
+	return judgeConfirmation(spec, request, reply.GetConfirmed())
+}
+
+// judgeConfirmation compares a confirmation, which may be nil, with what was asked.
+func judgeConfirmation(
+	spec volume.Spec, request *csi.ValidateVolumeCapabilitiesRequest, confirmed *csi.ValidateVolumeCapabilitiesResponse_Confirmed,
+) error {
+	asked := request.GetVolumeCapabilities()
+	complete := eachMatches(asked, confirmed.GetVolumeCapabilities(), func(a, b *csi.VolumeCapability) bool { return proto.Equal(a, b) })
+	switch {
+	case contradicts(confirmed.GetVolumeContext(), spec.Context), contradicts(confirmed.GetParameters(), spec.Parameters):
+		return refuseVolume(spec, volume.NoCapability, "the plugin confirmed another context or other parameters than those given")
+	case !complete && !eachMatches(confirmed.GetVolumeCapabilities(), asked, agrees):
+		return refuseVolume(spec, volume.NoCapability, "the plugin confirmed other capabilities than those asked for")
+	case !complete:
+		return refuseVolume(spec, volume.Unsupported, "the plugin neither confirmed nor denied all the capabilities")
+	case !repeats(confirmed.GetVolumeContext(), spec.Context), !repeats(confirmed.GetParameters(), spec.Parameters):
+		return refuseVolume(spec, volume.Unsupported, "the plugin neither confirmed nor denied all the context and parameters")
 	}
 	return nil
 }
 
-func covers(all, some []*csi.VolumeCapability) bool {
-	for _, wanted := range some {
-		if !slices.ContainsFunc(all, func(c *csi.VolumeCapability) bool { return proto.Equal(c, wanted) }) {
+func refuseVolume(spec volume.Spec, reason volume.Reason, detail string) error {
+	return &volume.Refusal{Reason: reason, Volume: volume.Ref{Key: spec.Key()}, Plugin: spec.Plugin, Detail: detail}
+}
+
+// eachMatches reports whether each of some capabilities matches one among others.
+func eachMatches(some, among []*csi.VolumeCapability, matches func(one, other *csi.VolumeCapability) bool) bool {
+	for _, one := range some {
+		if !slices.ContainsFunc(among, func(other *csi.VolumeCapability) bool { return matches(one, other) }) {
 			return false
 		}
 	}
 	return true
 }
 
-// contradicts compares a map that the specification lets a confirmation leave out.
+// agrees reports whether a confirmed capability is the one that was asked for, as far as it goes.
+func agrees(confirmed, asked *csi.VolumeCapability) bool {
+	mode := confirmed.GetAccessMode().GetMode()
+	confirmedFS := confirmed.GetMount().GetFsType()
+	askedFS := asked.GetMount().GetFsType()
+	switch {
+	case mode != csi.VolumeCapability_AccessMode_UNKNOWN && mode != asked.GetAccessMode().GetMode():
+		return false
+	case confirmed.GetBlock() != nil && asked.GetBlock() == nil, confirmed.GetMount() != nil && asked.GetMount() == nil:
+		return false
+	}
+	return confirmedFS == "" || askedFS == "" || confirmedFS == askedFS
+}
+
+// contradicts reports whether two maps give one key different values.
 func contradicts(confirmed, asked map[string]string) bool {
-	return len(confirmed) > 0 && !maps.Equal(confirmed, asked)
+	for key, value := range confirmed {
+		if wanted, given := asked[key]; given && wanted != value {
+			return true
+		}
+	}
+	return false
+}
+
+// repeats compares a map that the specification lets a confirmation leave out.
+func repeats(confirmed, asked map[string]string) bool {
+	return len(confirmed) == 0 || maps.Equal(confirmed, asked)
 }

@@ -48,7 +48,7 @@ func TestReportsOfADownNodeCountButAreNotHealthy(t *testing.T) {
 	totals.Count(&node, fingerprint.Draining, "ebs", 1)
 	totals.Count(&node, fingerprint.Down, "ebs", 1)
 	totals.Count(&node, fingerprint.Ready, "other", 1)
-	must.EqOp(t, fingerprint.Totals{Nodes: 2, HealthyNodes: 1, Controllers: 2, HealthyControllers: 1, Creating: 2, Attaching: 2, ExpandingOnline: 2}, totals)
+	must.EqOp(t, fingerprint.Totals{Nodes: 2, HealthyNodes: 1, Controllers: 2, HealthyControllers: 1, Creating: 2, Attaching: 2, ExpandingOnline: 2, NodesWithController: 2}, totals)
 }
 
 func TestStatusAsText(t *testing.T) {

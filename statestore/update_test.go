@@ -130,7 +130,11 @@ func TestOfflineExpansionWaitsUntilNoClaimHolds(t *testing.T) {
 	s.Do(statestore.Release{Alloc: "a"})
 	s.Steps("expand db")
 	s.Do(write("b", "n1"))
+	must.False(t, s.View().CanStart("b"))
+	s.Fail("expand db", "no", true)
+	must.True(t, s.View().CanStart("b"))
 	s.Steps()
+	must.StrContains(t, s.Volume("db").Status.Message, "until no claim holds")
 
 	s.Edit("n1", func(n *fingerprint.Node) {
 		n.CSIControllers["ebs"] = fingerprint.CSIController{Healthy: true, Expands: true, ExpandsOnline: true}
@@ -143,6 +147,9 @@ func TestOfflineExpansionWaitsUntilNoClaimHolds(t *testing.T) {
 func TestEachNodeExpandsOnceTheVolumeIsMountedThere(t *testing.T) {
 	s, spec := withCreatedDisk(t, fingerprint.CSIController{Expands: true, ExpandsOnline: true}, volume.MultiNodeMultiWriter)
 	mount := func(id volume.AllocID, node volume.NodeID) {
+		s.Edit(node, func(n *fingerprint.Node) {
+			n.CSINodes["ebs"] = fingerprint.CSINode{Healthy: true, Expands: true, Topology: fixture.Zone("a")[0]}
+		})
 		s.Do(statestore.Place{Alloc: fixture.Alloc(id, fixture.UseCSI("db", volume.MultiNodeMultiWriter)), Node: node}, statestore.Mount{Alloc: id})
 		s.Complete("publish db on "+string(node)+" for "+string(id), claims.Outcome{Path: "/target/" + string(id)})
 	}
@@ -162,11 +169,13 @@ func TestEachNodeExpandsOnceTheVolumeIsMountedThere(t *testing.T) {
 
 	// A plugin that repeats an expansion may not ask again.
 	s.Do(sized(spec, 40, 0))
-	s.Complete("expand db", claims.Outcome{})
+	s.Complete("expand db", claims.Outcome{ExpandOnNodes: true})
+	s.Do(sized(spec, 50, 0))
+	s.Do(statestore.CompleteStep{Token: s.Steps("expand db", "expand-node db on n1 for a")[0].Token})
 	s.Complete("expand-node db on n1 for a", claims.Outcome{})
 
 	mount("b", "n2")
-	s.Steps("expand-node db on n2 for b")
+	s.Steps()
 	s.Do(statestore.Release{Alloc: "b"})
 	must.Eq(t, s.Steps("unpublish db on n2 for b"), slices.Collect(s.View().StepsOnVolume(spec.Key())))
 }

@@ -43,7 +43,7 @@ func judgeGrant(s *state.State, c, leaving *state.ClaimRow) volume.Reason {
 		return volume.AttachLimit
 	case !s.Has(rules.Attachments):
 		return 0
-	case on.Attachment.Undoing(), !c.ReadOnly && !mayWriteThrough(entry, on.Attachment):
+	case on.Attachment.Undoing(), !c.ReadOnly && !mayWriteThrough(entry, on.Attachment, report.ExternalNodeID):
 		return volume.InUse
 	case !entry.Row.Status.Topology.Reaches(report.Topology):
 		return volume.OutsideTopology
@@ -68,8 +68,13 @@ func judgeStaticGrant(s *state.State, c *state.ClaimRow, node *state.NodeEntry, 
 
 // mayWriteThrough reports whether a writer can use a node's attachment, which may be nil, and leave the
 // volume attached read-write on one node at most where that matters.
-func mayWriteThrough(entry *state.VolumeEntry, a *state.AttachmentRow) bool {
+func mayWriteThrough(entry *state.VolumeEntry, a *state.AttachmentRow, externalNodeID string) bool {
 	if a == nil {
+		for other := range entry.AttachmentsOnMachine(externalNodeID) {
+			if other.ReadOnly {
+				return false
+			}
+		}
 		return entry.SoleWriters == 0
 	}
 	return !a.ReadOnly && entry.SoleWriters == state.OneIf(a.SoleWriter)

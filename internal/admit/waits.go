@@ -65,7 +65,7 @@ func grantRivals(entry *state.VolumeEntry, c *state.ClaimRow) []volume.AllocID {
 		if holder.Node == c.Node {
 			return a.Undoing() || a != nil && a.ReadOnly && !c.ReadOnly
 		}
-		return a != nil && a.SoleWriter && !c.ReadOnly
+		return a != nil && !c.ReadOnly && (a.SoleWriter || a.ReadOnly && a.ExternalNodeID == c.ExternalNodeID)
 	})
 }
 

@@ -110,6 +110,8 @@ func (s *State) PathOf(row *VolumeRow) string {
 		return row.Status.Path
 	case row.Status.State != volume.Ready && s.Has(rules.OneDirectory): // the report may be the trouble
 		return row.Status.Path
+	case report.Path == "" && s.Has(rules.OneDirectory):
+		return row.Status.Path
 	}
 	return report.Path
 }

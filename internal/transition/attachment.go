@@ -48,6 +48,9 @@ func (d *Draft) newAttachment(c *state.ClaimRow) state.AttachmentRow {
 	d.takeFacts(&a, c.Plugin)
 	if d.limitsWriting(&a, c.Plugin) {
 		a.SoleWriter = d.state.VolumeOnNode(a.Volume, a.Node).HasWriter()
+		for other := range d.state.VolumeEntry(a.Volume).AttachmentsOnMachine(a.ExternalNodeID) {
+			a.SoleWriter = a.SoleWriter || other.SoleWriter // a machine has the volume in one way only
+		}
 		a.ReadOnly = !a.SoleWriter
 	}
 	return a

@@ -24,7 +24,7 @@ func (d *Draft) reviseGrowth(old, row *state.VolumeRow) error {
 	if minimum != was && old.Growth.OnlyOnNodes {
 		row.Growth.OnlyOnNodes = false
 		row.OwedByNextWriter = false
-		row.NodeBytes = row.Status.Bytes
+		row.NodeBytes = 0
 	}
 	size := sizeBeforeGrowth(old)
 	if row.Status.Bytes > 0 {

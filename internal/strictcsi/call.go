@@ -18,15 +18,18 @@ import (
 type Call struct {
 	Method string // such as "NodeStageVolume"
 	Volume string
-	Node   string // empty for create, expand and delete
+	// Machine is the one that the volume is put on or taken off. It is empty for create, expand and delete.
+	Machine string
+	// Source is the volume that a create copies, if any.
+	Source string
 }
 
-// String returns the method, volume and node.
-func (c Call) String() string { return strings.TrimSpace(c.Method + " " + c.Volume + " " + c.Node) }
+// String returns the method, volume and machine.
+func (c Call) String() string { return strings.TrimSpace(c.Method + " " + c.Volume + " " + c.Machine) }
 
 func (c Call) onNode() bool { return strings.HasPrefix(c.Method, "Node") }
 
-func (c Call) changesAttachments() bool { return c.Node != "" && !c.onNode() }
+func (c Call) changesAttachments() bool { return c.Machine != "" && !c.onNode() }
 
 // Fault is the fate of a call. The zero value is success at once.
 type Fault struct {
@@ -44,7 +47,8 @@ type effect func(answered bool)
 // flight is a call that has not ended.
 type flight struct {
 	Call
-	ctx context.Context
+	ctx    context.Context
+	server *machine // where the plugin's instance runs
 }
 
 // awaited reports whether the caller still waits. Both sides see a deadline pass at the same moment,
@@ -56,9 +60,11 @@ func (f *flight) awaited() bool {
 
 // handle runs a call on a volume. begin checks it and marks it as perhaps done. An error from begin
 // that is not a gRPC status is a rule that the caller broke.
-func (p *Plugin) handle(ctx context.Context, request fmt.Stringer, volumeID, nodeID string, begin func() (effect, error)) error {
+func (i instance) handle(ctx context.Context, request fmt.Stringer, call Call, begin func() (effect, error)) error {
+	p := i.p
 	method, _ := grpc.Method(ctx)
-	f := &flight{Call{path.Base(method), volumeID, nodeID}, ctx}
+	call.Method = path.Base(method)
+	f := &flight{Call: call, ctx: ctx, server: i.machine}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.record(f.String())
@@ -75,12 +81,17 @@ func (p *Plugin) handle(ctx context.Context, request fmt.Stringer, volumeID, nod
 }
 
 func (p *Plugin) requireAlone(call Call) error {
-	for other := range p.inFlight {
+	for other := range p.inFlight.Items() {
 		switch {
 		case !other.awaited():
 		case other.Volume == call.Volume:
 			return fmt.Errorf("two calls at once for a volume: %s is in flight", other)
-		case other.Node == call.Node && other.changesAttachments() && call.changesAttachments():
+		case other.Source == call.Volume && call.Method == "DeleteVolume":
+			return fmt.Errorf("the volume is being copied: %s is in flight", other)
+		case other.Machine != call.Machine || !other.changesAttachments() || !call.changesAttachments():
+		case p.machines[call.Machine] != nil && p.machines[call.Machine].wasRenamed:
+			// The caller takes turns for each of its own node IDs, and this machine has had two.
+		default:
 			return fmt.Errorf("two attaches or detaches at once for a node: %s is in flight", other)
 		}
 	}
@@ -97,16 +108,16 @@ func (p *Plugin) fly(f *flight, request fmt.Stringer, begin func() (effect, erro
 	if p.faults != nil {
 		fault = p.faults(f.Call)
 	}
-	outages := p.outagesDuring(f.Call)
-	p.inFlight[f] = true
+	outages := f.server.outages
+	p.inFlight.Insert(f)
 	p.mu.Unlock()
 	select {
 	case <-time.After(fault.Delay):
 	case <-f.ctx.Done():
 	}
 	p.mu.Lock()
-	delete(p.inFlight, f)
-	if p.outagesDuring(f.Call) != outages {
+	p.inFlight.Remove(f)
+	if f.server.outages != outages {
 		return errPoweredOff
 	}
 	err = cmp.Or(status.FromContextError(f.ctx.Err()).Err(), status.Errorf(fault.Code, "injected into %s", request))
@@ -114,14 +125,6 @@ func (p *Plugin) fly(f *flight, request fmt.Stringer, begin func() (effect, erro
 		finish(err == nil)
 	}
 	return err
-}
-
-// outagesDuring counts the outages of the machine that runs a call. A controller has none.
-func (p *Plugin) outagesDuring(call Call) int {
-	if !call.onNode() {
-		return 0
-	}
-	return p.nodes[call.Node].outages
 }
 
 // rule returns the complaint as an error unless it holds.

@@ -7,25 +7,22 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/shoenig/test/must"
-	"google.golang.org/grpc/codes"
 
 	"github.com/berth/berth/claims"
-	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/strictcsi"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/statestore/runner"
 	"github.com/berth/berth/volume"
-	"github.com/berth/berth/volume/csiplugin"
 )
 
 const (
@@ -35,59 +32,79 @@ const (
 	callTimeout = 30 * time.Second
 )
 
-// cluster is a host built from a store, a runner and CSI clients, on a network that loses things.
-// Only the test's goroutine changes it, but for what the mutex guards.
+// cluster is a host built from a store, a runner, a router and CSI clients, on a network that loses
+// things. Only the test's goroutine changes it, but for what the mutex guards.
 type cluster struct {
-	t          *testing.T
-	plugin     *strictcsi.Plugin
-	store      *statestore.Store
-	controller *csiplugin.Client
-	machines   []*machine
-	stopRunner func()
-	log        bytes.Buffer
+	t        *testing.T
+	layout   layout
+	plugin   *strictcsi.Plugin
+	store    *statestore.Store
+	machines []*machine
+	// formerNodes are the IDs that renamed machines had, until they are fenced.
+	formerNodes []volume.NodeID
+	namesGiven  int
+	stopRunner  func()
+	log         bytes.Buffer
 
 	mu      sync.Mutex
+	agents  map[volume.NodeID]agent // of the nodes that can be reached
 	luck    *rand.Rand
 	faulty  bool
 	reports []statestore.Command // every one that the runner sent, delivered or not
 	counts  map[string]int
 }
 
-type machine struct {
-	id     volume.NodeID
-	dir    string
-	client *csiplugin.Client
-	boots  int
-	off    bool
+// layout is a plugin, and how it is deployed on three machines.
+type layout struct {
+	strictcsi.Features
+	// Controllers is how many of the machines run one.
+	Controllers int
 }
 
-// externalID is the plugin's ID for the machine.
-func (m *machine) externalID() string { return "i-" + string(m.id) }
+func (l layout) zones() []string {
+	if l.Local {
+		return []string{"a", "b", "c"}
+	}
+	return []string{"a", "a", "b"}
+}
 
-func newCluster(t *testing.T, features strictcsi.Features, luck *rand.Rand) *cluster {
-	c := &cluster{t: t, plugin: strictcsi.New(t, features), store: statestore.New(), luck: luck, counts: map[string]int{}}
-	c.controller = c.connect(c.plugin.ServeController(), "")
-	for i, zone := range []string{"a", "a", "b"} {
-		m := &machine{id: volume.NodeID("n" + strconv.Itoa(i)), dir: t.TempDir()}
-		m.client = c.connect(c.plugin.ServeNode(m.externalID(), zone), m.dir)
+func newCluster(t *testing.T, l layout, luck *rand.Rand) *cluster {
+	c := &cluster{
+		t:      t,
+		layout: l,
+		plugin: strictcsi.New(t, l.Features),
+		store:  statestore.New(),
+		agents: map[volume.NodeID]agent{},
+		luck:   luck,
+		counts: map[string]int{},
+	}
+	dir := t.TempDir()
+	for i, zone := range l.zones() {
+		m := &machine{
+			node:     volume.NodeID(c.newName("n")),
+			zone:     zone,
+			dir:      filepath.Join(dir, strconv.Itoa(i)),
+			controls: i < l.Controllers,
+		}
 		c.machines = append(c.machines, m)
+		c.install(m)
 		c.boot(m)
 	}
 	c.plugin.Inject(c.fateOfCall)
 	c.startRunner()
-	t.Cleanup(func() { c.stopRunner() })
+	t.Cleanup(func() {
+		c.stopRunner()
+		if t.Failed() {
+			t.Logf("%+v\n%s", l, strings.Join(c.plugin.History(), "\n"))
+		}
+	})
 	return c
 }
 
-func (c *cluster) connect(dial strictcsi.Dialer, dir string) *csiplugin.Client {
-	client, err := csiplugin.New(csiplugin.Config{Plugin: pluginID, Cluster: "chaos", Dial: dial, MountDir: dir, Timeout: callTimeout})
-	must.NoError(c.t, err)
-	c.t.Cleanup(func() { must.NoError(c.t, client.Close()) })
-	return client
-}
-
-func (c *cluster) machine(id volume.NodeID) *machine {
-	return c.machines[slices.IndexFunc(c.machines, func(m *machine) bool { return m.id == id })]
+// newName returns a name that has not been used.
+func (c *cluster) newName(prefix string) string {
+	c.namesGiven++
+	return prefix + strconv.Itoa(c.namesGiven)
 }
 
 func (c *cluster) apply(commands ...statestore.Command) {
@@ -102,32 +119,6 @@ func (c *cluster) try(commands ...statestore.Command) bool {
 	_, err := c.store.Apply(commands...)
 	must.False(c.t, errors.Is(err, volume.Invalid), must.Sprint(err))
 	return err == nil
-}
-
-// boot reports a machine's new boot ID before it takes any step, as a host must.
-func (c *cluster) boot(m *machine) {
-	c.plugin.PowerOn(m.externalID())
-	m.off = false
-	m.boots++
-	node := fingerprint.Node{ID: m.id, BootID: strconv.Itoa(m.boots)}
-	must.NoError(c.t, m.client.FingerprintNode(c.t.Context(), &node))
-	must.NoError(c.t, c.controller.FingerprintController(c.t.Context(), &node))
-	c.apply(statestore.PutNode{Node: node}, statestore.UnfenceNode{Node: m.id})
-}
-
-func (c *cluster) powerOff(m *machine) {
-	c.plugin.PowerOff(m.externalID())
-	m.off = true
-}
-
-func (c *cluster) fence(m *machine) {
-	c.plugin.Fence(m.externalID())
-	m.off = true
-	// A fence skips the steps that remove a node's directories, and leaves them to the host.
-	for _, name := range []string{"staging", "targets"} {
-		must.NoError(c.t, os.RemoveAll(filepath.Join(m.dir, name)))
-	}
-	c.apply(statestore.FenceNode{Node: m.id, Epoch: c.store.View().Node(m.id).Epoch})
 }
 
 func (c *cluster) startRunner() {
@@ -155,59 +146,30 @@ func (c *cluster) restartFromSnapshot() {
 	c.startRunner()
 }
 
-// perform sends a step over the host's own RPC.
 func (c *cluster) perform(ctx context.Context, step claims.Step) (claims.Outcome, error) {
-	step, err := statestore.DecodeStep(statestore.EncodeStep(step))
-	if err != nil {
-		return claims.Outcome{}, err
-	}
+	nodes := []volume.NodeID{step.Node}
 	if step.OnController() {
-		return c.controller.Perform(ctx, step)
+		nodes = slices.Collect(c.store.View().Controllers(step.Token))
 	}
-	return c.machine(step.Node).client.Perform(ctx, step)
+	for _, id := range nodes {
+		c.mu.Lock()
+		a, ok := c.agents[id]
+		c.mu.Unlock()
+		if ok {
+			return a.Perform(ctx, step)
+		}
+	}
+	return claims.Outcome{}, errors.New("unreachable")
 }
 
-// commit loses some reports on the way to the store, and some answers on the way back.
-func (c *cluster) commit(ctx context.Context, commands ...statestore.Command) (statestore.Result, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.reports = append(c.reports, commands...)
-	if c.strikes("lost report", 10) {
-		return statestore.Result{}, errors.New("no leader")
-	}
-	result, err := c.store.Commit(ctx, commands...)
-	if c.strikes("lost acknowledgement", 10) {
-		return statestore.Result{}, errors.New("leadership lost")
-	}
-	return result, err
+func (c *cluster) volumes() []statestore.VolumeInfo {
+	return slices.Collect(c.store.View().Volumes(statestore.Filter{AllNamespaces: true}))
 }
 
-func (c *cluster) fateOfCall(call strictcsi.Call) strictcsi.Fault {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.counts[call.Method]++
-	fault := strictcsi.Fault{Delay: time.Duration(1+c.luck.IntN(2000)) * time.Millisecond}
-	switch {
-	case c.strikes("failed call", 8):
-		fault.Code = pick(c.luck, codes.Unavailable, codes.Internal, codes.Aborted, codes.ResourceExhausted, codes.Unknown, codes.PermissionDenied)
-	case c.strikes("lost reply", 8):
-		fault.Code, fault.Applied = pick(c.luck, codes.Unavailable, codes.DeadlineExceeded), true
-	case c.strikes("hung call", 40):
-		fault.Delay, fault.Applied = 2*callTimeout, c.luck.IntN(2) == 0
-	case call.Method != "CreateVolume" && c.strikes("refused call", 25):
-		// To refuse a create says that there is no volume, which after a lost reply would be a lie.
-		fault.Code = pick(c.luck, codes.Unauthenticated, codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition)
-	}
-	return fault
-}
+func (c *cluster) allocs() []claims.Alloc { return slices.Collect(c.store.View().Allocs()) }
 
-// strikes reports whether a fault with odds of one in n happens now. The caller holds the mutex.
-func (c *cluster) strikes(fault string, n int) bool {
-	strikes := c.faulty && c.luck.IntN(n) == 0
-	if strikes {
-		c.counts[fault]++
-	}
-	return strikes
+func (c *cluster) count(what string) {
+	c.locked(func() { c.counts[what]++ })
 }
 
 func (c *cluster) locked(do func()) {
@@ -222,14 +184,24 @@ func (c *cluster) pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// retryFinal is the operator, who has mended whatever made a step fail for good.
-func (c *cluster) retryFinal() (retried bool) {
+// mend is the operator, who deals with each step that has failed for good.
+func (c *cluster) mend() (mended bool) {
 	for step := range c.store.View().Steps() {
-		if step.Failure.Final {
-			retried = c.try(statestore.RetryStep{Token: step.Token}) || retried
+		if step.Failure.Final && c.try(remedy(step)) {
+			mended = true
 		}
 	}
-	return retried
+	return mended
+}
+
+// remedy retries a step, unless it is a create that can never succeed and so holds up a deletion.
+func remedy(step claims.Step) statestore.Command {
+	message := step.Failure.Message
+	impossible := strings.Contains(message, "no volume can be that large") || strings.Contains(message, "no such volume to copy")
+	if step.Token.Kind == claims.Create && impossible {
+		return statestore.DeregisterVolume{Volume: step.Token.Volume, Abandon: true}
+	}
+	return statestore.RetryStep{Token: step.Token}
 }
 
 // settle ends the faults and outages, and waits until no step is due.
@@ -239,12 +211,15 @@ func (c *cluster) settle() {
 	for _, m := range c.machines {
 		if m.off {
 			c.boot(m)
-			synctest.Wait()
 		}
 	}
+	for len(c.formerNodes) > 0 {
+		c.fenceFormerNode()
+	}
 	for range 120 {
-		c.retryFinal()
-		if c.pass(5 * time.Second); len(slices.Collect(c.store.View().Steps())) == 0 {
+		c.mend()
+		c.pass(5 * time.Second)
+		if len(slices.Collect(c.store.View().Steps())) == 0 {
 			return
 		}
 	}

@@ -31,15 +31,25 @@ type disk struct {
 	request     *csi.CreateVolumeRequest
 	volume      *csi.Volume
 	usableBytes int64
-	sites       map[string]*site // by node
+	sites       map[string]*site // by machine
 }
 
-// site is a volume on a node. It exists while any stage is not absent.
+// zone is empty for a volume that every machine can reach.
+func (d *disk) zone() string {
+	places := d.volume.GetAccessibleTopology()
+	if len(places) == 0 {
+		return ""
+	}
+	return places[0].GetSegments()[ZoneKey]
+}
+
+// site is a volume on a machine. It exists while any stage is not absent.
 type site struct {
 	capability       *csi.VolumeCapability
 	attached, staged progress
 	readOnly         bool // as attached
 	abandoned        bool // fenced while mounted
+	deviceLost       bool // at a reboot, until it is attached again
 	stagingPath      string
 	targets          map[string]*target // by path
 }
@@ -51,23 +61,24 @@ type target struct {
 
 func (s *site) mounted() bool { return s.staged != absent || len(s.targets) > 0 }
 
-// siteOn returns the volume's site on a node, or a blank one that is not kept.
-func (d *disk) siteOn(node string) *site {
-	return cmp.Or(d.sites[node], &site{targets: map[string]*target{}})
+// siteOn returns the volume's site on a machine, or a blank one that is not kept.
+func (d *disk) siteOn(machineID string) *site {
+	return cmp.Or(d.sites[machineID], &site{targets: map[string]*target{}})
 }
 
-func (d *disk) prune(node string) {
-	if s := d.siteOn(node); s.attached == absent && !s.mounted() {
-		delete(d.sites, node)
+func (d *disk) prune(machineID string) {
+	s := d.siteOn(machineID)
+	if s.attached == absent && !s.mounted() {
+		delete(d.sites, machineID)
 	}
 }
 
 // undone returns the effect of a call that undoes a stage.
-func (d *disk) undone(node string, forget func()) effect {
+func (d *disk) undone(machineID string, forget func()) effect {
 	return func(answered bool) {
 		if answered {
 			forget()
-			d.prune(node)
+			d.prune(machineID)
 		}
 	}
 }
@@ -118,45 +129,59 @@ type use interface {
 var errNoVolume = errors.New("out of order: the volume has not been created, or has been deleted")
 
 // admit checks what attach, stage and publish have in common. The caller keeps the site.
-func (p *Plugin) admit(request use, nodeID string) (*disk, *site, error) {
-	d, n := p.disks[request.GetVolumeId()], p.nodes[nodeID]
+func (p *Plugin) admit(request use, machineID string) (*disk, *site, error) {
+	d := p.disks[request.GetVolumeId()]
+	m := p.machines[machineID]
 	switch {
 	case d == nil:
 		return nil, nil, errNoVolume
-	case n == nil:
-		return nil, nil, errors.New("no node has that ID")
+	case m == nil:
+		return nil, nil, errors.New("no machine has that ID")
 	}
-	s, capability := d.siteOn(nodeID), request.GetVolumeCapability()
+	s := d.siteOn(machineID)
+	capability := request.GetVolumeCapability()
 	for id, other := range d.sites {
-		if id != nodeID && (!multiNode(capability) || !multiNode(other.capability)) {
+		if id != machineID && (!multiNode(capability) || !multiNode(other.capability)) {
 			return nil, nil, fmt.Errorf("an exclusive volume on two nodes: it is on %s", id)
 		}
 	}
 	s.capability = cmp.Or(s.capability, capability)
-	places := d.volume.GetAccessibleTopology()
+	// Under a new node ID, a caller cannot count what it attached under the old one.
+	unlimited := p.features.AttachLimit == 0 || m.wasRenamed
 	return d, s, cmp.Or(
 		rule(d.lists(capability), "the volume was not created with that capability"),
 		rule(proto.Equal(capability, s.capability), "the capability differs from that of earlier calls for this node"),
 		rule(maps.Equal(request.GetVolumeContext(), d.volume.GetVolumeContext()), "the volume context was changed"),
 		d.requireSecrets(request.GetSecrets()),
-		rule(len(places) == 0 || places[0].GetSegments()[ZoneKey] == n.zone, "the node is outside the volume's topology"),
-		rule(p.features.AttachLimit == 0 || d.sites[nodeID] != nil || p.volumesOn(nodeID) < p.features.AttachLimit, "the node is at its attach limit"),
+		rule(d.zone() == "" || d.zone() == m.zone, "the node is outside the volume's topology"),
+		rule(unlimited || d.sites[machineID] != nil || p.volumesOn(machineID) < p.features.AttachLimit, "the node is at its attach limit"),
 	)
 }
 
-func (p *Plugin) volumesOn(node string) (n int) {
+func (p *Plugin) volumesOn(machineID string) (n int) {
 	for _, d := range p.disks {
-		if d.sites[node] != nil {
+		if d.sites[machineID] != nil {
 			n++
 		}
 	}
 	return n
 }
 
-// publishContext is empty for a plugin that does not attach.
-func (p *Plugin) publishContext(volumeID, nodeID string) map[string]string {
+// requireDevice is the rule for a call that builds on an attach.
+func (p *Plugin) requireDevice(s *site) error {
 	if !p.features.Attaches {
 		return nil
 	}
-	return map[string]string{"device": volumeID + "@" + nodeID}
+	return cmp.Or(
+		rule(s.attached == done, "out of order: the volume is not attached"),
+		rule(!s.deviceLost, "out of order: the volume has not been attached since the reboot"),
+	)
+}
+
+// publishContext is empty for a plugin that does not attach.
+func (p *Plugin) publishContext(volumeID, machineID string) map[string]string {
+	if !p.features.Attaches {
+		return nil
+	}
+	return map[string]string{"device": volumeID + "@" + machineID}
 }

@@ -12,8 +12,8 @@ import (
 
 type nodeService struct {
 	csi.UnimplementedNodeServer
-	p        *Plugin
-	id, zone string
+	instance
+	id string
 }
 
 func (n nodeService) NodeGetCapabilities(context.Context, *csi.NodeGetCapabilitiesRequest) (*csi.NodeGetCapabilitiesResponse, error) {
@@ -27,7 +27,7 @@ func (n nodeService) NodeGetCapabilities(context.Context, *csi.NodeGetCapabiliti
 func (n nodeService) NodeGetInfo(context.Context, *csi.NodeGetInfoRequest) (*csi.NodeGetInfoResponse, error) {
 	info := &csi.NodeGetInfoResponse{NodeId: n.id, MaxVolumesPerNode: int64(n.p.features.AttachLimit)}
 	if n.p.features.Zonal {
-		info.AccessibleTopology = &csi.Topology{Segments: map[string]string{ZoneKey: n.zone}}
+		info.AccessibleTopology = placeOf(n.machine.zone)
 	}
 	return info, nil
 }
@@ -44,23 +44,20 @@ func (n nodeService) admit(r mountRequest) (*disk, *site, error) {
 		return nil, nil, err
 	}
 	return d, s, cmp.Or(
-		n.requireAttached(s),
+		n.p.requireDevice(s),
 		rule(maps.Equal(r.GetPublishContext(), n.p.publishContext(r.GetVolumeId(), n.id)), "the publish context was changed"),
 	)
 }
 
-// attachedSite returns the site for a call that is only for a volume that is on the node.
+// attachedSite returns the site for a call that is only for a volume that was put on this machine, or on
+// one that it replaces.
 func (n nodeService) attachedSite(volumeID string) (*disk, *site, error) {
 	d := n.p.disks[volumeID]
 	if d == nil {
 		return nil, nil, errNoVolume
 	}
 	s := d.siteOn(n.id)
-	return d, s, n.requireAttached(s)
-}
-
-func (n nodeService) requireAttached(s *site) error {
-	return rule(!n.p.features.Attaches || s.attached == done, "out of order: the volume is not attached")
+	return d, s, rule(!n.p.features.Attaches || s.attached == done || n.machine.replacesAnother, "out of order: the volume is not attached")
 }
 
 func (s *site) requireStagingPath(path string) error {
@@ -73,36 +70,40 @@ func isDir(path string) bool {
 }
 
 func (n nodeService) NodeStageVolume(ctx context.Context, r *csi.NodeStageVolumeRequest) (*csi.NodeStageVolumeResponse, error) {
-	return &csi.NodeStageVolumeResponse{}, n.p.handle(ctx, r, r.GetVolumeId(), n.id, func() (effect, error) {
+	return &csi.NodeStageVolumeResponse{}, n.handle(ctx, r, Call{Volume: r.GetVolumeId(), Machine: n.id}, func() (effect, error) {
 		d, s, err := n.admit(r)
 		if err != nil {
 			return nil, err
 		}
 		path := r.GetStagingTargetPath()
-		if err := cmp.Or(
+		err = cmp.Or(
 			rule(n.p.features.Stages, "not offered: stage"),
 			rule(isDir(path), "the staging path is not a directory"),
 			s.requireStagingPath(path),
-		); err != nil {
+		)
+		if err != nil {
 			return nil, err
 		}
-		d.sites[n.id], s.stagingPath = s, path
+		d.sites[n.id] = s
+		s.stagingPath = path
 		s.staged.attempt()
 		return reached(&s.staged), nil
 	})
 }
 
 func (n nodeService) NodeUnstageVolume(ctx context.Context, r *csi.NodeUnstageVolumeRequest) (*csi.NodeUnstageVolumeResponse, error) {
-	return &csi.NodeUnstageVolumeResponse{}, n.p.handle(ctx, r, r.GetVolumeId(), n.id, func() (effect, error) {
+	return &csi.NodeUnstageVolumeResponse{}, n.handle(ctx, r, Call{Volume: r.GetVolumeId(), Machine: n.id}, func() (effect, error) {
 		d, s, err := n.attachedSite(r.GetVolumeId())
 		if err != nil {
 			return nil, err
 		}
-		if err := cmp.Or(
+		err = cmp.Or(
 			rule(n.p.features.Stages, "not offered: unstage"),
+			n.p.requireUnheld(r.GetVolumeId(), onMachine(n.id)),
 			rule(len(s.targets) == 0, "out of order: the volume is still published"),
 			s.requireStagingPath(r.GetStagingTargetPath()),
-		); err != nil {
+		)
+		if err != nil {
 			return nil, err
 		}
 		s.staged.doubt()
@@ -111,19 +112,20 @@ func (n nodeService) NodeUnstageVolume(ctx context.Context, r *csi.NodeUnstageVo
 }
 
 func (n nodeService) NodePublishVolume(ctx context.Context, r *csi.NodePublishVolumeRequest) (*csi.NodePublishVolumeResponse, error) {
-	return &csi.NodePublishVolumeResponse{}, n.p.handle(ctx, r, r.GetVolumeId(), n.id, func() (effect, error) {
+	return &csi.NodePublishVolumeResponse{}, n.handle(ctx, r, Call{Volume: r.GetVolumeId(), Machine: n.id}, func() (effect, error) {
 		d, s, err := n.admit(r)
 		if err != nil {
 			return nil, err
 		}
 		path := r.GetTargetPath()
 		t := cmp.Or(s.targets[path], &target{readOnly: r.GetReadonly()})
-		if err := cmp.Or(
+		err = cmp.Or(
 			rule(!n.p.features.Stages || s.staged == done, "out of order: the volume is not staged"),
 			rule(r.GetStagingTargetPath() == s.stagingPath, "the staging path is not where the volume was staged"),
 			rule(isDir(filepath.Dir(path)), "the target's parent is not a directory"),
 			rule(t.readOnly == r.GetReadonly(), "readonly differs from that of an earlier publish"),
-		); err != nil {
+		)
+		if err != nil {
 			return nil, err
 		}
 		if t.published == absent {
@@ -131,7 +133,8 @@ func (n nodeService) NodePublishVolume(ctx context.Context, r *csi.NodePublishVo
 				return nil, err
 			}
 		}
-		d.sites[n.id], s.targets[path] = s, t
+		d.sites[n.id] = s
+		s.targets[path] = t
 		t.published.attempt()
 		return reached(&t.published), nil
 	})
@@ -139,7 +142,8 @@ func (n nodeService) NodePublishVolume(ctx context.Context, r *csi.NodePublishVo
 
 // admitTarget checks the first publish at a path.
 func admitTarget(d *disk, s *site, r *csi.NodePublishVolumeRequest) error {
-	mode, writes := s.capability.GetAccessMode().GetMode(), !r.GetReadonly()
+	mode := s.capability.GetAccessMode().GetMode()
+	writes := !r.GetReadonly()
 	shared := multiNode(s.capability) || mode == csi.VolumeCapability_AccessMode_SINGLE_NODE_MULTI_WRITER
 	readerOnly := mode == csi.VolumeCapability_AccessMode_SINGLE_NODE_READER_ONLY || mode == csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY
 	return cmp.Or(
@@ -151,28 +155,33 @@ func admitTarget(d *disk, s *site, r *csi.NodePublishVolumeRequest) error {
 }
 
 func (n nodeService) NodeUnpublishVolume(ctx context.Context, r *csi.NodeUnpublishVolumeRequest) (*csi.NodeUnpublishVolumeResponse, error) {
-	return &csi.NodeUnpublishVolumeResponse{}, n.p.handle(ctx, r, r.GetVolumeId(), n.id, func() (effect, error) {
+	return &csi.NodeUnpublishVolumeResponse{}, n.handle(ctx, r, Call{Volume: r.GetVolumeId(), Machine: n.id}, func() (effect, error) {
 		d, s, err := n.attachedSite(r.GetVolumeId())
 		if err != nil {
 			return nil, err
 		}
-		if t := s.targets[r.GetTargetPath()]; t != nil {
+		path := r.GetTargetPath()
+		if t := s.targets[path]; t != nil {
 			t.published.doubt()
 		}
-		return d.undone(n.id, func() { delete(s.targets, r.GetTargetPath()) }),
-			rule(!n.p.features.Stages || s.staged != absent, "out of order: the volume was never staged, or has been unstaged")
+		return d.undone(n.id, func() { delete(s.targets, path) }), cmp.Or(
+			n.p.requireUnheld(r.GetVolumeId(), func(h Holder) bool { return h.Machine == n.id && h.Path == path }),
+			rule(!n.p.features.Stages || s.staged != absent || n.machine.replacesAnother, "out of order: the volume was never staged, or has been unstaged"),
+		)
 	})
 }
 
 func (n nodeService) NodeExpandVolume(ctx context.Context, r *csi.NodeExpandVolumeRequest) (*csi.NodeExpandVolumeResponse, error) {
-	return &csi.NodeExpandVolumeResponse{}, n.p.handle(ctx, r, r.GetVolumeId(), n.id, func() (effect, error) {
+	return &csi.NodeExpandVolumeResponse{}, n.handle(ctx, r, Call{Volume: r.GetVolumeId(), Machine: n.id}, func() (effect, error) {
 		d, s, err := n.attachedSite(r.GetVolumeId())
 		if err != nil {
 			return nil, err
 		}
-		t, bytes := s.targets[r.GetVolumePath()], r.GetCapacityRange().GetRequiredBytes()
+		t := s.targets[r.GetVolumePath()]
+		bytes := r.GetCapacityRange().GetRequiredBytes()
 		return func(bool) { d.usableBytes = max(d.usableBytes, bytes) }, cmp.Or(
 			rule(n.p.features.ExpandsOnNodes, "not offered: expanding on a node"),
+			n.p.requireDevice(s),
 			rule(t != nil && t.published == done, "out of order: the volume is not published at that path"),
 			rule(bytes <= d.volume.GetCapacityBytes(), "out of order: the controller has not expanded the volume that far"),
 			s.requireStagingPath(r.GetStagingTargetPath()),

@@ -10,6 +10,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/hashicorp/go-set/v3"
 )
 
 // Reporter is the part of testing.TB that a plugin uses.
@@ -18,16 +20,27 @@ type Reporter interface {
 	Cleanup(func())
 }
 
-// Features says what the plugin offers beyond creating, deleting, expanding and publishing.
+// Features says what the plugin offers beyond creating, deleting, expanding and publishing, and how
+// its storage behaves.
 type Features struct {
 	Attaches, AttachesReadOnly, Stages bool
 	ExpandsOnline, ExpandsOnNodes      bool
+	Clones                             bool
+	// HidesExpansion declares neither online nor offline expansion, so a caller must try and see.
+	HidesExpansion bool
 	// SingleNodeModes is the capability SINGLE_NODE_MULTI_WRITER.
 	SingleNodeModes bool
 	// Zonal confines each volume that asks for a topology to one zone.
 	Zonal bool
-	// AttachLimit is how many volumes a node can have, or 0 for any number.
+	// Local has each controller make and manage only the volumes of its own machine, which is alone in
+	// its zone. It needs Zonal.
+	Local bool
+	// LosesAttachments has a machine come back from a reboot with no disk attached.
+	LosesAttachments bool
+	// AttachLimit is how many volumes a machine can have, or 0 for any number.
 	AttachLimit int
+	// PoolBytes is the size beyond which a zone takes no new volume, or 0 for any size.
+	PoolBytes int64
 }
 
 const (
@@ -37,29 +50,31 @@ const (
 	MaxBytes = 1 << 40
 )
 
-// Plugin is one storage system, with any number of controllers and nodes.
+// Plugin is one storage system, with any number of controllers and machines. It knows a machine by
+// the ID that NodeGetInfo gives, and nothing of the caller's own node IDs.
 type Plugin struct {
 	t        Reporter
 	features Features
 
 	mu       sync.Mutex
 	faults   func(Call) Fault
-	nodes    map[string]*node
+	machines map[string]*machine
 	disks    map[string]*disk
-	inFlight map[*flight]bool
+	holders  *set.Set[Holder]
+	inFlight *set.Set[*flight]
 	history  []string
-}
-
-type node struct {
-	zone      string
-	off       bool
-	outages   int
-	wasFenced bool
 }
 
 // New returns a plugin with no volumes. Its servers stop when the test ends.
 func New(t Reporter, features Features) *Plugin {
-	return &Plugin{t: t, features: features, nodes: map[string]*node{}, disks: map[string]*disk{}, inFlight: map[*flight]bool{}}
+	return &Plugin{
+		t:        t,
+		features: features,
+		machines: map[string]*machine{},
+		disks:    map[string]*disk{},
+		holders:  set.New[Holder](0),
+		inFlight: set.New[*flight](0),
+	}
 }
 
 // Inject has decide choose the fate of each later call on a volume, one at a time. Nil ends that.
@@ -69,51 +84,6 @@ func (p *Plugin) Inject(decide func(Call) Fault) {
 	p.faults = decide
 }
 
-// PowerOff stops a node. Its mounts are gone, though the caller still owes the calls that undo them.
-func (p *Plugin) PowerOff(id string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.powerOff(id)
-}
-
-func (p *Plugin) powerOff(id string) {
-	p.record("power off " + id)
-	p.nodes[id].off = true
-	p.nodes[id].outages++
-	for _, d := range p.disks {
-		if s := d.sites[id]; s != nil {
-			s.staged.doubt()
-			for _, t := range s.targets {
-				t.published.doubt()
-			}
-		}
-	}
-}
-
-// Fence is PowerOff that also lets the caller skip the node's own calls, and detach at once.
-func (p *Plugin) Fence(id string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.powerOff(id)
-	p.record("fence " + id)
-	p.nodes[id].wasFenced = true
-	for _, d := range p.disks {
-		if s := d.sites[id]; s != nil {
-			s.abandoned = s.abandoned || s.mounted()
-			s.staged, s.targets = absent, map[string]*target{}
-			d.prune(id)
-		}
-	}
-}
-
-// PowerOn starts a node again.
-func (p *Plugin) PowerOn(id string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.record("power on " + id)
-	p.nodes[id].off = false
-}
-
 // Mount is a volume as a workload finds it.
 type Mount struct {
 	ReadOnly bool
@@ -121,33 +91,47 @@ type Mount struct {
 	Bytes int64
 }
 
-// MountAt returns what is published of a volume at a path on a node, if it surely is.
-func (p *Plugin) MountAt(volumeID, nodeID, path string) (Mount, bool) {
+// MountAt returns what is published of a volume at a path on a machine, if it surely is.
+func (p *Plugin) MountAt(volumeID, machineID, path string) (Mount, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if d := p.disks[volumeID]; d != nil && d.sites[nodeID] != nil {
-		if t := d.sites[nodeID].targets[path]; t != nil && t.published == done {
-			return Mount{ReadOnly: t.readOnly, Bytes: d.usableBytes}, true
-		}
+	d := p.disks[volumeID]
+	if d == nil {
+		return Mount{}, false
 	}
-	return Mount{}, false
+	s := d.siteOn(machineID)
+	t := s.targets[path]
+	if t == nil || t.published != done || p.requireDevice(s) != nil {
+		return Mount{}, false
+	}
+	return Mount{ReadOnly: t.readOnly, Bytes: d.usableBytes}, true
 }
 
-// Remains lists every volume, and every node on which one is perhaps attached, staged or published.
+// Capacity returns the size of a volume, or 0 if there is none.
+func (p *Plugin) Capacity(volumeID string) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if d := p.disks[volumeID]; d != nil {
+		return d.volume.GetCapacityBytes()
+	}
+	return 0
+}
+
+// Remains lists every volume, and every machine on which one is perhaps attached, staged or published.
 func (p *Plugin) Remains() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	remains := slices.Collect(maps.Keys(p.disks))
 	for id, d := range p.disks {
-		for node := range d.sites {
-			remains = append(remains, fmt.Sprintf("%s on %s", id, node))
+		for machineID := range d.sites {
+			remains = append(remains, fmt.Sprintf("%s on %s", id, machineID))
 		}
 	}
 	slices.Sort(remains)
 	return remains
 }
 
-// History lists the calls on volumes, their answers and the nodes' outages, in order.
+// History lists the calls on volumes, their answers and the machines' outages, in order.
 func (p *Plugin) History() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -14,40 +14,58 @@ import (
 // Dialer connects to one instance of the plugin, in memory, so it works under testing/synctest.
 type Dialer = func(context.Context) (net.Conn, error)
 
-var errPoweredOff = status.Error(codes.Unavailable, "the node is off")
+var errPoweredOff = status.Error(codes.Unavailable, "the machine is off")
 
-// ServeController starts an instance that serves the controller.
-func (p *Plugin) ServeController() Dialer {
-	server := grpc.NewServer()
-	csi.RegisterControllerServer(server, controllerService{p: p})
-	return p.serve(server)
+// instance is one process of the plugin.
+type instance struct {
+	p       *Plugin
+	machine *machine
 }
 
-// ServeNode adds a node, and starts the instance that serves it.
+// ServeController starts a controller that is never off. It is not for a plugin that is [Features.Local].
+func (p *Plugin) ServeController() Dialer {
+	return p.serveController(&machine{})
+}
+
+// ServeControllerOn starts a controller on a machine that ServeNode has added.
+func (p *Plugin) ServeControllerOn(id string) Dialer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.serveController(p.machines[id])
+}
+
+func (p *Plugin) serveController(m *machine) Dialer {
+	i := instance{p: p, machine: m}
+	return i.serve(&csi.Controller_ServiceDesc, controllerService{instance: i})
+}
+
+// ServeNode adds a machine, and starts its node service.
 func (p *Plugin) ServeNode(id, zone string) Dialer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	n := &node{zone: zone}
-	p.nodes[id] = n
-	server := grpc.NewServer(grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-		p.mu.Lock()
-		off := n.off
-		p.mu.Unlock()
-		if off {
-			return nil, errPoweredOff
-		}
-		return next(ctx, request)
-	}))
-	csi.RegisterNodeServer(server, nodeService{p: p, id: id, zone: zone})
-	return p.serve(server)
+	i := instance{p: p, machine: &machine{zone: zone}}
+	p.machines[id] = i.machine
+	return i.serve(&csi.Node_ServiceDesc, nodeService{instance: i, id: id})
 }
 
-func (p *Plugin) serve(server *grpc.Server) Dialer {
-	csi.RegisterIdentityServer(server, identityService{features: p.features})
+func (i instance) serve(description *grpc.ServiceDesc, service any) Dialer {
+	server := grpc.NewServer(grpc.UnaryInterceptor(i.refuseWhileOff))
+	server.RegisterService(description, service)
+	csi.RegisterIdentityServer(server, identityService{features: i.p.features})
 	listener := bufconn.Listen(16 << 10)
 	go server.Serve(listener) //nolint:errcheck // it ends only when it is stopped
-	p.t.Cleanup(server.Stop)
+	i.p.t.Cleanup(server.Stop)
 	return listener.DialContext
+}
+
+func (i instance) refuseWhileOff(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	i.p.mu.Lock()
+	off := i.machine.off
+	i.p.mu.Unlock()
+	if off {
+		return nil, errPoweredOff
+	}
+	return next(ctx, request)
 }
 
 type identityService struct {
@@ -65,7 +83,10 @@ func (identityService) Probe(context.Context, *csi.ProbeRequest) (*csi.ProbeResp
 
 func (s identityService) GetPluginCapabilities(context.Context, *csi.GetPluginCapabilitiesRequest) (*csi.GetPluginCapabilitiesResponse, error) {
 	expansion := csi.PluginCapability_VolumeExpansion_OFFLINE
-	if s.features.ExpandsOnline {
+	switch {
+	case s.features.HidesExpansion:
+		expansion = csi.PluginCapability_VolumeExpansion_UNKNOWN
+	case s.features.ExpandsOnline:
 		expansion = csi.PluginCapability_VolumeExpansion_ONLINE
 	}
 	return PluginCapabilities(expansion, offered(map[csi.PluginCapability_Service_Type]bool{

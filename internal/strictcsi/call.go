@@ -47,9 +47,13 @@ type effect func(answered bool)
 // flight is a call that has not ended.
 type flight struct {
 	Call
-	ctx    context.Context
-	server *machine // where the plugin's instance runs
+	ctx           context.Context
+	server        *machine // where the plugin's instance runs
+	outagesBefore int      // of that machine
 }
+
+// killed reports whether the machine that runs the call has stopped since it began.
+func (f *flight) killed() bool { return f.server.outages != f.outagesBefore }
 
 // awaited reports whether the caller still waits. Both sides see a deadline pass at the same moment,
 // but either may act on it first.
@@ -64,7 +68,7 @@ func (i instance) handle(ctx context.Context, request fmt.Stringer, call Call, b
 	p := i.p
 	method, _ := grpc.Method(ctx)
 	call.Method = path.Base(method)
-	f := &flight{Call: call, ctx: ctx, server: i.machine}
+	f := &flight{Call: call, ctx: ctx, server: i.machine, outagesBefore: i.machine.outages}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.record(f.String())
@@ -83,7 +87,7 @@ func (i instance) handle(ctx context.Context, request fmt.Stringer, call Call, b
 func (p *Plugin) requireAlone(call Call) error {
 	for other := range p.inFlight.Items() {
 		switch {
-		case !other.awaited():
+		case other.killed() || !other.awaited():
 		case other.Volume == call.Volume:
 			return fmt.Errorf("two calls at once for a volume: %s is in flight", other)
 		case other.Source == call.Volume && call.Method == "DeleteVolume":
@@ -108,7 +112,6 @@ func (p *Plugin) fly(f *flight, request fmt.Stringer, begin func() (effect, erro
 	if p.faults != nil {
 		fault = p.faults(f.Call)
 	}
-	outages := f.server.outages
 	p.inFlight.Insert(f)
 	p.mu.Unlock()
 	select {
@@ -117,7 +120,7 @@ func (p *Plugin) fly(f *flight, request fmt.Stringer, begin func() (effect, erro
 	}
 	p.mu.Lock()
 	p.inFlight.Remove(f)
-	if f.server.outages != outages {
+	if f.killed() {
 		return errPoweredOff
 	}
 	err = cmp.Or(status.FromContextError(f.ctx.Err()).Err(), status.Errorf(fault.Code, "injected into %s", request))

@@ -34,7 +34,7 @@ var milestones = []string{
 	"NodeStageVolume", "NodeUnstageVolume", "NodePublishVolume", "NodeUnpublishVolume", "NodeExpandVolume",
 	"failed call", "lost reply", "hung call", "refused call", "lost report", "lost acknowledgement",
 	"start on berth's mount", "start on the host's mount", "copy", "full pool", "growth refused in use",
-	"grown offline", "served at home", "served",
+	"grown offline", "served at home", "served", "reuse after a rename",
 }
 
 // A seed fixes the plugin's features and the dice. The runner's jitter and the order of goroutines

@@ -124,8 +124,11 @@ func (c *cluster) try(commands ...statestore.Command) bool {
 func (c *cluster) startRunner() {
 	ctx, cancel := context.WithCancel(c.t.Context())
 	r := runner.Runner{
-		Store: c.store, Commit: c.commit, Performer: runner.PerformerFunc(c.perform),
-		MaxBackoff: 8 * time.Second, Logger: slog.New(slog.NewTextHandler(&c.log, nil)),
+		Store:      c.store,
+		Commit:     c.commit,
+		Performer:  &runner.Router{Store: c.store, Reach: c.reach},
+		MaxBackoff: 8 * time.Second,
+		Logger:     slog.New(slog.NewTextHandler(&c.log, nil)),
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- r.Run(ctx) }()
@@ -146,20 +149,20 @@ func (c *cluster) restartFromSnapshot() {
 	c.startRunner()
 }
 
-func (c *cluster) perform(ctx context.Context, step claims.Step) (claims.Outcome, error) {
-	nodes := []volume.NodeID{step.Node}
-	if step.OnController() {
-		nodes = slices.Collect(c.store.View().Controllers(step.Token))
+// reach is the host's own RPC. It can tell a node that is off from an answer.
+func (c *cluster) reach(ctx context.Context, node volume.NodeID, step claims.Step) (claims.Outcome, error) {
+	c.mu.Lock()
+	agent, connected := c.agents[node]
+	c.mu.Unlock()
+	if !connected {
+		return claims.Outcome{}, runner.ErrNotReached
 	}
-	for _, id := range nodes {
-		c.mu.Lock()
-		a, ok := c.agents[id]
-		c.mu.Unlock()
-		if ok {
-			return a.Perform(ctx, step)
-		}
+	outcome, err := agent.Perform(ctx, step)
+	if err != nil {
+		answer := claims.FailureOf(err)
+		return claims.Outcome{}, &answer
 	}
-	return claims.Outcome{}, errors.New("unreachable")
+	return outcome, nil
 }
 
 func (c *cluster) volumes() []statestore.VolumeInfo {

@@ -20,7 +20,7 @@ var events = map[string]event{
 	"create":           {5, (*chaos).create},
 	"clone":            {2, (*chaos).clone},
 	"resize":           {3, (*chaos).resize},
-	"delete":           {2, (*chaos).delete},
+	"delete":           {1, (*chaos).delete},
 	"place":            {12, (*chaos).place},
 	"place a template": {2, (*chaos).placeTemplate},
 	"hand over":        {3, (*chaos).handOver},
@@ -28,10 +28,10 @@ var events = map[string]event{
 	"repeated report":  {4, (*chaos).repeatReport},
 	"mend":             {3, (*chaos).mend},
 	"restart":          {2, (*chaos).restart},
-	"power off":        {2, onAnyMachine((*chaos).crash)},
+	"power off":        {1, onAnyMachine((*chaos).crash)},
 	"fence":            {1, onAnyMachine((*chaos).fenceEitherWay)},
 	"rebuild":          {1, onAnyMachine((*chaos).rebuild)},
-	"rename":           {1, onAnyMachine((*chaos).rename)},
+	"rename":           {1, onAnyMachine((*chaos).renameAndReuse)},
 	"fence an old ID":  {3, (*chaos).fenceFormerNode},
 	"reboot":           {8, (*chaos).reboot},
 }
@@ -221,6 +221,26 @@ func (c *chaos) crash(m *machine) {
 }
 
 func (c *chaos) fenceEitherWay(m *machine) { c.fence(m, c.oneIn(2)) }
+
+// renameAndReuse renames a machine, and asks under its new node ID for the volumes that it had. At times
+// the old ID is fenced first, so that its detaches are due.
+func (c *chaos) renameAndReuse(m *machine) {
+	had := c.store.View().ClaimsOnNode(m.node)
+	c.rename(m)
+	if c.oneIn(3) {
+		c.fenceFormerNode()
+	}
+	for _, claim := range had {
+		v, exists := c.store.View().Volume(claim.Volume.Key)
+		if !exists {
+			continue
+		}
+		alloc := claims.Alloc{Namespace: v.Spec.Namespace, Requests: []volume.Request{c.requestFor("again", v)}}
+		if c.placeAfter(alloc, m.node) {
+			c.count("reuse after a rename")
+		}
+	}
+}
 
 // reboot starts a machine that is off. Its plugin follows a moment later.
 func (c *chaos) reboot() bool {

@@ -45,11 +45,11 @@ func (c *caller) Errorf(format string, args ...any) {
 func newCaller(t *testing.T, s script) *caller {
 	c := &caller{T: t, features: s.features, dir: t.TempDir(), mode: s.mode, tamper: s.tamper}
 	c.plugin = strictcsi.New(c, s.features)
-	c.controller = csi.NewControllerClient(c.connect(c.plugin.ServeController()))
 	c.nodes = map[string]csi.NodeClient{}
 	for _, id := range []string{"n1", "n2"} {
 		c.nodes[id] = csi.NewNodeClient(c.connect(c.plugin.ServeNode(id, "zone-"+id)))
 	}
+	c.controller = csi.NewControllerClient(c.connect(c.plugin.ServeController()))
 	return c
 }
 
@@ -113,6 +113,23 @@ func (c *caller) call(verb, name, node, target string) (err error) {
 		c.plugin.PowerOn(name)
 	case "fence":
 		c.plugin.Fence(name)
+	case "cut":
+		c.plugin.CutOff(name)
+	case "rename":
+		c.plugin.Rename(name)
+	case "replace":
+		c.plugin.Replace(name, node)
+	case "hold":
+		c.plugin.Hold(strictcsi.Holder{Workload: "w", Volume: id, Machine: node, Path: path})
+	case "exit":
+		c.plugin.LetGo("w")
+	case "via":
+		c.controller = csi.NewControllerClient(c.connect(c.plugin.ServeControllerOn(name)))
+	case "clone":
+		source := &csi.VolumeContentSource_Volume{Volume: &csi.VolumeContentSource_VolumeSource{VolumeId: "disk-" + node}}
+		_, err = c.controller.CreateVolume(ctx, &csi.CreateVolumeRequest{
+			Name: name, VolumeCapabilities: []*csi.VolumeCapability{capability}, VolumeContentSource: &csi.VolumeContentSource{Type: source},
+		})
 	case "create":
 		_, err = c.controller.CreateVolume(ctx, &csi.CreateVolumeRequest{Name: name, VolumeCapabilities: []*csi.VolumeCapability{capability}})
 	case "delete":
@@ -167,7 +184,11 @@ const (
 	published = staged + "publish a n1; "
 )
 
-var full = strictcsi.Features{Attaches: true, Stages: true, ExpandsOnline: true, ExpandsOnNodes: true}
+var (
+	full      = strictcsi.Features{Attaches: true, Stages: true, ExpandsOnline: true, ExpandsOnNodes: true, Clones: true}
+	local     = strictcsi.Features{Zonal: true, Local: true, ExpandsOnline: true, Clones: true}
+	forgetful = strictcsi.Features{Attaches: true, Stages: true, LosesAttachments: true}
+)
 
 func usual(lines string) script { return script{features: full, mode: exclusive, lines: lines} }
 
@@ -187,13 +208,18 @@ func tampered[R any](lines string, change func(R)) script {
 
 func TestAllowsWhatTheSpecificationDoes(t *testing.T) {
 	for name, s := range map[string]script{
-		"cycle":   usual(published + "expand a; expand-node a n1; unpublish a n1; unstage a n1; detach a n1; delete a"),
-		"repeats": usual("lost create a; create a; lost attach a n1; attach a n1; lost detach a n1; detach a n1; detach a n1; delete a; delete a"),
-		"reboot":  usual(published + "off n1; on n1; stage a n1; publish a n1; unpublish a n1; unstage a n1; detach a n1; delete a"),
-		"fence":   usual(published + "fence n1; evict a n1; attach a n2; detach a n2; delete a"),
-		"shared":  on(full, shared, attached+"attach a n2; detach a n1; detach a n2; delete a"),
-		"bare":    on(strictcsi.Features{}, exclusive, "create a; publish a n1; unpublish a n1; publish a n2; unpublish a n2; delete a"),
-		"apart":   usual("create a; create b; slow delete a; delete b"),
+		"cycle":     usual(published + "expand a; expand-node a n1; unpublish a n1; unstage a n1; detach a n1; delete a"),
+		"repeats":   usual("lost create a; create a; lost attach a n1; attach a n1; lost detach a n1; detach a n1; detach a n1; delete a; delete a"),
+		"reboot":    usual(published + "off n1; on n1; stage a n1; publish a n1; unpublish a n1; unstage a n1; detach a n1; delete a"),
+		"fence":     usual(published + "fence n1; evict a n1; attach a n2; detach a n2; delete a"),
+		"shared":    on(full, shared, attached+"attach a n2; detach a n1; detach a n2; delete a"),
+		"bare":      on(strictcsi.Features{}, exclusive, "create a; publish a n1; unpublish a n1; publish a n2; unpublish a n2; delete a"),
+		"held":      usual(attached + "hold a n1; exit; detach a n1; attach a n1; hold a n1; fence n1; evict a n1; delete a"),
+		"lost disk": on(forgetful, exclusive, staged+"off n1; on n1; attach a n1; stage a n1; unstage a n1; detach a n1; delete a"),
+		"rebuilt":   usual(published + "replace n1 n2; unpublish a n2; unstage a n2; evict a n1; delete a"),
+		"renamed":   usual(published + "rename n1; on n1; attach a n1; stage a n1; unstage a n1; detach a n1; delete a"),
+		"local":     on(local, exclusive, "via n2; create a; clone b a; expand a; delete a; delete b"),
+		"apart":     usual("create a; create b; slow delete a; delete b"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			complaints, remains := s.play(t)
@@ -237,15 +263,28 @@ func TestCatches(t *testing.T) {
 		"two attaches or detaches at once": {usual(attached + "create b; slow detach a n1; attach b n1")},
 		"an exclusive volume on two nodes": {
 			usual(attached + "attach a n2"), usual("create a; failed attach a n1; attach a n2"), usual(attached + "fence n1; attach a n2"),
+			usual(attached + "replace n1 n2; attach a n2"),
 			on(strictcsi.Features{Stages: true}, exclusive, "create a; stage a n1; stage a n2"),
 			on(strictcsi.Features{}, exclusive, "create a; publish a n1; publish a n2"),
 		},
-		"published twice":         {usual(published + "publish a n1 2")},
-		"two writers":             {on(strictcsi.Features{}, oneWriter, "create a; publish a n1; publish a n2")},
-		"a writer on a read-only": {on(full, csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY, staged+"publish a n1")},
-		"attach limit":            {on(strictcsi.Features{Attaches: true, AttachLimit: 1}, exclusive, attached+"create b; attach b n1")},
-		"every node":              {usual(attached + "detach a")},
-		"reason":                  {usual(attached + "evict a n1"), usual(staged + "fence n1; detach a n1")},
+		"under a holder": {
+			usual(attached + "hold a n1; detach a n1"), usual(staged + "hold a n1; unstage a n1"),
+			usual(published + "hold a n1; unpublish a n1"), usual("create a; hold a n1; delete a"),
+			on(strictcsi.Features{}, exclusive, "create a; hold a n1; expand a"),
+		},
+		"the wrong controller": {
+			on(local, exclusive, "via n1; lost create a; via n2; create a"), on(local, exclusive, "via n1; create a; via n2; delete a"),
+			on(local, exclusive, "via n1; create a; via n2; expand a"), on(local, exclusive, "via n1; create a; via n2; clone b a"),
+		},
+		"read-write on two machines": {on(strictcsi.Features{Attaches: true, AttachesReadOnly: true}, oneWriter, attached+"attach a n2")},
+		"since the reboot":           {on(forgetful, exclusive, staged+"off n1; on n1; stage a n1")},
+		"being copied":               {usual("create a; slow clone b a; delete a")},
+		"published twice":            {usual(published + "publish a n1 2")},
+		"two writers":                {on(strictcsi.Features{}, oneWriter, "create a; publish a n1; publish a n2")},
+		"a writer on a read-only":    {on(full, csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY, staged+"publish a n1")},
+		"attach limit":               {on(strictcsi.Features{Attaches: true, AttachLimit: 1}, exclusive, attached+"create b; attach b n1")},
+		"every node":                 {usual(attached + "detach a")},
+		"reason":                     {usual(attached + "evict a n1"), usual(staged + "fence n1; detach a n1"), usual(staged + "cut n1; evict a n1")},
 		"not offered": {
 			on(strictcsi.Features{}, exclusive, "create a; attach a n1"), on(strictcsi.Features{}, exclusive, "create a; detach a n1"),
 			on(strictcsi.Features{}, exclusive, "create a; stage a n1"), on(strictcsi.Features{}, exclusive, "create a; unstage a n1"),

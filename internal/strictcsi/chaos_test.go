@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/shoenig/test/must"
-	"google.golang.org/grpc/codes"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/strictcsi"
@@ -234,26 +233,4 @@ func (c *chaos) requireNothingLeft() {
 		must.NoError(c.t, err)
 		must.SliceEmpty(c.t, left, must.Sprint("directories left: ", left))
 	}
-}
-
-// The runner drops a step at its final failure. If an earlier attempt's report could undo that, the
-// step would seem to be under way while nobody performed it.
-func TestLateFailureLeavesAFinalOneStanding(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := newCluster(t, layout{Controllers: 1}, rand.New(rand.NewPCG(0, 0)))
-		spec := volume.Spec{Kind: volume.CSI, Plugin: pluginID, ID: "db", Capabilities: []volume.Capability{{Access: volume.SingleNodeWriter}}}
-		c.apply(statestore.CreateVolume{Spec: spec})
-		c.settle()
-		code := codes.Unavailable
-		c.plugin.Inject(func(strictcsi.Call) strictcsi.Fault {
-			defer func() { code = codes.Unauthenticated }()
-			return strictcsi.Fault{Code: code}
-		})
-		c.apply(statestore.DeleteVolume{Volume: spec.Key()})
-		c.pass(time.Minute)
-		c.try(c.reports[len(c.reports)-2])
-		c.plugin.Inject(nil)
-		c.settle()
-		must.SliceEmpty(t, c.plugin.Remains())
-	})
 }

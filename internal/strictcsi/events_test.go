@@ -223,7 +223,7 @@ func (c *chaos) crash(m *machine) {
 func (c *chaos) fenceEitherWay(m *machine) { c.fence(m, c.oneIn(2)) }
 
 // renameAndReuse renames a machine, and asks under its new node ID for the volumes that it had. At times
-// the old ID is fenced first, so that its detaches are due.
+// the old ID is fenced first, and at times once the new allocs have had time to start.
 func (c *chaos) renameAndReuse(m *machine) {
 	had := c.store.View().ClaimsOnNode(m.node)
 	c.rename(m)
@@ -239,6 +239,11 @@ func (c *chaos) renameAndReuse(m *machine) {
 		if c.placeAfter(alloc, m.node) {
 			c.count("reuse after a rename")
 		}
+	}
+	if c.oneIn(2) {
+		c.pass(15 * time.Second)
+		c.startWorkloads()
+		c.fenceFormerNode()
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 // rebuilding it the plugin's ID.
 type machine struct {
 	node     volume.NodeID
+	formerly []volume.NodeID
 	pluginID string
 	zone     string
 	dir      string
@@ -148,6 +149,7 @@ func (c *cluster) rename(m *machine) {
 	c.wipe(m)
 	c.markDown(m.node)
 	c.formerNodes = append(c.formerNodes, m.node)
+	m.formerly = append(m.formerly, m.node)
 	m.node = volume.NodeID(c.newName("n"))
 	c.boot(m)
 }

@@ -17,23 +17,26 @@ import (
 
 // tell runs a story on a cluster with no faults, in which the alloc "old" writes a shared volume on the
 // machine that it is given.
-func tell(t *testing.T, story func(*cluster, *machine)) {
+func tell(t *testing.T, mode volume.AccessMode, story func(*cluster, *machine)) {
 	synctest.Test(t, func(t *testing.T) {
 		features := strictcsi.Features{Attaches: true, AttachesReadOnly: true, Stages: true}
 		c := newCluster(t, layout{Features: features, Controllers: 1}, rand.New(rand.NewPCG(0, 0)))
-		capabilities := []volume.Capability{{Access: volume.MultiNodeSingleWriter}}
+		capabilities := []volume.Capability{{Access: mode}}
 		c.apply(statestore.CreateVolume{Spec: volume.Spec{Kind: volume.CSI, Plugin: pluginID, ID: "db", Capabilities: capabilities}})
 		c.settle()
 		m := c.machines[1]
-		c.apply(statestore.Place{Alloc: user("old", false), Node: m.node}, statestore.Mount{Alloc: "old"})
+		c.mount("old", m, false)
 		c.requireStarts("old")
 		story(c, m)
 	})
 }
 
-func user(id volume.AllocID, readOnly bool) claims.Alloc {
-	request := volume.Request{Name: "data", Kind: volume.CSI, Source: "db", Access: volume.MultiNodeSingleWriter, ReadOnly: readOnly}
-	return claims.Alloc{ID: id, Requests: []volume.Request{request}}
+// mount places and mounts an alloc that uses the cluster's one volume.
+func (c *cluster) mount(id volume.AllocID, m *machine, readOnly bool) {
+	spec := c.volumes()[0].Spec
+	request := volume.Request{Name: "data", Kind: volume.CSI, Source: spec.ID, Access: spec.Capabilities[0].Access, ReadOnly: readOnly}
+	alloc := claims.Alloc{ID: id, Requests: []volume.Request{request}}
+	c.apply(statestore.Place{Alloc: alloc, Node: m.node}, statestore.Mount{Alloc: id})
 }
 
 func (c *cluster) requireStarts(id volume.AllocID) {
@@ -44,27 +47,38 @@ func (c *cluster) requireStarts(id volume.AllocID) {
 }
 
 func TestRenamedMachineIsNotAttachedInTwoWays(t *testing.T) {
-	tell(t, func(c *cluster, m *machine) {
+	tell(t, volume.MultiNodeSingleWriter, func(c *cluster, m *machine) {
 		c.rename(m)
-		c.apply(statestore.Place{Alloc: user("reader", true), Node: m.node}, statestore.Mount{Alloc: "reader"})
+		c.mount("reader", m, true)
 		c.requireStarts("reader")
-		c.apply(statestore.Place{Alloc: user("writer", false), Node: c.machines[2].node}, statestore.Mount{Alloc: "writer"})
+		c.mount("writer", c.machines[2], false)
 		c.requireStarts("writer")
 	})
 }
 
-func TestRenamedMachineIsNotDetachedUnderTheHostsMount(t *testing.T) {
-	tell(t, func(c *cluster, m *machine) {
+func TestRenamedMachineKeepsTheDiskThatItUses(t *testing.T) {
+	tell(t, volume.MultiNodeMultiWriter, func(c *cluster, m *machine) {
 		c.rename(m)
-		c.apply(statestore.Place{Alloc: user("reader", true), Node: m.node})
-		c.requireStarts("reader")
+		c.mount("new", m, false)
+		c.pass(time.Minute)
+		must.True(c.t, c.store.View().CanStart("new"))
+		c.startWorkloads()
+		c.fenceFormerNode()
+		c.requireStarts("new")
 	})
 }
 
 func TestMachineRebuiltDuringCleanupIsNotSaidToHaveCleanedUp(t *testing.T) {
-	tell(t, func(c *cluster, m *machine) {
-		c.powerOff(m)
+	tell(t, volume.MultiNodeSingleWriter, func(c *cluster, m *machine) {
+		c.plugin.Inject(func(call strictcsi.Call) strictcsi.Fault {
+			if call.Method == "NodeUnstageVolume" {
+				return strictcsi.Fault{Code: codes.Internal}
+			}
+			return strictcsi.Fault{}
+		})
 		c.release("old")
+		c.pass(time.Minute)
+		c.plugin.Inject(nil)
 		c.rebuild(m)
 		c.settle()
 		must.SliceEmpty(c.t, c.allocs())

@@ -1,6 +1,8 @@
 package strictcsi_test
 
 import (
+	"slices"
+
 	"github.com/shoenig/test/must"
 
 	"github.com/berth/berth/claims"
@@ -18,11 +20,19 @@ func (c *cluster) startWorkloads() {
 			continue
 		}
 		for _, claim := range view.ClaimsOfAlloc(alloc.ID) {
-			if m := c.running(claim.Node); m != nil {
+			m := c.running(claim.Node)
+			if m != nil && !awaitsFormerNode(view, claim, m) {
 				c.hold(view, claim, m)
 			}
 		}
 	}
+}
+
+// awaitsFormerNode reports whether the host must not yet mount a volume itself. The store spares a renamed
+// machine the detach of its old node ID only for a mount that it made.
+func awaitsFormerNode(view *statestore.View, claim claims.Claim, m *machine) bool {
+	ofFormerNode := func(other claims.Claim) bool { return slices.Contains(m.formerly, other.Node) }
+	return claim.Mount == claims.Unmanaged && slices.ContainsFunc(view.ClaimsOnVolume(claim.Volume.Key), ofFormerNode)
 }
 
 func (c *cluster) hold(view *statestore.View, claim claims.Claim, m *machine) {

@@ -52,6 +52,8 @@ func TestRenamedMachineIsNotAttachedInTwoWays(t *testing.T) {
 		c.mount("reader", m, true)
 		c.requireStarts("reader")
 		c.mount("writer", c.machines[2], false)
+		c.settle()
+		c.release("reader")
 		c.requireStarts("writer")
 	})
 }

@@ -70,7 +70,7 @@ func TestRenamedMachineKeepsTheDiskThatItUses(t *testing.T) {
 	})
 }
 
-func TestMachineRebuiltDuringCleanupIsNotSaidToHaveCleanedUp(t *testing.T) {
+func TestMachineRebuiltDuringCleanupIsDetached(t *testing.T) {
 	tell(t, volume.MultiNodeSingleWriter, func(c *cluster, m *machine) {
 		c.plugin.Inject(func(call strictcsi.Call) strictcsi.Fault {
 			if call.Method == "NodeUnstageVolume" {

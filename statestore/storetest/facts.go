@@ -12,16 +12,17 @@ import (
 
 // facts is what a view's queries answer, as plain data.
 type facts struct {
-	index      uint64
-	nodes      []statestore.NodeInfo
-	volumes    []statestore.VolumeInfo
-	allocs     []claims.Alloc
-	claims     []claims.Claim // oldest first
-	pins       []claims.Pin
-	steps      []claims.Step
-	owners     map[volume.Ref]claims.Replica
-	ended      []volume.AllocID
-	dismissals []statestore.DismissOrphan
+	index       uint64
+	nodes       []statestore.NodeInfo
+	volumes     []statestore.VolumeInfo
+	allocs      []claims.Alloc
+	claims      []claims.Claim // oldest first
+	pins        []claims.Pin
+	steps       []claims.Step
+	attachments []statestore.AttachmentInfo
+	owners      map[volume.Ref]claims.Replica
+	ended       []volume.AllocID
+	dismissals  []statestore.DismissOrphan
 	// grantedAt has, by serial, the path at which each claim on a static volume was granted.
 	grantedAt map[uint64]string
 	// firstRules says that the state is one of the first release, and has not been upgraded.
@@ -105,6 +106,9 @@ func (f *facts) gatherRow(view *statestore.View, row statestore.Row) {
 	}
 	if dismissal, ok := row.Dismissal(); ok {
 		f.dismissals = append(f.dismissals, dismissal)
+	}
+	if attachment, ok := row.Attachment(); ok {
+		f.attachments = append(f.attachments, attachment)
 	}
 	if static, ok := row.StaticOwner(); ok {
 		f.gatherOwner(view, static.Volume)

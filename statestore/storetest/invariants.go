@@ -34,14 +34,15 @@ func CheckInvariants(view *statestore.View) error {
 // audit checks facts. It shares no rule with the store, so that one mistake cannot hide in both.
 type audit struct {
 	*facts
-	node      map[volume.NodeID]statestore.NodeInfo
-	volume    map[volume.Key]statestore.VolumeInfo
-	volumesOf map[volume.NodeID][]statestore.VolumeInfo
-	byVolume  map[volume.Ref][]claims.Claim
-	byNode    map[volume.NodeID][]claims.Claim
-	byAlloc   map[volume.AllocID][]claims.Claim
-	stepsOf   map[volume.Key][]claims.Step
-	broken    []string
+	node          map[volume.NodeID]statestore.NodeInfo
+	volume        map[volume.Key]statestore.VolumeInfo
+	volumesOf     map[volume.NodeID][]statestore.VolumeInfo
+	byVolume      map[volume.Ref][]claims.Claim
+	byNode        map[volume.NodeID][]claims.Claim
+	byAlloc       map[volume.AllocID][]claims.Claim
+	stepsOf       map[volume.Key][]claims.Step
+	attachmentsOf map[volume.Key][]statestore.AttachmentInfo
+	broken        []string
 }
 
 func (f *facts) check() error {
@@ -54,6 +55,8 @@ func (f *facts) check() error {
 		byNode:    groupBy(f.claims, func(c claims.Claim) volume.NodeID { return c.Node }),
 		byAlloc:   groupBy(f.claims, func(c claims.Claim) volume.AllocID { return c.Alloc }),
 		stepsOf:   groupBy(f.steps, func(s claims.Step) volume.Key { return s.Token.Volume }),
+
+		attachmentsOf: groupBy(f.attachments, func(at statestore.AttachmentInfo) volume.Key { return at.Volume }),
 	}
 	for _, check := range []func(){
 		a.sharing, a.claimRecords, a.grants, a.doubts, a.starts, a.pinTargets, a.ownership,

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -49,7 +50,8 @@ func (a *audit) claimRecords() {
 		a.require(i == 0 || a.claims[i-1].Serial < c.Serial, "claim %s of %s shares its serial", c.Request, c.Alloc)
 		a.require(c.Since <= a.index, "claim %s of %s dates from a later index", c.Request, c.Alloc)
 		a.require(!a.node[c.Node].Fenced || c.Phase == claims.Releasing, "claim %s of %s outlived the fence of %s", c.Request, c.Alloc, c.Node)
-		a.require(c.Phase != claims.Releasing || c.Mount != claims.Unmanaged, "claim %s of %s is releasing with nothing to undo", c.Request, c.Alloc)
+		_, attached := a.attachmentOn(c.Volume.Key, c.Node)
+		a.require(c.Phase != claims.Releasing || attached, "claim %s of %s is releasing with nothing to undo", c.Request, c.Alloc)
 	}
 	for _, id := range a.ended {
 		a.require(len(a.byAlloc[id]) == 0, "alloc %s has ended, and has claims", id)
@@ -92,9 +94,24 @@ func (a *audit) grantable(c claims.Claim) bool {
 	if c.Volume.Static() {
 		return a.firstRules || !a.directoryForbids(c)
 	}
+	return c.Kind == volume.Host || a.pluginAllows(c)
+}
+
+// pluginAllows reports whether a waiting CSI claim is sure to meet the further conditions of its kind.
+func (a *audit) pluginAllows(c claims.Claim) bool {
+	v := a.volume[c.Volume.Key]
 	report, reported := a.node[c.Node].Fingerprint.CSINodes[c.Plugin]
 	taken := a.volumesOn(nodePlugin{c.Node, c.Plugin}, holds)
-	return c.Kind == volume.Host || reported && (report.AttachLimit == 0 || taken[c.Volume] || int64(len(taken)) < report.AttachLimit)
+	hasSlot := report.AttachLimit == 0 || taken[c.Volume] || int64(len(taken)) < report.AttachLimit
+	attachment, _ := a.attachmentOn(c.Volume.Key, c.Node)
+	return reported && hasSlot && !isUndoing(attachment) && v.Status.Topology.Reaches(report.Topology) &&
+		!a.attachmentsMayKeepOut(c) && !a.mayBeExpandingOffline(v)
+}
+
+// mayBeExpandingOffline cannot be sure, since no query says that a plugin has refused to expand online.
+func (a *audit) mayBeExpandingOffline(v statestore.VolumeInfo) bool {
+	expanding := slices.ContainsFunc(a.dueOf(v.Spec.Key(), claims.Expand), func(s claims.Step) bool { return !s.Failure.Final })
+	return expanding && v.Readers+v.Writers == 0
 }
 
 func (a *audit) ready(ref volume.Ref) bool {

@@ -25,6 +25,8 @@ func (a *audit) recountTotals() {
 			t := recount[id]
 			t.Nodes++
 			t.HealthyNodes += oneIf(report.Healthy && a.up(node.ID))
+			t.ExpandingNodes += oneIf(report.Expands)
+			t.NodesWithController += oneIf(a.hasController(nodePlugin{node.ID, id}))
 			recount[id] = t
 		}
 		for id, report := range node.Fingerprint.CSIControllers {
@@ -33,11 +35,18 @@ func (a *audit) recountTotals() {
 			t.HealthyControllers += oneIf(report.Healthy && a.up(node.ID))
 			t.Creating += oneIf(report.Creates)
 			t.Attaching += oneIf(report.Attaches)
+			t.AttachingReadOnly += oneIf(report.AttachesReadOnly)
+			t.Expanding += oneIf(report.Expands)
 			t.ExpandingOnline += oneIf(report.ExpandsOnline)
 			recount[id] = t
 		}
 	}
 	a.require(maps.Equal(a.totals, recount), "the plugin totals are %+v, and a recount gives %+v", a.totals, recount)
+}
+
+func (a *audit) hasController(at nodePlugin) bool {
+	_, reported := a.node[at.node].Fingerprint.CSIControllers[at.plugin]
+	return reported
 }
 
 func (a *audit) recountRoom() {
@@ -59,7 +68,7 @@ func (a *audit) recountRoom() {
 		recount := pluginUse{
 			Slots:  room(int64(len(slots)), csi.AttachLimit, hasCSI),
 			Bytes:  room(reserved[at], host.Bytes, hasHost),
-			Needed: len(a.volumesOn(at, func(claims.Claim) bool { return true })) > 0,
+			Needed: len(a.volumesOn(at, func(claims.Claim) bool { return true })) > 0 || use.Needed && a.hasController(at),
 		}
 		a.require(use == recount, "the use of %s on %s is %+v, and a recount gives %+v", at.plugin, at.node, use, recount)
 	}

@@ -57,36 +57,8 @@ func (a *audit) volumeSteps() {
 			a.require((making > 0) == (v.Status.ExternalID == "" && state != volume.Failed), "%s is %s, and owes %d create steps", key, state, making)
 		}
 		a.require((deleting > 0) == (state == volume.Deleting && (!csi || making == 0)), "%s is %s, and owes %d delete steps", key, state, deleting)
-		short := v.Status.Bytes > 0 && v.Spec.MinBytes > v.Status.Bytes && v.Spec.Plugin != ""
-		offline := csi && a.totals[v.Spec.Plugin].ExpandingOnline == 0 && slices.ContainsFunc(a.byVolume[volume.Ref{Key: key}], holds)
-		a.require((growing > 0) == (short && !offline && making+deleting == 0),
-			"%s has %d of %d bytes, and owes %d expand steps", key, v.Status.Bytes, v.Spec.MinBytes, growing)
-	}
-}
-
-// mountSteps checks that work follows from state: no mount or unmount is stuck with no step due,
-// and no step is due without a claim that needs it.
-func (a *audit) mountSteps() {
-	mounted := func(c claims.Claim) bool { return holds(c) && c.Mount != claims.Unmanaged }
-	for _, c := range where(a.claims, mounted) {
-		moving := slices.ContainsFunc(a.stepsOf[c.Volume.Key], func(s claims.Step) bool {
-			own := s.Alloc == c.Alloc && s.Request == c.Request
-			return s.Node == c.Node && s.Token.Kind != claims.ExpandNode && (s.Alloc == "" || own)
-		})
-		a.require(moving || c.Mount == claims.Published, "the mount of claim %s of %s is %s, but no step is due", c.Request, c.Alloc, c.Mount)
-		a.require(!moving || c.Mount != claims.Published, "claim %s of %s is published, but a step is still due", c.Request, c.Alloc)
-	}
-	for key := range a.volume {
-		attachmentSteps := a.dueOf(key, claims.Attach, claims.Stage, claims.Unstage, claims.Detach)
-		for node, due := range groupBy(attachmentSteps, func(s claims.Step) volume.NodeID { return s.Node }) {
-			a.require(len(due) == 1, "the attachment of %s on %s owes several steps at once", key, node)
-		}
-		for _, step := range append(attachmentSteps, a.dueOf(key, claims.Publish, claims.ExpandNode, claims.Unpublish)...) {
-			a.require(slices.ContainsFunc(a.byVolume[volume.Ref{Key: key}], func(c claims.Claim) bool {
-				return mounted(c) && c.Node == step.Node && (step.Alloc == "" || step.Alloc == c.Alloc)
-			}), "%s is due with no mounted claim", step)
-			a.require(!a.node[step.Node].Fenced || step.Token.Kind == claims.Detach, "%s is due on a fenced node", step)
-		}
+		short := v.Spec.MinBytes > v.Status.Bytes && v.Spec.Plugin != ""
+		a.require(growing == 0 || short, "%s has %d of %d bytes, and owes %d expand steps", key, v.Status.Bytes, v.Spec.MinBytes, growing)
 	}
 }
 

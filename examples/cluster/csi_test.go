@@ -39,6 +39,9 @@ var csiAnswers = map[string]struct {
 	"CreateVolume":              {&csi.CreateVolumeResponse{}, `{"volume": {"volumeId": "disk-7"}}`},
 	"NodePublishVolume":         {&csi.NodePublishVolumeResponse{}, `{}`},
 	"NodeUnpublishVolume":       {&csi.NodeUnpublishVolumeResponse{}, `{}`},
+	"ControllerPublishVolume":   {&csi.ControllerPublishVolumeResponse{}, `{}`},
+	"ControllerUnpublishVolume": {&csi.ControllerUnpublishVolumeResponse{}, `{}`},
+	"ListVolumes":               {&csi.ListVolumesResponse{}, `{}`},
 	"DeleteVolume":              {&csi.DeleteVolumeResponse{}, `{}`},
 }
 
@@ -47,6 +50,7 @@ type csiPlugin struct {
 	socket   string
 	requests sync.Map // by call, the last request as JSON
 	refused  sync.Map // the calls that are to fail
+	replies  sync.Map // by call, JSON that replaces that of csiAnswers
 }
 
 func (p *csiPlugin) answer(_ context.Context, request any, info *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
@@ -65,6 +69,10 @@ func (p *csiPlugin) answer(_ context.Context, request any, info *grpc.UnaryServe
 	if !ok {
 		return nil, status.Error(codes.NotFound, "no such disk")
 	}
+	own, replaced := p.replies.Load(call)
+	if replaced {
+		answer.json = own.(string)
+	}
 	reply := proto.Clone(answer.reply)
 	return reply, protojson.Unmarshal([]byte(answer.json), reply)
 }
@@ -74,6 +82,21 @@ func (p *csiPlugin) lastRequest(t *testing.T, call string) string {
 	request, made := p.requests.Load(call)
 	must.True(t, made, must.Sprint(call))
 	return request.(string)
+}
+
+// got reports whether the plugin has had a call.
+func (p *csiPlugin) got(call string) bool {
+	_, made := p.requests.Load(call)
+	return made
+}
+
+// offer gives the controller capabilities, beside that to create and delete.
+func (p *csiPlugin) offer(types ...string) {
+	list := `{"rpc": {"type": "CREATE_DELETE_VOLUME"}}`
+	for _, name := range types {
+		list += `, {"rpc": {"type": "` + name + `"}}`
+	}
+	p.replies.Store("ControllerGetCapabilities", `{"capabilities": [`+list+`]}`)
 }
 
 func serveCSI(t *testing.T) *csiPlugin {

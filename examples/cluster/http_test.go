@@ -129,7 +129,8 @@ func TestANodeRefusesAStepThatIsNoLongerDue(t *testing.T) {
 	succeeds(t, "volume create v.hcl")
 	v := decoded[api.Volume](t, "volume status v -json")
 	for serial := range v.Status.Incarnation + 2 {
-		late, err := json.Marshal(claims.Token{Kind: claims.Delete, Volume: v.Spec.Key(), Serial: serial})
+		token := claims.Token{Kind: claims.Delete, Volume: v.Spec.Key(), Serial: serial}
+		late, err := json.Marshal(api.Order{Token: token, Within: patience})
 		must.NoError(t, err)
 		_, err = api.Call[claims.Outcome](t.Context(), dev.client(), "POST", "/node/perform", late)
 		must.ErrorIs(t, err, volume.Stale)

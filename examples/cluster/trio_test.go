@@ -42,6 +42,11 @@ func freeAddress(t *testing.T, taken string) (address string) {
 
 // startTrio keeps the data directories in root, where they may be already.
 func startTrio(t *testing.T, root string) *trio {
+	return startTrioWith(t, root, nil)
+}
+
+// startTrioWith gives each server further flags of its own.
+func startTrioWith(t *testing.T, root string, flags map[volume.NodeID][]string) *trio {
 	c := &trio{t: t}
 	var peers []string
 	for _, id := range trioIDs {
@@ -51,13 +56,15 @@ func startTrio(t *testing.T, root string) *trio {
 		dir := filepath.Join(root, string(id))
 		args := []string{"server", "-id", string(id), "-peers", strings.Join(peers, ","), "-data-dir", dir,
 			"-election-timeout", "500ms", "-snapshot-every", "200", "-verbose"}
+		args = append(args, flags[id]...)
 		if i > 0 {
 			args = append(args, "-token-file", filepath.Join(c.servers[0].dir, api.TokenFile))
 		}
 		server := newProcess(t, dir, args...)
 		server.start()
 		server.waitForLog("msg=listening")
-		c.servers, c.clients = append(c.servers, server), append(c.clients, server.client())
+		c.servers = append(c.servers, server)
+		c.clients = append(c.clients, server.client())
 	}
 	c.waitReady()
 	return c

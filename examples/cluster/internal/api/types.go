@@ -3,6 +3,8 @@
 package api
 
 import (
+	"time"
+
 	"github.com/google/uuid"
 
 	"github.com/berth/berth/claims"
@@ -70,6 +72,13 @@ type Node struct {
 	statestore.NodeInfo
 	// Drained says that its status is draining whenever it is not down.
 	Drained bool
+}
+
+// Order asks a node to perform a step.
+type Order struct {
+	claims.Token
+	// Within is how long the node has. After that the leader may send the step to another controller.
+	Within time.Duration
 }
 
 // Status is one server's own account of itself.

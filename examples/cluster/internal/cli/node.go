@@ -18,18 +18,50 @@ func (a *app) nodeCommand() *cobra.Command {
 		Use: "status", Short: "List the nodes",
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions, RunE: a.printNodes,
 	}
-	fence := a.onNode("fence", "fenced", "Say that a node can no longer touch storage, which frees its claims", a.postWithEpoch)
-	fence.Long = "Fence is your word that a node is powered off or cut off from its storage. It does neither.\n" +
-		"Its claims are freed, so a false fence can give a volume two writers."
 	return a.parent("node", "Inspect, drain, fence and remove nodes",
 		a.jsonFlag(status),
 		a.onNode("drain", "drained", "Place nothing new on a node; its allocs go on", a.postToNode),
 		a.onNode("undrain", "no longer drained", "Place on a drained node again", a.postToNode),
 		a.onNode("refresh", "refreshed", "Have a node look at its host volumes and plugins again, after a repair", a.postToNode),
-		fence,
-		a.onNode("unfence", "unfenced", "Say that a fenced node has been rebooted or cleaned", a.postWithEpoch),
+		a.remountCommand(),
+		a.fenceCommand(),
+		a.onNode("unfence", "unfenced", "Say that a fenced node has been rebooted or cleaned", a.unfence),
 		a.onNode("remove", "removed, until it reports again", "Drop a node's report; its volumes and claims stay", a.removeNode),
 	)
+}
+
+func (a *app) fenceCommand() *cobra.Command {
+	var off bool
+	fence := func(ctx context.Context, id volume.NodeID, verb string) error {
+		return a.postWithEpoch(ctx, id, verb, query{"off": strconv.FormatBool(off)})
+	}
+	c := a.onNode("fence", "fenced", "Say that a node can no longer touch storage, which frees its claims", fence)
+	c.Long = "Fence is your word that a node is powered off or cut off from its storage. It does neither.\n" +
+		"Its claims are freed, so a false fence can give a volume two writers."
+	c.Flags().BoolVar(&off, "off", false, "the machine is off, gone or rebooting, so a CSI plugin may detach from it by force")
+	return c
+}
+
+func (a *app) unfence(ctx context.Context, id volume.NodeID, verb string) error {
+	return a.postWithEpoch(ctx, id, verb, query{})
+}
+
+func (a *app) remountCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use: "remount ID PLUGIN", Short: "Mount a CSI plugin's volumes on a node again, after a restart that killed its mounts",
+		Args: cobra.ExactArgs(2), ValidArgsFunction: a.completeNode,
+	}
+	c.RunE = func(c *cobra.Command, args []string) error {
+		node := volume.NodeID(args[0])
+		plugin := args[1]
+		err := a.tell(c.Context(), http.MethodPost, nodePath(node)+"/remount", query{"plugin": plugin})
+		if err != nil {
+			return err
+		}
+		a.out.line("The volumes of %s on node %s are being mounted again", plugin, node)
+		return nil
+	}
+	return c
 }
 
 // nodeCall does what a verb says to a node.
@@ -54,7 +86,7 @@ func (a *app) postToNode(ctx context.Context, id volume.NodeID, verb string) err
 }
 
 // postWithEpoch names the epoch that it reads, so that the call does nothing if it arrives late.
-func (a *app) postWithEpoch(ctx context.Context, id volume.NodeID, verb string) error {
+func (a *app) postWithEpoch(ctx context.Context, id volume.NodeID, verb string, q query) error {
 	nodes, err := get[[]api.Node](ctx, a, "/v1/nodes", nil)
 	if err != nil {
 		return err
@@ -65,7 +97,8 @@ func (a *app) postWithEpoch(ctx context.Context, id volume.NodeID, verb string) 
 			epoch = n.Epoch
 		}
 	}
-	return a.tell(ctx, http.MethodPost, nodePath(id)+"/"+verb, query{"epoch": strconv.FormatUint(epoch, 10)})
+	q["epoch"] = strconv.FormatUint(epoch, 10)
+	return a.tell(ctx, http.MethodPost, nodePath(id)+"/"+verb, q)
 }
 
 func (a *app) removeNode(ctx context.Context, id volume.NodeID, _ string) error {

@@ -14,27 +14,25 @@ import (
 	"github.com/berth/berth/volume/csiplugin"
 )
 
-// Perform takes a step's token as JSON, and performs the step if it is still due.
+// Perform takes an [api.Order] as JSON, and performs its step if that is still due.
 //
 // The caller may be a leader that has been deposed and does not know it, whose detach or delete
 // would now hit a volume in use. So the node waits for the volume's turn, and only then asks the
 // present leader for the step. Whatever comes after that step waits here until it is over.
 func (n *Node) Perform(ctx context.Context, body []byte) (claims.Outcome, error) {
-	var token claims.Token
-	err := json.Unmarshal(body, &token)
+	var order api.Order
+	err := json.Unmarshal(body, &order)
 	if err != nil {
 		return claims.Outcome{}, err
 	}
-	unlock, err := n.volumes.Lock(ctx, token.Volume)
+	ctx, cancel := context.WithTimeout(ctx, order.Within)
+	defer cancel()
+	unlock, err := n.volumes.Lock(ctx, order.Volume)
 	if err != nil {
 		return claims.Outcome{}, err
 	}
 	defer unlock()
-	encoded, err := api.Call[[]byte](ctx, n.cluster.Server, http.MethodPost, "/leader/step", body)
-	if err != nil {
-		return claims.Outcome{}, err
-	}
-	step, err := statestore.DecodeStep(encoded)
+	step, err := n.fetchStep(ctx, order.Token)
 	if err != nil {
 		return claims.Outcome{}, err
 	}
@@ -46,6 +44,22 @@ func (n *Node) Perform(ctx context.Context, body []byte) (claims.Outcome, error)
 		return claims.Outcome{}, err
 	}
 	return client.Perform(ctx, step)
+}
+
+// fetchStep asks the present leader for a step. It is [volume.Stale] if that is no longer due.
+func (n *Node) fetchStep(ctx context.Context, token claims.Token) (claims.Step, error) {
+	body, err := json.Marshal(token)
+	if err != nil {
+		return claims.Step{}, err
+	}
+	encoded, err := api.Call[[]byte](ctx, n.cluster.Server, http.MethodPost, "/leader/step", body)
+	if api.HasStatus(err, api.InDoubt) {
+		return claims.Step{}, api.Errorf(api.NotDone, "the node %s could not fetch the step: %v", n.config.ID, err)
+	}
+	if err != nil {
+		return claims.Step{}, err
+	}
+	return statestore.DecodeStep(encoded)
 }
 
 // ValidateVolume takes an encoded [statestore.RegisterVolume], and has its CSI plugin confirm it.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/placement"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
@@ -26,7 +28,7 @@ func (p *confirmingPolicy) review(ctx context.Context, review placement.Review) 
 	if err != nil || !p.needsConfirming(review) {
 		return findings, err
 	}
-	err = p.server.askController(ctx, asRegistered(review))
+	err = p.server.askController(ctx, review)
 	if errors.Is(err, volume.Unsupported) {
 		const message = "no controller of the plugin could confirm that the volume exists and has these capabilities"
 		return append(findings, placement.Finding{Level: placement.Advisory, Message: message}), nil
@@ -65,16 +67,33 @@ func asRegistered(review placement.Review) volume.Spec {
 	return spec
 }
 
-// askController has a CSI plugin confirm a volume. It is [volume.Unsupported] if none can say.
-func (s *server) askController(ctx context.Context, spec volume.Spec) error {
-	id := s.controller(spec.Plugin)
-	if id == "" {
-		return volume.Unsupported
-	}
+// askController has a CSI plugin confirm a volume, through the best healthy controller that can serve
+// it and be reached. It is [volume.Unsupported] if none can say.
+func (s *server) askController(ctx context.Context, review placement.Review) error {
+	spec := asRegistered(review)
 	body, err := statestore.EncodeCommands(statestore.RegisterVolume{Spec: spec})
 	if err != nil {
 		return err
 	}
-	_, err = callNode[struct{}](ctx, s, id, "/node/validate", body)
-	return err
+	subject := volume.Volume{Spec: spec, Status: volume.Status{Topology: spec.Topology}}
+	if review.Existing != nil {
+		subject.Status = review.Existing.Status
+	}
+	view := s.fsm.store.View()
+	var verdict error = volume.Unsupported
+	for id := range view.ControllersOfVolume(subject) {
+		if !hasHealthyController(view.Node(id), spec.Plugin) {
+			continue
+		}
+		_, verdict = callNode[struct{}](ctx, s, id, "/node/validate", body)
+		if !api.HasStatus(verdict, api.NotDone) {
+			break
+		}
+	}
+	return verdict
+}
+
+func hasHealthyController(node statestore.NodeInfo, plugin volume.PluginID) bool {
+	isUp := node.Status != fingerprint.Down && !node.Fenced
+	return isUp && node.Fingerprint.CSIControllers[plugin].Healthy
 }

@@ -41,10 +41,15 @@ func (s *server) lead(ctx context.Context) {
 		watchers.Go(func() { s.watchNode(ctx, peer.ID) })
 	}
 	steps := runner.Runner{
-		Store: s.fsm.store, Commit: s.commit, Performer: runner.PerformerFunc(s.dispatch),
-		MinBackoff: 250 * time.Millisecond, MaxBackoff: 10 * time.Second, Logger: s.Log,
+		Store:      s.fsm.store,
+		Commit:     s.commit,
+		Performer:  s.router,
+		MinBackoff: 250 * time.Millisecond,
+		MaxBackoff: 10 * time.Second,
+		Logger:     s.Log,
 	}
-	if err := steps.Run(ctx); err != nil {
+	err := steps.Run(ctx)
+	if err != nil {
 		s.Log.Error("steps are not being run", "error", err)
 	}
 }

@@ -36,14 +36,15 @@ func (s *server) readPeer(r *request, known setters) (volume.NodeID, error) {
 // that has since been unfenced.
 func (s *server) fenceNode(r *request) (statestore.Result, error) {
 	var epoch *uint64
-	id, err := s.readPeer(r, setters{"epoch": optionalNumber(&epoch)})
+	var off bool
+	id, err := s.readPeer(r, setters{"epoch": optionalNumber(&epoch), "off": boolean(&off)})
 	if err != nil {
 		return statestore.Result{}, err
 	}
 	if epoch == nil {
 		return statestore.Result{}, invalid("epoch", "is required: GET /v1/nodes gives it")
 	}
-	return s.commit(r.Context(), statestore.FenceNode{Node: id, Epoch: *epoch})
+	return s.commit(r.Context(), statestore.FenceNode{Node: id, Epoch: *epoch, Off: off})
 }
 
 // unfenceNode lifts the fence of the caller's epoch, or else of the one that it reads itself.
@@ -55,6 +56,24 @@ func (s *server) unfenceNode(r *request) (statestore.Result, error) {
 	}
 	present := s.fsm.store.View().Node(id).Epoch
 	return s.commit(r.Context(), statestore.UnfenceNode{Node: id, Epoch: cmp.Or(epoch, &present)})
+}
+
+// remountNode has a CSI plugin's volumes on a node staged and published again.
+func (s *server) remountNode(r *request) (statestore.Result, error) {
+	var plugin volume.PluginID
+	id, err := s.readPeer(r, setters{"plugin": text(&plugin)})
+	if err != nil {
+		return statestore.Result{}, err
+	}
+	if plugin == "" {
+		return statestore.Result{}, invalid("plugin", "is required")
+	}
+	// A misspelt plugin has no mounts, so the store would accept it and do nothing.
+	_, reported := s.fsm.store.View().Node(id).Fingerprint.CSINodes[plugin]
+	if !reported {
+		return statestore.Result{}, &volume.Refusal{Reason: volume.NotFound, Node: id, Plugin: plugin, Detail: "the node does not report that CSI plugin"}
+	}
+	return s.commit(r.Context(), statestore.Remount{Node: id, Plugin: plugin})
 }
 
 func (s *server) drainNode(r *request) (struct{}, error) {

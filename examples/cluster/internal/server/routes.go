@@ -48,6 +48,7 @@ func (s *server) publicRoutes() *http.ServeMux {
 	mux.Handle("GET /v1/nodes", serve(maxBody, onLeader(s, s.listNodes)))
 	mux.Handle("POST /v1/node/{id}/fence", serve(maxBody, onLeader(s, s.fenceNode)))
 	mux.Handle("POST /v1/node/{id}/unfence", serve(maxBody, onLeader(s, s.unfenceNode)))
+	mux.Handle("POST /v1/node/{id}/remount", serve(maxBody, onLeader(s, s.remountNode)))
 	mux.Handle("POST /v1/node/{id}/drain", serve(maxBody, onLeader(s, s.drainNode)))
 	mux.Handle("POST /v1/node/{id}/undrain", serve(maxBody, onLeader(s, s.undrainNode)))
 	mux.Handle("POST /v1/node/{id}/refresh", serve(maxBody, onLeader(s, s.refreshNode)))

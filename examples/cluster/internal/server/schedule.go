@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/hashicorp/go-set/v3"
+
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/examples/cluster/internal/api"
 	"github.com/berth/berth/feasibility"
@@ -47,7 +49,9 @@ func (s *server) placeGroup(r *request) (api.Placed, error) {
 		}
 		warnings, err := s.commitJudged(r.Context(), batch, g.override)
 		// The view allowed the plan, so a command of it is refused only if the store has moved.
-		if lost := new(statestore.CommandError); !errors.As(err, &lost) || s.fsm.store.View().Index() == view.Index() {
+		var refused *statestore.CommandError
+		lostRace := errors.As(err, &refused) && s.fsm.store.View().Index() != view.Index()
+		if !lostRace {
 			view = s.fsm.store.View()
 			return api.Placed{Claims: describeAllocs(view, g.allocs(view)), Warnings: warnings}, err
 		}
@@ -58,7 +62,12 @@ func readGroup(r *request) (group, error) {
 	var g group
 	var asked api.Group
 	var namespace string
-	if err := cmp.Or(r.parameters(setters{"namespace": text(&namespace), "policy-override": boolean(&g.override)}), r.decode(&asked)); err != nil {
+	err := r.parameters(setters{"namespace": text(&namespace), "policy-override": boolean(&g.override)})
+	if err != nil {
+		return g, err
+	}
+	err = r.decode(&asked)
+	if err != nil {
 		return g, err
 	}
 	g.first = claims.Replica{Namespace: cmp.Or(asked.Namespace, namespace), Job: asked.Job, Group: cmp.Or(asked.Group, "main")}.Normalized()
@@ -91,23 +100,25 @@ func (g group) replica(id volume.AllocID, index int) claims.Alloc {
 // plan keeps the replicas that are as asked, stops the rest, and places those that are missing. A
 // successor is admitted at once, and waits until its predecessor has been released.
 func (g group) plan(view *statestore.View) ([]statestore.Command, error) {
-	plan := feasibility.NewPlan(view)
-	kept, load := map[int]bool{}, map[volume.NodeID]int{}
+	plan := feasibility.NewPlan(view).Mounting()
+	kept := set.New[int](g.Replicas)
+	load := map[volume.NodeID]int{}
 	for _, old := range g.allocs(view) {
-		switch claim := view.ClaimsOfAlloc(old.ID)[0]; {
+		claim := view.ClaimsOfAlloc(old.ID)[0]
+		switch {
 		case !claim.Phase.Live():
-		case old.Index < g.Replicas && !kept[old.Index] && old.Equal(g.replica(old.ID, old.Index)):
-			kept[old.Index] = true
+		case old.Index < g.Replicas && !kept.Contains(old.Index) && old.Equal(g.replica(old.ID, old.Index)):
+			kept.Insert(old.Index)
 			load[claim.Node]++
 		default:
-			if err := plan.Stop(old.ID); err != nil {
+			err := plan.Stop(old.ID)
+			if err != nil {
 				return nil, err
 			}
 		}
 	}
-	var mounts []statestore.Command
 	for index := range g.Replicas {
-		if kept[index] {
+		if kept.Contains(index) {
 			continue
 		}
 		alloc := g.replica(volume.AllocID(api.NewID()), index)
@@ -117,11 +128,11 @@ func (g group) plan(view *statestore.View) ([]statestore.Command, error) {
 			return nil, fmt.Errorf("nothing was placed, because %s fits on no node: %w", alloc.Replica(), match.Explain())
 		}
 		node := slices.MinFunc(nodes, func(a, b volume.NodeID) int { return load[a] - load[b] })
-		if err := plan.Place(alloc, node); err != nil {
+		err := plan.Place(alloc, node)
+		if err != nil {
 			return nil, err
 		}
 		load[node]++
-		mounts = append(mounts, statestore.Mount{Alloc: alloc.ID})
 	}
-	return append(plan.Commands(), mounts...), nil
+	return plan.Commands(), nil
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/berth/berth/examples/cluster/internal/trust"
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/statestore/runner"
 	"github.com/berth/berth/volume"
 )
 
@@ -35,6 +36,7 @@ type server struct {
 	entries  *raftboltdb.BoltStore
 	raft     *raft.Raft
 	raftLog  raftLog
+	router   *runner.Router                // one for every term, since it remembers the calls that may still be running
 	clients  map[volume.NodeID]*api.Client // for each peer, this one included
 	node     atomic.Pointer[node.Node]     // nil until it has restored its volumes
 	groups   keylock.Locks[claims.Replica] // by a group's replica 0
@@ -113,6 +115,7 @@ func newServer(config Config) (*server, error) {
 		return nil, err
 	}
 	s.fsm.store = store
+	s.router = &runner.Router{Store: store, Reach: s.reach}
 	return s, nil
 }
 

@@ -5,52 +5,53 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/examples/cluster/internal/api"
 	"github.com/berth/berth/examples/cluster/internal/node"
-	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/statestore/runner"
 	"github.com/berth/berth/volume"
 )
 
-// dispatch is the runner's performer. It sends a node only the step's token: the node asks whoever
-// leads by then for the step itself, which it gets only if that is still due.
-func (s *server) dispatch(ctx context.Context, step claims.Step) (claims.Outcome, error) {
-	id := step.Node
-	if step.OnController() {
-		id = s.controller(step.Volume.Spec.Plugin)
-		if id == "" {
-			return claims.Outcome{}, fmt.Errorf("no node has a healthy controller of the plugin %s", step.Volume.Spec.Plugin)
-		}
-	}
-	token, err := json.Marshal(step.Token)
+// journeyMargin is how long a call may take to arrive at its node, and still be over there by its deadline.
+const journeyMargin = 5 * time.Second
+
+// reach is the router's way to a node. It sends only the step's token: the node asks whoever leads by
+// then for the step itself, which it gets only if that is still due.
+func (s *server) reach(ctx context.Context, id volume.NodeID, step claims.Step) (claims.Outcome, error) {
+	deadline, _ := ctx.Deadline() // the router always sets one
+	left := time.Until(deadline)
+	body, err := json.Marshal(api.Order{Token: step.Token, Within: max(left-journeyMargin, left/2)})
 	if err != nil {
 		return claims.Outcome{}, err
 	}
-	return callNode[claims.Outcome](ctx, s, id, "/node/perform", token)
+	outcome, err := callNode[claims.Outcome](ctx, s, id, "/node/perform", body)
+	return outcome, forRouter(err)
 }
 
-// controller returns the first node with a healthy controller of a plugin, or "". Every leader picks
-// alike, so that its calls and its predecessor's meet at one node, and take turns there.
-func (s *server) controller(plugin volume.PluginID) volume.NodeID {
-	for n := range s.fsm.store.View().Nodes() {
-		if n.Fingerprint.CSIControllers[plugin].Healthy && n.Status != fingerprint.Down && !n.Fenced {
-			return n.ID
-		}
+// forRouter returns the error of a call to a node in the form that says what became of the call.
+func forRouter(err error) error {
+	switch {
+	case api.HasStatus(err, api.NotDone):
+		return fmt.Errorf("%w: %w", runner.ErrNotReached, err)
+	case err == nil || api.HasStatus(err, api.InDoubt):
+		return err
 	}
-	return ""
+	answer := claims.FailureOf(err)
+	return &answer
 }
 
 func callNode[Reply any](ctx context.Context, s *server, id volume.NodeID, path string, body []byte) (reply Reply, err error) {
 	client, ok := s.clients[id]
 	if !ok {
-		return reply, fmt.Errorf("the node %s is not among -peers", id)
+		return reply, api.Errorf(api.NotDone, "the node %s is not among -peers", id)
 	}
 	return api.Call[Reply](ctx, client, http.MethodPost, path, body)
 }
 
-// dueStep is the leader's answer to that question. JSON would redact the step's secrets.
+// dueStep is the leader's answer to a node that asks for a step. JSON would redact the step's secrets.
 func (s *server) dueStep(r *request) ([]byte, error) {
 	var token claims.Token
 	err := r.decode(&token)

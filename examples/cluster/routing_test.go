@@ -15,10 +15,10 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-func waitForMounts(t *testing.T, job string) {
+func waitForMounts(t *testing.T) {
 	t.Helper()
-	waitFor(t, "the mounts of "+job, func() bool {
-		all := decoded[[]api.Claim](t, "alloc status -json -job "+job)
+	waitFor(t, "the mounts", func() bool {
+		all := decoded[[]api.Claim](t, "alloc status -json")
 		return len(all) > 0 && !slices.ContainsFunc(all, func(c api.Claim) bool { return len(c.WaitsFor) > 0 })
 	})
 }
@@ -67,7 +67,7 @@ func TestCallsGoToAControllerThatCanServeThem(t *testing.T) {
 		write(t, "g.json", `{"Job": "db", "Replicas": 2, "Requests": [{"Name": "v", "Kind": "csi", "Source": "db", "PerAlloc": true,
 			"Access": "single-node-writer", "Template": {"Plugin": "local", "Topology": [{"host": "n1"}, {"host": "n2"}]}}]}`)
 		succeeds(t, "run g.json")
-		waitForMounts(t, "db")
+		waitForMounts(t)
 		succeeds(t, "alloc release -job db")
 		waitForNoClaims(t)
 		succeeds(t, "volume delete db[0]")
@@ -101,13 +101,13 @@ func TestRemountAndFence(t *testing.T) {
 	write(t, "g.json", csiWriterOf("db", "db"))
 	succeeds(t, "volume create v.hcl")
 	succeeds(t, "run g.json")
-	waitForMounts(t, "db")
+	waitForMounts(t)
 
 	fails(t, "node remount dev stor", "does not report that CSI plugin")
 	fails(t, "node remount nobody store", "node-unknown")
 	plugin.requests.Clear()
 	succeeds(t, "node remount dev store")
-	waitForMounts(t, "db")
+	waitForMounts(t)
 	must.True(t, plugin.got("NodePublishVolume"))
 	must.False(t, plugin.got("ControllerPublishVolume"))
 
@@ -118,6 +118,6 @@ func TestRemountAndFence(t *testing.T) {
 		detach := plugin.lastRequest(t, "ControllerUnpublishVolume")
 		must.Eq(t, outOfService, strings.Contains(detach, "NODE_OUT_OF_SERVICE"), must.Sprint(fence, detach))
 		succeeds(t, "run g.json")
-		waitForMounts(t, "db")
+		waitForMounts(t)
 	}
 }

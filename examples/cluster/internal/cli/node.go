@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/volume"
 )
 
@@ -119,18 +120,25 @@ func (a *app) printNodes(c *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	rows := []row{{"ID", "POOL", "STATUS", "DRAINED", "FENCED", "LEADER", "VOLUMES", "HOST PLUGINS", "CSI PLUGINS"}}
+	rows := []row{{"ID", "POOL", "STATUS", "DRAINED", "FENCED", "LEADER", "VOLUMES", "HOST PLUGINS", "CSI PLUGINS", "CSI CONTROLLERS"}}
 	for _, n := range nodes {
 		f := n.Fingerprint
-		var csi []volume.PluginID
-		for _, id := range slices.Sorted(maps.Keys(f.CSINodes)) {
-			if !f.CSINodes[id].Healthy {
-				id += " (unhealthy)"
-			}
-			csi = append(csi, id)
-		}
 		host := slices.Sorted(maps.Keys(f.HostPlugins))
-		rows = append(rows, row{n.ID, f.Pool, n.Status, n.Drained, n.Fenced, n.ID == server.Leader, len(f.HostVolumes), joined(host), joined(csi)})
+		csi := withHealth(f.CSINodes, func(report fingerprint.CSINode) bool { return report.Healthy })
+		controllers := withHealth(f.CSIControllers, func(report fingerprint.CSIController) bool { return report.Healthy })
+		leads := n.ID == server.Leader
+		rows = append(rows, row{n.ID, f.Pool, n.Status, n.Drained, n.Fenced, leads, len(f.HostVolumes), joined(host), csi, controllers})
 	}
 	return a.out.table(rows)
+}
+
+// withHealth lists plugins by ID, and marks those that are unhealthy.
+func withHealth[Report any](reports map[volume.PluginID]Report, healthy func(Report) bool) string {
+	ids := slices.Sorted(maps.Keys(reports))
+	for i, id := range ids {
+		if !healthy(reports[id]) {
+			ids[i] += " (unhealthy)"
+		}
+	}
+	return joined(ids)
 }

@@ -2,10 +2,13 @@ package cli
 
 import (
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth/berth/examples/cluster/internal/node"
 	"github.com/berth/berth/examples/cluster/internal/server"
 	"github.com/berth/berth/volume"
 )
@@ -52,15 +55,12 @@ func (a *app) serving(c *cobra.Command, complete func(*server.Config) error) *co
 	flags.Uint64Var(&config.SnapshotEvery, "snapshot-every", 8192, "log entries between snapshots")
 	flags.BoolVar(&config.Verbose, "verbose", false, "log Raft's elections and snapshots")
 	flags.StringToStringVar(&config.Static, "static", nil, "a static volume's `NAME=PATH`; may be repeated")
-	sockets := flags.StringToString("csi", nil, "a CSI plugin's `ID=SOCKET`; may be repeated")
+	csiSockets := csiFlags(c)
 	c.Args = cobra.NoArgs
 	c.ValidArgsFunction = cobra.NoFileCompletions
 	c.RunE = func(c *cobra.Command, _ []string) (err error) {
 		config.TokenFile = a.tokenFile
-		config.CSI = map[volume.PluginID]string{}
-		for plugin, socket := range *sockets {
-			config.CSI[volume.PluginID(plugin)] = socket
-		}
+		config.CSI = csiSockets()
 		config.DataDir, err = a.dir()
 		if err != nil {
 			return err
@@ -72,4 +72,29 @@ func (a *app) serving(c *cobra.Command, complete func(*server.Config) error) *co
 		return server.Run(c.Context(), config)
 	}
 	return c
+}
+
+// csiFlags adds the flags for CSI plugins, and returns a function that reads them once they are parsed.
+func csiFlags(c *cobra.Command) func() map[volume.PluginID]node.CSISockets {
+	flags := c.Flags()
+	combined := flags.StringToString("csi", nil, "a CSI plugin's `ID=SOCKET` for its node, and its controller if it advertises one; may be repeated")
+	nodes := flags.StringToString("csi-node", nil, "a CSI plugin's `ID=SOCKET` for its node service alone; may be repeated")
+	controllers := flags.StringToString("csi-controller", nil, "a CSI plugin's `ID=SOCKET` for its controller alone; may be repeated")
+	uncontrolled := flags.StringSlice("csi-no-controller", nil, "the `ID` of a CSI plugin of which no machine runs a controller; may be repeated")
+	return func() map[volume.PluginID]node.CSISockets {
+		ids := slices.Clone(*uncontrolled)
+		for _, sockets := range []map[string]string{*combined, *nodes, *controllers} {
+			ids = slices.AppendSeq(ids, maps.Keys(sockets))
+		}
+		plugins := map[volume.PluginID]node.CSISockets{}
+		for _, id := range ids {
+			plugins[volume.PluginID(id)] = node.CSISockets{
+				Combined:     (*combined)[id],
+				Node:         (*nodes)[id],
+				Controller:   (*controllers)[id],
+				NoController: slices.Contains(*uncontrolled, id),
+			}
+		}
+		return plugins
+	}
 }

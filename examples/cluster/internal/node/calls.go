@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/berth/berth/claims"
@@ -39,7 +38,11 @@ func (n *Node) Perform(ctx context.Context, body []byte) (claims.Outcome, error)
 	if step.Volume.Spec.Kind == volume.Host {
 		return n.host.Perform(ctx, step)
 	}
-	client, err := n.plugin(step.Volume.Spec.Plugin)
+	service := n.csiNode
+	if step.OnController() {
+		service = n.csiController
+	}
+	client, err := service(step.Volume.Spec.Plugin)
 	if err != nil {
 		return claims.Outcome{}, err
 	}
@@ -73,13 +76,22 @@ func (n *Node) ValidateVolume(ctx context.Context, body []byte) (none struct{}, 
 		if !ok {
 			continue
 		}
-		client, err := n.plugin(register.Spec.Plugin)
+		client, err := n.csiController(register.Spec.Plugin)
 		if err != nil {
 			return none, err
 		}
 		return none, client.ValidateVolume(ctx, register.Spec)
 	}
 	return none, errors.New("there is no volume to validate")
+}
+
+// ListVolumes takes a CSI plugin's ID, and returns what its controller lists.
+func (n *Node) ListVolumes(ctx context.Context, body []byte) ([]csiplugin.Listed, error) {
+	client, err := n.csiController(volume.PluginID(body))
+	if err != nil {
+		return nil, err
+	}
+	return client.ListVolumes(ctx)
 }
 
 // ForgetOrphan takes a [statestore.Orphan] as JSON, and drops the node's record of it. Its data stays.
@@ -109,11 +121,3 @@ func (n *Node) Refresh(ctx context.Context, _ []byte) (none struct{}, err error)
 
 // Ping answers the leader's question whether the node is up.
 func (*Node) Ping(context.Context, []byte) (none struct{}, err error) { return none, nil }
-
-func (n *Node) plugin(id volume.PluginID) (*csiplugin.Client, error) {
-	client, ok := n.csi[id]
-	if ok {
-		return client, nil
-	}
-	return nil, fmt.Errorf("the node %s has no socket for the CSI plugin %s", n.config.ID, id)
-}

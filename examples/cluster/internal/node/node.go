@@ -15,7 +15,6 @@ import (
 	"github.com/berth/berth/examples/cluster/internal/keylock"
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/volume"
-	"github.com/berth/berth/volume/csiplugin"
 	"github.com/berth/berth/volume/hostplugin"
 )
 
@@ -31,8 +30,8 @@ type Config struct {
 	PluginDir string
 	// Static gives the path of each static volume, by name.
 	Static map[string]string
-	// CSI gives each CSI plugin's socket.
-	CSI map[volume.PluginID]string
+	// CSI gives each CSI plugin's sockets.
+	CSI map[volume.PluginID]CSISockets
 }
 
 // Validate reports what the store would refuse in the node's report.
@@ -48,7 +47,11 @@ func (c Config) Validate() error {
 		HostVolumes:    c.staticVolumes(),
 		CSIControllers: map[volume.PluginID]fingerprint.CSIController{},
 	}
-	for plugin := range c.CSI {
+	for plugin, sockets := range c.CSI {
+		err := sockets.validate()
+		if err != nil {
+			return fmt.Errorf("the CSI plugin %q: %w", plugin, err)
+		}
 		report.CSIControllers[plugin] = fingerprint.CSIController{}
 	}
 	return report.Validate()
@@ -77,7 +80,7 @@ type Node struct {
 	cluster Cluster
 	log     *slog.Logger
 	host    *hostplugin.Node
-	csi     map[volume.PluginID]*csiplugin.Client
+	csi     map[volume.PluginID]csiClients
 	volumes keylock.Locks[volume.Key]
 	// machine is the report, but for its host volumes and plugins.
 	machine atomic.Pointer[fingerprint.Node]
@@ -85,7 +88,7 @@ type Node struct {
 
 // Open restores the node's host volumes.
 func Open(ctx context.Context, config Config, cluster Cluster, log *slog.Logger) (_ *Node, err error) {
-	n := &Node{config: config, cluster: cluster, log: log, csi: map[volume.PluginID]*csiplugin.Client{}}
+	n := &Node{config: config, cluster: cluster, log: log, csi: map[volume.PluginID]csiClients{}}
 	n.host, err = hostplugin.Open(ctx, hostplugin.Config{
 		NodeID:     config.ID,
 		Pool:       config.Pool,
@@ -98,14 +101,11 @@ func Open(ctx context.Context, config Config, cluster Cluster, log *slog.Logger)
 	if err != nil {
 		return nil, err
 	}
-	for plugin, socket := range config.CSI {
-		client, err := csiplugin.New(csiplugin.Config{
-			Plugin: plugin, Endpoint: socket, Cluster: cluster.ID, MountDir: filepath.Join(config.DataDir, "mounts"),
-		})
+	for plugin, sockets := range config.CSI {
+		n.csi[plugin], err = n.connectCSI(plugin, sockets)
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("the CSI plugin %s: %w", plugin, err), n.Close())
 		}
-		n.csi[plugin] = client
 	}
 	_ = n.probe(ctx) // so that no report lacks the CSI plugins; Run logs their problems
 	return n, nil
@@ -114,8 +114,8 @@ func Open(ctx context.Context, config Config, cluster Cluster, log *slog.Logger)
 // Close leaves the volumes and mounts as they are.
 func (n *Node) Close() error {
 	errs := []error{n.host.Close()}
-	for _, client := range n.csi {
-		errs = append(errs, client.Close())
+	for _, clients := range n.csi {
+		errs = append(errs, clients.close())
 	}
 	return errors.Join(errs...)
 }

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"net/http"
 	"os"
@@ -15,7 +14,6 @@ import (
 	"github.com/berth/berth/examples/cluster/internal/api"
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/statestore"
-	"github.com/berth/berth/volume"
 	"github.com/berth/berth/volume/hostplugin"
 )
 
@@ -32,13 +30,16 @@ func (n *Node) Run(ctx context.Context) {
 	ticker := time.NewTicker(reportEvery)
 	defer ticker.Stop()
 	var logged []string
-	for round, ready := 1, false; ctx.Err() == nil; round++ {
+	ready := false
+	for round := 1; ctx.Err() == nil; round++ {
 		problems := n.probe(ctx)
 		if round%refreshRounds == 0 {
 			problems = append(problems, n.host.Refresh(ctx))
 		}
 		var err error
-		if report, stored := n.report(n.host.Report()), n.cluster.Stored(); !ready || !report.Equal(&stored) {
+		report := n.report(n.host.Report())
+		stored := n.cluster.Stored()
+		if !ready || !report.Equal(&stored) {
 			err = n.host.Announce(ctx)
 		}
 		if !ready && err == nil {
@@ -64,7 +65,8 @@ func (n *Node) logNew(problems []error, before []string) (now []string) {
 		if problem == nil {
 			continue
 		}
-		if now = append(now, problem.Error()); !slices.Contains(before, problem.Error()) {
+		now = append(now, problem.Error())
+		if !slices.Contains(before, problem.Error()) {
 			n.log.Warn("node problem", "error", problem)
 		}
 	}
@@ -80,15 +82,16 @@ func (n *Node) probe(ctx context.Context) (problems []error) {
 		Attributes: map[string]string{"kernel.name": runtime.GOOS, "cpu.arch": runtime.GOARCH},
 	}
 	for _, plugin := range slices.Sorted(maps.Keys(n.csi)) {
-		problems = append(problems, n.csi[plugin].FingerprintNode(ctx, machine), n.csi[plugin].FingerprintController(ctx, machine))
+		problems = append(problems, n.csi[plugin].fingerprint(ctx, machine)...)
 	}
 	n.machine.Store(machine)
-	return slices.DeleteFunc(problems, func(err error) bool { return errors.Is(err, volume.Unsupported) })
+	return problems
 }
 
 func (n *Node) report(host hostplugin.Report) fingerprint.Node {
 	report := *n.machine.Load()
-	report.HostVolumes, report.HostPlugins = host.HostVolumes, host.HostPlugins
+	report.HostVolumes = host.HostVolumes
+	report.HostPlugins = host.HostPlugins
 	return report.Normalized()
 }
 

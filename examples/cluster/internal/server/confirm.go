@@ -71,10 +71,6 @@ func asRegistered(review placement.Review) volume.Spec {
 // it and be reached. It is [volume.Unsupported] if none can say.
 func (s *server) askController(ctx context.Context, review placement.Review) error {
 	spec := asRegistered(review)
-	body, err := statestore.EncodeCommands(statestore.RegisterVolume{Spec: spec})
-	if err != nil {
-		return err
-	}
 	subject := volume.Volume{Spec: spec, Status: volume.Status{Topology: spec.Topology}}
 	if review.Existing != nil {
 		subject.Status = review.Existing.Status
@@ -85,7 +81,8 @@ func (s *server) askController(ctx context.Context, review placement.Review) err
 		if !hasHealthyController(view.Node(id), spec.Plugin) {
 			continue
 		}
-		_, verdict = callNode[struct{}](ctx, s, id, "/node/validate", body)
+		controller := remoteController{server: s, node: id, plugin: spec.Plugin}
+		verdict = controller.ValidateVolume(ctx, spec)
 		if !api.HasStatus(verdict, api.NotDone) {
 			break
 		}

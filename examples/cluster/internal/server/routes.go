@@ -45,6 +45,8 @@ func (s *server) publicRoutes() *http.ServeMux {
 	mux.Handle("POST /v1/orphans/dismiss", serve(maxBody, onLeader(s, s.dismissOrphan)))
 	mux.Handle("POST /v1/orphans/forget", serve(maxBody, onLeader(s, s.forgetOrphan)))
 
+	mux.Handle("GET /v1/plugin/{id}/differences", serve(maxBody, onLeader(s, s.reconcile)))
+
 	mux.Handle("GET /v1/nodes", serve(maxBody, onLeader(s, s.listNodes)))
 	mux.Handle("POST /v1/node/{id}/fence", serve(maxBody, onLeader(s, s.fenceNode)))
 	mux.Handle("POST /v1/node/{id}/unfence", serve(maxBody, onLeader(s, s.unfenceNode)))
@@ -66,6 +68,7 @@ func (s *server) peerRoutes() *http.ServeMux {
 	mux.Handle("POST /node/perform", serve(maxBody, onNode(s, (*node.Node).Perform)))
 	mux.Handle("POST /node/refresh", serve(maxBody, onNode(s, (*node.Node).Refresh)))
 	mux.Handle("POST /node/forget", serve(maxBody, onNode(s, (*node.Node).ForgetOrphan)))
+	mux.Handle("POST /node/list", serve(maxBody, onNode(s, (*node.Node).ListVolumes)))
 	mux.Handle("POST /node/validate", serve(maxReport, onNode(s, (*node.Node).ValidateVolume)))
 	return mux
 }

@@ -186,7 +186,7 @@ func (s *server) runNode(ctx context.Context) error {
 		}
 	}
 	n, err := node.Open(ctx, s.Config.Config, node.Cluster{
-		ID:     fmt.Sprintf("%016x", s.fsm.clusterID.Load()),
+		ID:     s.clusterID(),
 		Server: s.clients[s.ID],
 		Stored: func() fingerprint.Node { return s.fsm.store.View().Node(s.ID).Fingerprint },
 	}, s.Log)
@@ -199,6 +199,9 @@ func (s *server) runNode(ctx context.Context) error {
 	n.Run(ctx)
 	return n.Close()
 }
+
+// clusterID goes into the names of the cluster's CSI disks.
+func (s *server) clusterID() string { return fmt.Sprintf("%016x", s.fsm.clusterID.Load()) }
 
 // pause waits, and reports whether the context is still live.
 func pause(ctx context.Context, d time.Duration) bool {

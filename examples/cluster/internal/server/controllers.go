@@ -1,0 +1,48 @@
+package server
+
+import (
+	"context"
+
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
+	"github.com/berth/berth/volume/csiplugin"
+)
+
+// remoteController is a CSI plugin's controller on one node, for the calls that are not steps.
+type remoteController struct {
+	server *server
+	node   volume.NodeID
+	plugin volume.PluginID
+}
+
+// ListVolumes implements [csiplugin.Controller].
+func (c remoteController) ListVolumes(ctx context.Context) ([]csiplugin.Listed, error) {
+	return callNode[[]csiplugin.Listed](ctx, c.server, c.node, "/node/list", []byte(c.plugin))
+}
+
+// ValidateVolume implements [csiplugin.Controller]. It sends a command, since JSON would redact the secrets.
+func (c remoteController) ValidateVolume(ctx context.Context, spec volume.Spec) error {
+	body, err := statestore.EncodeCommands(statestore.RegisterVolume{Spec: spec})
+	if err != nil {
+		return err
+	}
+	_, err = callNode[struct{}](ctx, c.server, c.node, "/node/validate", body)
+	return err
+}
+
+// reconcile compares the store with what a CSI plugin's controllers list, and changes nothing.
+func (s *server) reconcile(r *request) (csiplugin.Differences, error) {
+	err := r.parameters(nil)
+	if err != nil {
+		return csiplugin.Differences{}, err
+	}
+	plugin := volume.PluginID(r.PathValue("id"))
+	return csiplugin.Reconcile(r.Context(), csiplugin.Comparison{
+		Store:   s.fsm.store,
+		Plugin:  plugin,
+		Cluster: s.clusterID(),
+		Reach: func(node volume.NodeID) (csiplugin.Controller, error) {
+			return remoteController{server: s, node: node, plugin: plugin}, nil
+		},
+	})
+}

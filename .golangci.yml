@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [mockdriver]
+  build-tags: [anydriver, mockdriver]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, misspell, nolintlint, revive, unconvert, unparam, usetesting]

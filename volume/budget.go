@@ -23,6 +23,9 @@ type Budget struct {
 	Lists int
 	// Unlimited lifts the bounds. It is for deciding again what a release without them decided.
 	Unlimited bool
+	// FirstOperators is for the same purpose. Under it "!=" passes wherever a target is not set, and
+	// "semver" fails a version such as 1.2.3rc1.
+	FirstOperators bool
 
 	compiling meter
 }
@@ -50,6 +53,7 @@ func (b *Budget) Compile(list []Constraint) (Constraints, error) {
 			return nil
 		}
 		one, err := compile(c, &b.compiling)
+		one.firstOperators = b.FirstOperators
 		all.list = append(all.list, one)
 		return err
 	})

@@ -47,7 +47,7 @@ const (
 
 // Subject is what constraints are tested on. *fingerprint.Node is one.
 type Subject interface {
-	// Lookup returns the target's value, and whether it is set.
+	// Lookup returns the target's value, and whether it is set. The value is empty if it is not.
 	Lookup(Target) (string, bool)
 }
 
@@ -95,9 +95,10 @@ func (c Constraints) Unmet(node Subject) (Constraint, bool) {
 }
 
 type compiled struct {
-	source      Constraint
-	left, right operand
-	test        test // zero if the right side is a target, and so differs by node
+	source         Constraint
+	left, right    operand
+	test           test // zero if the right side is a target, and so differs by node
+	firstOperators bool // see [Budget]
 }
 
 func compile(c Constraint, account *meter) (compiled, error) {
@@ -135,7 +136,9 @@ func (c *compiled) met(node Subject, account *meter) bool {
 	case operator == OpIsNotSet:
 		return !leftSet
 	case !leftSet || !rightSet:
-		return operator.negates()
+		return operator.negates() && (left != right || c.firstOperators)
+	case c.firstOperators && operator == OpSemver && !isStrictSemver(left):
+		return false
 	case c.right.isLiteral():
 		return c.test.run(left, account)
 	default:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/fixture"
+	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -36,6 +37,9 @@ func TestConstraints(t *testing.T) {
 		{"${attr.absent}", "!=", "x", true},
 		{"${attr.kernel}", "not", "linux", false},
 		{"${attr.kernel}", "!=", "${attr.absent}", true},
+		{"${attr.absent}", "!=", "${meta.absent}", false},
+		{"${attr.absent}", "not", "", false},
+		{"${attr.empty}", "!=", "${attr.absent}", false},
 		{"${attr.absent}", "<", "1", false},
 		{"${attr.empty}", "is_set", "", true},
 		{"${attr.empty}", "is_not_set", "", false},
@@ -63,6 +67,8 @@ func TestConstraints(t *testing.T) {
 		{"1.0.0-beta.2", "semver", "< 1.0.0-beta.11", true},
 		{"1.0.0-rc.1", "semver", "> 1.0.0-beta, != 1.0.0, < 1.0.0", true},
 		{"1.0.0+build", "semver", "1.0.0", true},
+		{"1.2.3rc1", "semver", "= 1.2.3-rc1", true},
+		{"1.2.3rc1", "semver", "> 1.2.2, < 1.2.3", true},
 		{"junk", "version", ">= 0", false},
 		{"junk", "semver", ">= 0.0.0", false},
 		{"a, b ,c", "set_contains", "c , a", true},
@@ -75,6 +81,30 @@ func TestConstraints(t *testing.T) {
 		must.NoError(t, err)
 		_, unmet := compiled.Unmet(subject)
 		must.EqOp(t, c.met, !unmet, must.Sprint(constraint))
+	}
+}
+
+func TestABatchOfFormat1KeepsItsOperators(t *testing.T) {
+	node := fixture.Node("n1", "a")
+	node.Meta = map[string]string{"agent": "1.2.3rc1"}
+	for constraint, passedThen := range map[volume.Constraint]bool{
+		{Attribute: "${meta.absent}", Operator: volume.OpNotEqual}:                          true,
+		{Attribute: "${meta.absent}", Operator: volume.OpNotEqual, Value: "${attr.absent}"}: true,
+		{Attribute: "${meta.agent}", Operator: volume.OpSemver, Value: "> 1.0.0"}:           false,
+		{Attribute: "1.2.3rc1", Operator: volume.OpSemver, Value: "> 1.0.0"}:                false,
+	} {
+		spec := fixture.Host("v", "n1", 0)
+		spec.Constraints = []volume.Constraint{constraint}
+		passes := func(more ...statestore.Command) bool {
+			batch := []statestore.Command{statestore.PutNode{Node: node}, statestore.CreateVolume{Spec: spec}}
+			_, err := fixture.NewStore(t).Apply(append(batch, more...)...)
+			if err != nil {
+				must.ErrorIs(t, err, volume.ConstraintFailed)
+			}
+			return err == nil
+		}
+		must.EqOp(t, passedThen, passes(statestore.Format1{}), must.Sprint(constraint))
+		must.EqOp(t, !passedThen, passes(), must.Sprint(constraint))
 	}
 }
 

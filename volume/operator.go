@@ -13,7 +13,7 @@ import (
 // "set_contains_all" are accepted as other spellings.
 type Operator string
 
-// The operators. Only OpNotEqual and OpIsNotSet pass where a target is not set.
+// The operators. A target that is not set fails all but two: OpIsNotSet, and OpNotEqual, which takes it as empty.
 const (
 	OpEqual          Operator = "="
 	OpNotEqual       Operator = "!="

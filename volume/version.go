@@ -69,11 +69,16 @@ func semverTest(right string, account *meter) (test, error) {
 		bounds = append(bounds, bound{operator, v})
 	}
 	return rangeTest(right, func(left string) bool {
-		v, err := version.NewSemver(left)
+		v, err := version.NewVersion(left) // a node may leave out the hyphen, as in 1.2.3rc1
 		return err == nil && !slices.ContainsFunc(bounds, func(b bound) bool {
 			return !b.operator.accepts(compareSemver(v, b.version))
 		})
 	}), nil
+}
+
+func isStrictSemver(text string) bool {
+	_, err := version.NewSemver(text)
+	return err == nil
 }
 
 // compareSemver orders pre-releases itself: go-version puts "alpha" after "alpha.beta".

@@ -40,7 +40,7 @@ func Valid(s *state.State, err error) error {
 
 // BudgetOf returns the budget that one command has under a state's edition of the rules.
 func BudgetOf(s *state.State) volume.Budget {
-	return volume.Budget{Unlimited: !s.Has(rules.ConstraintBudget)}
+	return volume.Budget{Unlimited: !s.Has(rules.ConstraintBudget), FirstOperators: !s.Has(rules.NomadsOperators)}
 }
 
 // Excusing returns the error of a validation, which may be nil, less the fields that have one problem.

@@ -54,6 +54,8 @@ const (
 	GrowthOnRequest = Change(Second)
 	// ConstraintBudget bounds the work that constraints may cause in a command and in a batch.
 	ConstraintBudget = Change(Second)
+	// NomadsOperators has "!=" take a target that is not set as empty, and "semver" read 1.2.3rc1.
+	NomadsOperators = Change(Second)
 )
 
 // Has reports whether a change is in force in this edition.

@@ -4,14 +4,17 @@ import (
 	"encoding"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/volume"
 )
 
 // block reads the keys of an object. Its methods note problems and carry on, with a zero value.
 //
-// Their target is the path of the field in a [volume.Spec], as validation names it, from the block's own.
+// Their target is the path of the field in a [volume.Spec] or a [Group], as validation names it, from the
+// block's own. Keys match in any letter case, but for those of a map, which are the user's.
 type block struct {
 	*decoder
 	at     place
@@ -22,8 +25,13 @@ type block struct {
 
 // decoder is what the blocks of one file share.
 type decoder struct {
-	*problems
-	sources map[string]place // where each field of the spec came from, or would have
+	problems
+	warnings []Warning
+	sources  sources
+}
+
+func (d *decoder) warn(at place, text string) {
+	d.warnings = append(d.warnings, at.warning(d.file, text))
 }
 
 // take returns the fields that have a key, and the place of the first, or of the block if none has.
@@ -31,7 +39,7 @@ func (b *block) take(key, target string) ([]field, place) {
 	b.known = append(b.known, key)
 	var found []field
 	for _, f := range b.fields {
-		if f.key == key && f.value.shape != null {
+		if f.sets(key) {
 			found = append(found, f)
 		}
 	}
@@ -40,15 +48,30 @@ func (b *block) take(key, target string) ([]field, place) {
 		at.line = found[0].line
 	}
 	if target != "" {
-		b.sources[b.target+target] = at
+		b.sources.places[b.target+target] = at
 	}
 	return found, at
+}
+
+func (b *block) has(key string) bool {
+	return slices.ContainsFunc(b.fields, func(f field) bool { return f.sets(key) })
+}
+
+// drop removes a key that is not to be read, nor offered in an error, and says where it was.
+func (b *block) drop(key string) (at place, found bool) {
+	first := slices.IndexFunc(b.fields, func(f field) bool { return f.sets(key) })
+	if first >= 0 {
+		at = b.at.namedChild(key, b.fields[first].line)
+	}
+	b.fields = slices.DeleteFunc(b.fields, func(f field) bool { return sameKey(f.key, key) })
+	return at, first >= 0
 }
 
 // refuseRest reports the keys that were not asked for.
 func (b *block) refuseRest() {
 	for _, f := range b.fields {
-		if slices.Contains(b.known, f.key) || b.full() {
+		isKnown := slices.ContainsFunc(b.known, func(key string) bool { return sameKey(f.key, key) })
+		if isKnown || b.full() {
 			continue
 		}
 		at := b.at.of(f)
@@ -61,6 +84,7 @@ func (b *block) refuseRest() {
 		}
 		b.add(at, problem+": use "+strings.Join(b.known, ", "))
 	}
+	b.fields = nil // so that none is reported twice
 }
 
 // single returns the one value that a key's fields give, or null.
@@ -106,7 +130,31 @@ func (b *block) size(key, target string) int64 {
 	return bytes
 }
 
-func (b *block) texts(key, target string) []string {
+func (b *block) boolean(key, target string) bool {
+	v, at := b.scalar(key, target)
+	word := strings.ToLower(strings.TrimSpace(v.text))
+	if v.shape != null && word != "true" && word != "false" {
+		b.add(at, "must be true or false")
+	}
+	return word == "true"
+}
+
+func (b *block) integer(key, target string, fallback int) int {
+	v, at := b.scalar(key, target)
+	if v.shape == null {
+		return fallback
+	}
+	n, err := strconv.Atoi(strings.TrimSpace(v.text))
+	if err != nil {
+		b.add(at, "must be a whole number")
+	}
+	return n
+}
+
+// redacted is what encoding/json writes in the place of mount flags.
+const redacted = "[redacted]"
+
+func (b *block) mountFlags(key, target string) volume.MountFlags {
 	fields, at := b.take(key, target)
 	if len(fields) > 1 {
 		b.add(at.on(fields[1].line), fmt.Sprintf("is already set on line %d", at.line))
@@ -117,10 +165,13 @@ func (b *block) texts(key, target string) []string {
 			if !item.scalar() {
 				b.add(at.on(item.line), "must be a list of strings")
 			}
+			if item.text == redacted {
+				b.add(at.on(item.line), "was redacted when it was written: give the flags again")
+			}
 			texts = append(texts, item.text)
 		}
 	}
-	return texts
+	return volume.NewMountFlags(texts...)
 }
 
 // objects returns a key's objects, whether the key repeats or has a list.
@@ -150,10 +201,14 @@ func (b *block) merged(key, target string) *block {
 }
 
 func (b *block) textMap(key, target string) map[string]string {
-	inner := b.merged(key, target)
+	return b.merged(key, target).asMap()
+}
+
+// asMap reads all of a block's keys, as they are spelled.
+func (b *block) asMap() map[string]string {
 	var keys []string
 	byKey := map[string][]field{}
-	for _, f := range inner.fields {
+	for _, f := range b.fields {
 		if f.value.shape == null {
 			continue
 		}
@@ -162,12 +217,13 @@ func (b *block) textMap(key, target string) map[string]string {
 		}
 		byKey[f.key] = append(byKey[f.key], f)
 	}
+	b.fields = nil // none is left to refuse
 	if len(keys) == 0 {
 		return nil
 	}
 	texts := make(map[string]string, len(keys))
 	for _, key := range keys {
-		texts[key] = b.single(byKey[key], inner.at.of(byKey[key][0])).text
+		texts[key] = b.single(byKey[key], b.at.of(byKey[key][0])).text
 	}
 	return texts
 }
@@ -182,7 +238,7 @@ func repeated[T any](b *block, key, target string, read func(*block) T) []T {
 	var entries []T
 	for i, o := range objects {
 		entry := &block{decoder: b.decoder, at: at.on(o.line), target: fmt.Sprintf("%s%s[%d]", b.target, target, i), fields: o.fields}
-		b.sources[entry.target] = entry.at
+		b.sources.places[entry.target] = entry.at
 		entries = append(entries, read(entry))
 		entry.refuseRest()
 	}

@@ -1,15 +1,16 @@
 package specfile
 
 import (
-	"errors"
-	"strings"
+	"fmt"
+	"slices"
 
 	"github.com/berth/berth/volume"
 )
 
-// decode reads the keys of both kinds, and leaves it to validation to refuse those of the other.
-func decode(root value, file place, found *problems) volume.Spec {
-	b := &block{decoder: &decoder{found, map[string]place{}}, at: file.on(root.line), fields: root.fields}
+const kindIsRequired = `is required: write "host" or "csi"`
+
+// readSpec reads the keys of both kinds, and leaves it to validation to refuse those of the other.
+func readSpec(b *block) volume.Spec {
 	var spec volume.Spec
 	b.enum("type", "Kind", &spec.Kind)
 	spec.ID = b.text("id", "ID")
@@ -22,12 +23,23 @@ func decode(root value, file place, found *problems) volume.Spec {
 	spec.Parameters = b.textMap("parameters", "Parameters")
 	readHost(b, &spec)
 	readCSI(b, &spec)
+	ignoreOldModes(b, len(spec.Capabilities) > 0)
 	b.refuseRest()
-	// A key that could not be read would be reported again, as missing.
-	if len(found.errors) == 0 {
-		b.validate(spec)
-	}
 	return spec
+}
+
+// ignoreOldModes passes over the keys that capability blocks replaced. With no such block, that would
+// give the volume another mode than the one that was written.
+func ignoreOldModes(b *block, hasCapability bool) {
+	for _, key := range []string{"access_mode", "attachment_mode"} {
+		at, found := b.drop(key)
+		switch {
+		case found && hasCapability:
+			b.warn(at, "is ignored outside a capability block")
+		case found:
+			b.add(at, "belongs in a capability block")
+		}
+	}
 }
 
 func readHost(b *block, spec *volume.Spec) {
@@ -47,12 +59,12 @@ func readCSI(b *block, spec *volume.Spec) {
 
 	options := b.merged("mount_options", "")
 	spec.FSType = options.text("fs_type", "FSType")
-	spec.MountFlags = volume.NewMountFlags(options.texts("mount_flags", "MountFlags")...)
+	spec.MountFlags = options.mountFlags("mount_flags", "MountFlags")
 	options.refuseRest()
 
 	request := b.merged("topology_request", "")
-	spec.Topology = readTopology(request.merged("required", ""), "Topology")
-	spec.Preferred = readTopology(request.merged("preferred", ""), "Preferred")
+	spec.Topology = readRequired(request.merged("required", ""))
+	spec.Preferred = readPreferred(request.merged("preferred", ""))
 	request.refuseRest()
 }
 
@@ -77,47 +89,33 @@ func readConstraint(b *block) volume.Constraint {
 			b.add(at, "stands for an operator and a value, and the constraint already has one")
 		}
 		c.Operator, c.Value = operator, v.text
-		b.sources[b.target+".Value"] = at
+		b.sources.places[b.target+".Value"] = at
 	}
 	return c
 }
 
+// readRequired takes an empty entry as no limit, since it reaches every node.
+func readRequired(b *block) volume.Topology {
+	topology := readTopology(b, "Topology")
+	empty := slices.IndexFunc(topology, isEverywhere)
+	if empty < 0 {
+		return topology
+	}
+	if len(slices.DeleteFunc(topology, isEverywhere)) > 0 {
+		at := b.sources.places[fmt.Sprintf("Topology[%d]", empty)]
+		b.warn(at, "has no segments, so it allows every node, and the other required entries are ignored")
+	}
+	return nil
+}
+
+// readPreferred leaves out an empty entry, which prefers nothing.
+func readPreferred(b *block) volume.Topology {
+	return slices.DeleteFunc(readTopology(b, "Preferred"), isEverywhere).Clone() // nil if none is left
+}
+
+func isEverywhere(segments volume.Segments) bool { return len(segments) == 0 }
+
 func readTopology(b *block, target string) volume.Topology {
 	defer b.refuseRest()
-	return repeated(b, "topology", target, func(entry *block) volume.Segments {
-		segments := entry.textMap("segments", "")
-		if len(segments) == 0 {
-			// An empty entry would reach every node, and so undo the others.
-			entry.add(entry.at, "needs segments")
-		}
-		return segments
-	})
-}
-
-// validate reports the spec's bad fields at the keys that they came from.
-func (d *decoder) validate(spec volume.Spec) {
-	if spec.Kind == 0 {
-		d.add(d.sources["Kind"], `is required: write "host" or "csi"`)
-		return
-	}
-	if spec.Kind == volume.Host && spec.ID == "" {
-		spec.ID = "chosen-by-the-caller"
-	}
-	var refusal *volume.Refusal
-	if errors.As(spec.Validate(), &refusal) {
-		for _, bad := range refusal.Fields {
-			d.add(d.source(bad.Path), bad.Problem)
-		}
-	}
-}
-
-// source returns where a field came from, or else where the nearest field around it did.
-func (d *decoder) source(path string) place {
-	for path != "" {
-		if at, ok := d.sources[path]; ok {
-			return at
-		}
-		path = path[:max(0, strings.LastIndexAny(path, ".["))]
-	}
-	return place{line: 1}
+	return repeated(b, "topology", target, func(entry *block) volume.Segments { return entry.textMap("segments", "") })
 }

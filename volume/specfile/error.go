@@ -37,6 +37,16 @@ func (e *Error) Error() string {
 // Unwrap returns [volume.Invalid].
 func (e *Error) Unwrap() error { return volume.Invalid }
 
+// Warning says that a key of a file was ignored. Its fields mean what they do in [Error].
+type Warning Error
+
+// String returns a form such as "db.hcl:5: access_mode: is ignored outside a capability block".
+func (w Warning) String() string { return (*Error)(&w).Error() }
+
+func sortWarnings(warnings []Warning) {
+	slices.SortStableFunc(warnings, func(a, b Warning) int { return cmp.Compare(a.Line, b.Line) })
+}
+
 // place is where something is in a file.
 type place struct {
 	line int
@@ -58,7 +68,7 @@ var plainKey = regexp.MustCompile(`^[\w-]{1,64}$`)
 
 // child returns the place of a key inside p, and names the key if that is safe.
 func (p place) child(key string, at position) place {
-	if p.secret || p.wary && !formatKeys.Contains(key) {
+	if p.secret || p.wary && !isFormatKey(key) {
 		return p.unnamedChild(at)
 	}
 	return p.namedChild(key, at.line)
@@ -73,8 +83,7 @@ func (p place) unnamedChild(at position) place {
 
 func (p place) namedChild(key string, line int) place {
 	p.line = line
-	// A key that the format lacks may be a misspelling of one that holds secrets.
-	p.secret = key == "secrets" || key == "mount_flags" || !formatKeys.Contains(key)
+	p.secret = mayHoldSecrets(key)
 	if !plainKey.MatchString(key) {
 		key = fmt.Sprintf("%.64q", key)
 	}
@@ -97,6 +106,10 @@ func (p place) of(f field) place {
 func (p place) on(line int) place {
 	p.line = line
 	return p
+}
+
+func (p place) warning(file, text string) Warning {
+	return Warning{File: file, Line: p.line, Key: p.key, Problem: text}
 }
 
 type problem struct {

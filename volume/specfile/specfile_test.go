@@ -61,22 +61,26 @@ func parse(t *testing.T, text string) volume.Spec {
 
 const host = "type = \"host\"\nname = \"v\"\n"
 
+// savedForms returns a file in the forms that editors and people give it, by name.
+func savedForms(t *testing.T, text string) map[string]string {
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	must.NoError(t, err)
+	return map[string]string{
+		"plain":            text,
+		"CRLF":             strings.ReplaceAll(text, "\n", "\r\n"),
+		"CR":               strings.ReplaceAll(text, "\n", "\r"),
+		"byte order mark":  "\uFEFF" + text,
+		"UTF-16":           utf16,
+		"no final newline": strings.TrimSpace(text),
+		"comments":         "\n# a \"\n// b {\n/* c\n*/" + strings.Replace(text, "\n", " // d\n", 2) + "# e",
+		"trailing commas":  strings.NewReplacer(`hunter2"]`, `hunter2",]`, "null}", "null, /* f */ }").Replace(text),
+		"capitals":         strings.NewReplacer("GiB", "GIB", `"csi"`, `"CSI"`, `"host"`, `" Host"`).Replace(text),
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, want := range samples {
-		text := sample(t, name)
-		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-		must.NoError(t, err)
-		for form, saved := range map[string]string{
-			"plain":            text,
-			"CRLF":             strings.ReplaceAll(text, "\n", "\r\n"),
-			"CR":               strings.ReplaceAll(text, "\n", "\r"),
-			"byte order mark":  "\uFEFF" + text,
-			"UTF-16":           utf16,
-			"no final newline": strings.TrimSpace(text),
-			"comments":         "\n# a \"\n// b {\n/* c\n*/" + strings.Replace(text, "\n", " // d\n", 2) + "# e",
-			"trailing commas":  strings.NewReplacer(`hunter2"]`, `hunter2",]`, "null}", "null, /* f */ }").Replace(text),
-			"capitals":         strings.NewReplacer("GiB", "GIB", `"csi"`, `"CSI"`, `"host"`, `" Host"`).Replace(text),
-		} {
+		for form, saved := range savedForms(t, sample(t, name)) {
 			t.Run(name+"/"+form, func(t *testing.T) { must.Equal(t, want, parse(t, saved)) })
 		}
 	}

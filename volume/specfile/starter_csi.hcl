@@ -2,7 +2,7 @@
 type = "csi"
 
 # Requests find the volume by its ID. For one volume a replica, use "data[0]",
-# "data[1]" and so on. The name is a label.
+# "data[1]" and so on. The name is a label: the plugin does not see it.
 id   = "data"
 name = "data"
 

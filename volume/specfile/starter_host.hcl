@@ -9,7 +9,8 @@ name = "data"
 # id        = "data-1"
 # namespace = "default"
 
-# The plugin that makes the volume. "mkdir" is built in, and makes a directory.
+# The plugin that makes the volume. "mkdir" is built in, makes a directory, and
+# is the default.
 plugin_id = "mkdir"
 
 # Bounds on the size. "mkdir" does not enforce them.

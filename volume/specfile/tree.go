@@ -24,6 +24,8 @@ type field struct {
 	stray bool
 }
 
+func (f field) sets(key string) bool { return sameKey(f.key, key) && f.value.shape != null }
+
 type shape uint8
 
 const (

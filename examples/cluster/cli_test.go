@@ -89,13 +89,12 @@ func TestFlagsNamespacesAndPrefixes(t *testing.T) {
 	must.Len(t, 2, decoded[[]statestore.VolumeInfo](t, "volume status we -json -namespace -flag"))
 	must.EqOp(t, "web1", decoded[api.Volume](t, "volume status web1 --json -namespace -flag").Spec.ID)
 
-	succeeds(t, "__complete volume create -de", "-detach\t")
 	succeeds(t, "__complete volume create a.hcl --pol", "--policy-override\t")
-	must.StrNotContains(t, succeeds(t, "__complete volume status -", "\n-json\t", "\n-type\t"), "--")
+	succeeds(t, "__complete volume status -", "\n--json\t", "\n--type\t")
 	succeeds(t, "__complete volume init -type h", "host\n")
 	succeeds(t, "__complete volume delete -namespace=-flag w", "web1\nweb12\n")
 	succeeds(t, "__complete node fence d", "dev\n")
-	succeeds(t, "volume create -help", " -policy-override")
+	succeeds(t, "volume create -help", " --policy-override")
 	succeeds(t, "completion bash", "__start_cluster")
 }
 
@@ -172,10 +171,10 @@ func TestGroupsAreValidatedAndPlacedWhole(t *testing.T) {
 		`{"Job": "j", "Replicas": 2, ` + sticky + `}`:    "j.main[1] fits on no node",
 		`{"Job": "j", "Replicas": 1001, ` + sticky + `}`: "over 1000",
 		`{"Job": "j", "Replicas": -1, ` + sticky + `}`:   "Replicas",
-		`{` + sticky + `}`:         "Job",
-		`{"Job": "j"}`:             "Requests is required",
+		`{` + sticky + `}`:         "Job: is required",
+		`{"Job": "j"}`:             "g.json:1: Requests: is required",
 		`{"Job": "j", "Count": 1}`: "Count",
-		`{"Job": "j"} {}`:          "goes on",
+		`{"Job": "j"} {}`:          "more text",
 	} {
 		write(t, "g.json", group)
 		fails(t, "run g.json", problem)

@@ -42,7 +42,7 @@ func TestAPluginThatAdvertisesAControllerCanRunWithNone(t *testing.T) {
 				succeeds(t, "volume register v.hcl", "no controller of the plugin could confirm")
 				write(t, id+".json", csiWriterOf(id, id))
 			}
-			fails(t, "run waits.json", "controller-unavailable")
+			fails(t, "run waits.json", "no usable controller of waits")
 			succeeds(t, "run alone.json")
 			waitForMounts(t)
 			must.False(t, plugin.got("ControllerGetCapabilities"))

@@ -50,17 +50,7 @@ type Step struct {
 	Failure claims.Failure `json:",omitzero"`
 }
 
-// Group asks for a number of like replicas.
-type Group struct {
-	Namespace string `json:",omitzero"`
-	Job       string
-	Group     string
-	// Replicas is 1 if it is left out.
-	Replicas *int `json:",omitzero"`
-	Requests []volume.Request
-}
-
-// Placed is the answer to a [Group].
+// Placed is the answer to a group's file.
 type Placed struct {
 	// Claims are all the group's, those that are on their way out included.
 	Claims   []Claim

@@ -20,7 +20,7 @@ func (a *app) runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		q := query{"namespace": a.namespace, "policy-override": strconv.FormatBool(*override)}
+		q := query{"file": args[0], "namespace": a.namespace, "policy-override": strconv.FormatBool(*override)}
 		placed, err := call[api.Placed](c.Context(), a, http.MethodPost, "/v1/allocs", q.values(), file)
 		if err != nil {
 			return err

@@ -49,7 +49,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(a.volumeCommand(), a.runCommand(), a.allocCommand(), a.nodeCommand(), a.orphanCommand(), a.reconcileCommand())
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	acceptSingleDashes(root, args)
+	root.SetArgs(withTwoDashes(root, args))
 	err := root.ExecuteContext(ctx)
 	if err != nil {
 		a.err.problem(err)

@@ -96,7 +96,7 @@ func (a *app) submitCommand(action placement.Action, short string) *cobra.Comman
 		if err != nil {
 			return err
 		}
-		spec, err := specfile.Parse(args[0], file) // here too, so that an error names the file
+		spec, err := specfile.Parse(args[0], file) // here too, for the volume's key
 		if err != nil {
 			return err
 		}
@@ -107,6 +107,7 @@ func (a *app) submitCommand(action placement.Action, short string) *cobra.Comman
 			return err
 		}
 		q := query{
+			"file":              args[0],
 			"namespace":         key.Namespace,
 			"id":                key.ID,
 			"incarnation":       strconv.FormatUint(existing.Status.Incarnation, 10), // 0 if there is none

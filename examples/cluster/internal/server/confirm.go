@@ -31,7 +31,7 @@ func (p *confirmingPolicy) review(ctx context.Context, review placement.Review) 
 	err = p.server.askController(ctx, review)
 	if errors.Is(err, volume.Unsupported) {
 		const message = "no controller of the plugin could confirm that the volume exists and has these capabilities"
-		return append(findings, placement.Finding{Level: placement.Advisory, Message: message}), nil
+		return append(findings, advice(message)), nil
 	}
 	p.refusal = err
 	return findings, err

@@ -36,8 +36,11 @@ func (s *server) reconcile(r *request) (csiplugin.Differences, error) {
 	if err != nil {
 		return csiplugin.Differences{}, err
 	}
-	plugin := volume.PluginID(r.PathValue("id"))
-	return csiplugin.Reconcile(r.Context(), csiplugin.Comparison{
+	return s.compare(r.Context(), volume.PluginID(r.PathValue("id")))
+}
+
+func (s *server) compare(ctx context.Context, plugin volume.PluginID) (csiplugin.Differences, error) {
+	return csiplugin.Reconcile(ctx, csiplugin.Comparison{
 		Store:   s.fsm.store,
 		Plugin:  plugin,
 		Cluster: s.clusterID(),

@@ -21,6 +21,9 @@ type request struct {
 	body []byte
 }
 
+// bodyName is what errors call a file that was sent with no name.
+const bodyName = "body"
+
 func invalid(field, problem string) error {
 	return volume.FieldErrors{{Path: field, Problem: problem}}.Err()
 }

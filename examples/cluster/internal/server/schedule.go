@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,13 +14,14 @@ import (
 	"github.com/berth/berth/feasibility"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
+	"github.com/berth/berth/volume/specfile"
 )
 
 const maxReplicas = 1000
 
 // group is a request for replicas that has passed validation.
 type group struct {
-	claims.Group
+	specfile.Group
 	first    claims.Replica // replica 0
 	override bool
 }
@@ -45,7 +47,7 @@ func (s *server) placeGroup(r *request) (api.Placed, error) {
 		view := s.fsm.store.View()
 		batch, err := g.plan(view)
 		if err != nil {
-			return api.Placed{}, err
+			return api.Placed{}, g.Locate(err)
 		}
 		warnings, err := s.commitJudged(r.Context(), batch, g.override)
 		// The view allowed the plan, so a command of it is refused only if the store has moved.
@@ -58,34 +60,22 @@ func (s *server) placeGroup(r *request) (api.Placed, error) {
 	}
 }
 
-func readGroup(r *request) (group, error) {
-	var g group
-	var asked api.Group
+func readGroup(r *request) (g group, err error) {
 	var namespace string
-	err := r.parameters(setters{"namespace": text(&namespace), "policy-override": boolean(&g.override)})
+	name := bodyName
+	err = r.parameters(setters{"file": text(&name), "namespace": text(&namespace), "policy-override": boolean(&g.override)})
 	if err != nil {
 		return g, err
 	}
-	err = r.decode(&asked)
+	g.Group, err = specfile.ReadGroup(name, bytes.NewReader(r.body))
 	if err != nil {
 		return g, err
 	}
-	g.first = claims.Replica{Namespace: cmp.Or(asked.Namespace, namespace), Job: asked.Job, Group: cmp.Or(asked.Group, "main")}.Normalized()
-	g.Group = claims.Group{Replicas: 1, Requests: asked.Requests}
-	if asked.Replicas != nil {
-		g.Replicas = *asked.Replicas
-	}
-	var bad volume.FieldErrors
-	bad.Nest("", g.Validate())
-	bad.Nest("", g.first.Validate())
-	bad.Nest("", requireOneNamespace(g.first.Namespace))
 	if g.Replicas > maxReplicas {
-		bad.Add("Replicas", fmt.Sprintf("is over %d", maxReplicas))
+		return g, g.Locate(invalid("Replicas", fmt.Sprintf("is over %d", maxReplicas)))
 	}
-	if len(g.Requests) == 0 {
-		bad.Add("Requests", "is required: claims are all that this orchestrator keeps of an alloc")
-	}
-	return g, bad.Err()
+	g.first = claims.Replica{Namespace: cmp.Or(g.Namespace, namespace), Job: g.Job, Group: cmp.Or(g.Group.Group, "main")}.Normalized()
+	return g, cmp.Or(g.first.Validate(), requireOneNamespace(g.first.Namespace))
 }
 
 func (g group) allocs(view *statestore.View) []claims.Alloc {

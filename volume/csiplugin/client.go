@@ -21,11 +21,11 @@ import (
 )
 
 const (
-	defaultTimeout     = 2 * time.Minute
-	fingerprintTimeout = 10 * time.Second
-	minReconnectDelay  = 100 * time.Millisecond
-	maxReconnectDelay  = 2 * time.Second
-	maxReplyBytes      = 64 << 20 // some plugins ignore the size of a page
+	defaultTimeout    = 2 * time.Minute
+	briefTimeout      = 10 * time.Second // for a fingerprint or a measurement
+	minReconnectDelay = 100 * time.Millisecond
+	maxReconnectDelay = 2 * time.Second
+	maxReplyBytes     = 64 << 20 // some plugins ignore the size of a page
 )
 
 // Client talks to one instance of a plugin, which may serve a node, a controller or both. It is safe
@@ -56,9 +56,9 @@ func New(config Config) (*Client, error) {
 	conn, err := grpc.NewClient("passthrough:///localhost",
 		grpc.WithContextDialer(config.dial),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: fingerprintTimeout}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: briefTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
-		grpc.WithUnaryInterceptor(intercept),
+		grpc.WithChainUnaryInterceptor(newTurns().intercept, intercept),
 	)
 	if err != nil {
 		return nil, err

@@ -72,7 +72,7 @@ func reportOf[Report any](
 	ctx context.Context, c *Client, history *probes[Report],
 	describe func(context.Context) (Report, error), onNode map[volume.PluginID]Report,
 ) (*Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, min(c.config.Timeout, fingerprintTimeout))
+	ctx, cancel := context.WithTimeout(ctx, min(c.config.Timeout, briefTimeout))
 	defer cancel()
 	report, err := history.run(func() (none Report, err error) {
 		if err := c.requireReady(ctx); err != nil {
@@ -107,7 +107,8 @@ func (c *Client) describeController(ctx context.Context) (fingerprint.CSIControl
 }
 
 func (c *Client) describeNode(ctx context.Context) (fingerprint.CSINode, error) {
-	report, err := c.nodeOffers(ctx)
+	offers, err := c.nodeOffers(ctx)
+	report := offers.CSINode
 	if err != nil {
 		return report, err
 	}

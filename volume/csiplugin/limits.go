@@ -84,7 +84,7 @@ func targetOf(request proto.Message) string {
 	switch r := request.(type) {
 	case interface{ GetTargetPath() string }:
 		return r.GetTargetPath()
-	case *csi.NodeExpandVolumeRequest:
+	case interface{ GetVolumePath() string }:
 		return r.GetVolumePath()
 	}
 	return ""

@@ -10,14 +10,13 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/berth/berth/claims"
-	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/volume"
 )
 
 // nodeCall is what the calls to the node service have in common.
 type nodeCall struct {
 	paths
-	offers fingerprint.CSINode
+	offers nodeOffers
 }
 
 func (c *Client) prepareNodeCall(ctx context.Context, step *claims.Step) (nodeCall, error) {

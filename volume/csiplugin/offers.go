@@ -79,22 +79,30 @@ func (c *Client) controllerOffers(ctx context.Context) (controllerOffers, error)
 	}, nil
 }
 
-// nodeOffers returns a report with only the node service's capabilities filled in.
-func (c *Client) nodeOffers(ctx context.Context) (fingerprint.CSINode, error) {
+// nodeOffers is what the node service offers. Its report has only the capabilities filled in.
+type nodeOffers struct {
+	fingerprint.CSINode
+	measures bool
+}
+
+func (c *Client) nodeOffers(ctx context.Context) (nodeOffers, error) {
 	if err := c.requireService(ctx, RoleNode); err != nil {
-		return fingerprint.CSINode{}, err
+		return nodeOffers{}, err
 	}
 	reply, err := c.node.NodeGetCapabilities(ctx, &csi.NodeGetCapabilitiesRequest{})
 	if err != nil {
-		return fingerprint.CSINode{}, err
+		return nodeOffers{}, err
 	}
 	has := set.FromFunc(reply.GetCapabilities(), func(offer *csi.NodeServiceCapability) csi.NodeServiceCapability_RPC_Type {
 		return offer.GetRpc().GetType()
 	}).Contains
-	return fingerprint.CSINode{
-		Stages:                has(csi.NodeServiceCapability_RPC_STAGE_UNSTAGE_VOLUME),
-		Expands:               has(csi.NodeServiceCapability_RPC_EXPAND_VOLUME),
-		SingleNodeMultiWriter: has(csi.NodeServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER),
+	return nodeOffers{
+		CSINode: fingerprint.CSINode{
+			Stages:                has(csi.NodeServiceCapability_RPC_STAGE_UNSTAGE_VOLUME),
+			Expands:               has(csi.NodeServiceCapability_RPC_EXPAND_VOLUME),
+			SingleNodeMultiWriter: has(csi.NodeServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER),
+		},
+		measures: has(csi.NodeServiceCapability_RPC_GET_VOLUME_STATS),
 	}, nil
 }
 

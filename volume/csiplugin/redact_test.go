@@ -44,6 +44,9 @@ func TestEchoedRequestsAreRedacted(t *testing.T) {
 			return nil, failure.Err()
 		}
 		for kind, call := range calls {
+			if code == codes.NotFound && (kind == claims.Unstage || kind == claims.Unpublish) {
+				continue // nothing is mounted, so it succeeds
+			}
 			f.on(call, repeat)
 			_, err := f.Perform(t.Context(), stepOf(kind))
 			requireClean(err)

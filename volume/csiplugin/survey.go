@@ -58,7 +58,7 @@ func (c Comparison) survey(ctx context.Context, view *statestore.View) (*survey,
 }
 
 func (c Comparison) listOn(ctx context.Context, node statestore.NodeInfo) (Controller, []Listed, error) {
-	if node.Fenced || node.Status == fingerprint.Down {
+	if isDown(node) {
 		return nil, nil, &volume.Refusal{Reason: volume.ControllerUnavailable, Plugin: c.Plugin, Detail: "its node is down"}
 	}
 	controller, err := c.Reach(node.ID)
@@ -68,6 +68,8 @@ func (c Comparison) listOn(ctx context.Context, node statestore.NodeInfo) (Contr
 	listing, err := controller.ListVolumes(ctx)
 	return controller, listing, err
 }
+
+func isDown(node statestore.NodeInfo) bool { return node.Fenced || node.Status == fingerprint.Down }
 
 // add merges one controller's listing. A disk is attached wherever any controller says that it is.
 func (s *survey) add(node volume.NodeID, listing []Listed) {

@@ -12,3 +12,6 @@ func traitsOf(path string, info fs.FileInfo) traits {
 	}
 	return found
 }
+
+// blockBytes returns the unit of a file system's counts of blocks.
+func blockBytes(system *syscall.Statfs_t) uint64 { return uint64(system.Bsize) }

@@ -52,3 +52,6 @@ func handleOf(path string) string {
 	}
 	return fmt.Sprintf("%x", handle.Bytes())
 }
+
+// blockBytes returns the unit of a file system's counts of blocks.
+func blockBytes(system *syscall.Statfs_t) uint64 { return uint64(system.Frsize) }

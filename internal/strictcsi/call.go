@@ -14,18 +14,24 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Call is a call on a volume.
+// Call is a call on a volume, or else on a snapshot.
 type Call struct {
-	Method string // such as "NodeStageVolume"
-	Volume string
-	// Machine is the one that the volume is put on or taken off. It is empty for create, expand and delete.
+	Method           string // such as "NodeStageVolume"
+	Volume, Snapshot string
+	// Machine is the one that the volume is put on or taken off. It is empty for any other call.
 	Machine string
-	// Source is the volume that a create copies, if any.
+	// Source is the volume or snapshot that a create copies, if any.
 	Source string
 }
 
-// String returns the method, volume and machine.
-func (c Call) String() string { return strings.TrimSpace(c.Method + " " + c.Volume + " " + c.Machine) }
+// String returns the method, the volume or snapshot, and the machine.
+func (c Call) String() string {
+	return strings.TrimSpace(c.Method + " " + c.subject() + " " + c.Machine)
+}
+
+func (c Call) subject() string { return cmp.Or(c.Volume, c.Snapshot) }
+
+func (c Call) deletes() bool { return strings.HasPrefix(c.Method, "Delete") }
 
 func (c Call) onNode() bool { return strings.HasPrefix(c.Method, "Node") }
 
@@ -62,7 +68,7 @@ func (f *flight) awaited() bool {
 	return f.ctx.Err() == nil && (!limited || time.Now().Before(deadline))
 }
 
-// handle runs a call on a volume. begin checks it and marks it as perhaps done. An error from begin
+// handle runs a [Call]. begin checks it and marks it as perhaps done. An error from begin
 // that is not a gRPC status is a rule that the caller broke.
 func (i instance) handle(ctx context.Context, request fmt.Stringer, call Call, begin func() (effect, error)) error {
 	p := i.p
@@ -88,10 +94,11 @@ func (p *Plugin) requireAlone(call Call) error {
 	for other := range p.inFlight.Items() {
 		switch {
 		case other.killed() || !other.awaited():
-		case other.Volume == call.Volume:
-			return fmt.Errorf("two calls at once for a volume: %s is in flight", other)
-		case other.Source == call.Volume && call.Method == "DeleteVolume":
-			return fmt.Errorf("the volume is being copied: %s is in flight", other)
+		case other.subject() == call.subject():
+			return fmt.Errorf("two calls at once for a volume or snapshot: %s is in flight", other)
+		case call.deletes() && other.Source == call.subject() && p.snapshots[other.Snapshot] == nil:
+			// A snapshot that has been cut no longer reads its source.
+			return fmt.Errorf("it is being copied: %s is in flight", other)
 		case other.Machine != call.Machine || !other.changesAttachments() || !call.changesAttachments():
 		case p.machines[call.Machine] != nil && p.machines[call.Machine].wasRenamed:
 			// The caller takes turns for each of its own node IDs, and this machine has had two.

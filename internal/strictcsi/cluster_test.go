@@ -200,7 +200,7 @@ func (c *cluster) mend() (mended bool) {
 // remedy retries a step, unless it is a create that can never succeed and so holds up a deletion.
 func remedy(step claims.Step) statestore.Command {
 	message := step.Failure.Message
-	impossible := strings.Contains(message, "no volume can be that large") || strings.Contains(message, "no such volume to copy")
+	impossible := strings.Contains(message, "no volume can be that large") || strings.Contains(message, "no such source to copy")
 	if step.Token.Kind == claims.Create && impossible {
 		return statestore.DeregisterVolume{Volume: step.Token.Volume, Abandon: true}
 	}

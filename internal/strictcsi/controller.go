@@ -26,16 +26,19 @@ func (c controllerService) ControllerGetCapabilities(context.Context, *csi.Contr
 		csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME:     true,
 		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME:            true,
 		csi.ControllerServiceCapability_RPC_CLONE_VOLUME:             c.p.features.Clones,
+		csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT:   c.p.features.Snapshots,
+		csi.ControllerServiceCapability_RPC_MODIFY_VOLUME:            c.p.features.Modifies,
+		csi.ControllerServiceCapability_RPC_GET_CAPACITY:             c.p.features.reportsCapacity(),
 		csi.ControllerServiceCapability_RPC_PUBLISH_UNPUBLISH_VOLUME: c.p.features.Attaches,
 		csi.ControllerServiceCapability_RPC_PUBLISH_READONLY:         c.p.features.AttachesReadOnly,
 		csi.ControllerServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER: c.p.features.SingleNodeModes,
 	})...), nil
 }
 
-// requireOwn is the rule for any call on a disk. A real local controller would make a second disk, or
+// requireOwn is the rule for any call on a disk or snapshot in a zone. A real local controller would make a second disk, or
 // answer OK to deleting one that it never had.
-func (c controllerService) requireOwn(d *disk) error {
-	return rule(!c.p.features.Local || d.zone() == c.machine.zone, "the wrong controller: the volume is on another machine")
+func (c controllerService) requireOwn(zone string) error {
+	return rule(!c.p.features.Local || zone == c.machine.zone, "the wrong controller: the storage is on another machine")
 }
 
 func (c controllerService) DeleteVolume(ctx context.Context, r *csi.DeleteVolumeRequest) (*csi.DeleteVolumeResponse, error) {
@@ -47,10 +50,11 @@ func (c controllerService) DeleteVolume(ctx context.Context, r *csi.DeleteVolume
 			return remove, nil
 		}
 		return remove, cmp.Or(
-			c.requireOwn(d),
+			c.requireOwn(d.zone()),
 			c.p.requireUnheld(id, anywhere),
 			rule(len(d.sites) == 0, "out of order: the volume is still on a node"),
 			d.requireSecrets(r.GetSecrets()),
+			c.p.requireNoDependents(id),
 		)
 	})
 }
@@ -74,7 +78,7 @@ func (c controllerService) ControllerExpandVolume(ctx context.Context, r *csi.Co
 			}
 		}
 		return grow, cmp.Or(
-			c.requireOwn(d),
+			c.requireOwn(d.zone()),
 			rule(bytes > 0, "there is no size"),
 			d.requireSecrets(r.GetSecrets()),
 			c.p.requireExpandable(d),
@@ -106,7 +110,7 @@ func (c controllerService) ControllerPublishVolume(ctx context.Context, r *csi.C
 			return nil, err
 		}
 		err = cmp.Or(
-			c.requireOwn(d),
+			c.requireOwn(d.zone()),
 			rule(c.p.features.Attaches, "not offered: attach"),
 			rule(c.p.features.AttachesReadOnly || !r.GetReadonly(), "not offered: a read-only attach"),
 			rule(s.attached == absent || s.readOnly == r.GetReadonly(), "readonly differs from that of an earlier attach"),
@@ -154,7 +158,7 @@ func (c controllerService) ControllerUnpublishVolume(ctx context.Context, r *csi
 		}
 		s := d.siteOn(call.Machine)
 		err := cmp.Or(
-			c.requireOwn(d),
+			c.requireOwn(d.zone()),
 			rule(c.p.features.Attaches, "not offered: detach"),
 			c.p.requireUnheld(call.Volume, onMachine(call.Machine)),
 			rule(!s.mounted(), "out of order: the volume is still staged or published"),

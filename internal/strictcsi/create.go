@@ -3,6 +3,7 @@ package strictcsi
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
@@ -12,24 +13,29 @@ import (
 )
 
 var (
-	errAnotherRequest = status.Error(codes.AlreadyExists, "the volume was made from another request")
-	errNoRoom         = status.Error(codes.ResourceExhausted, "the pool is full")
-	errNoSource       = status.Error(codes.NotFound, "there is no such volume to copy")
+	errAnotherRequest = status.Error(codes.AlreadyExists, "it was made from another request")
+	errNoSource       = status.Error(codes.NotFound, "there is no such source to copy")
 )
 
 func (c controllerService) CreateVolume(ctx context.Context, r *csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
 	d := c.newDisk(r)
 	reply := &csi.CreateVolumeResponse{Volume: proto.CloneOf(d.volume)}
-	call := Call{Volume: d.volume.GetVolumeId(), Source: r.GetVolumeContentSource().GetVolume().GetVolumeId()}
+	call := Call{Volume: d.volume.GetVolumeId(), Source: sourceOf(r)}
 	return reply, c.handle(ctx, r, call, func() (effect, error) {
 		if err := c.checkCreate(r); err != nil {
 			return nil, err
 		}
 		if made := c.p.disks[call.Volume]; made != nil {
-			return func(bool) {}, c.admitRepeat(made, r)
+			return func(bool) {}, cmp.Or(c.requireOwn(made.zone()), requireSameRequest(made.request, r))
 		}
-		return func(bool) { c.p.disks[call.Volume] = d }, c.admitNew(d, call.Source)
+		return func(bool) { c.p.disks[call.Volume] = d }, c.admitNew(d)
 	})
+}
+
+// sourceOf returns the ID of the volume or snapshot that a request copies, if any.
+func sourceOf(r *csi.CreateVolumeRequest) string {
+	source := r.GetVolumeContentSource()
+	return cmp.Or(source.GetVolume().GetVolumeId(), source.GetSnapshot().GetSnapshotId())
 }
 
 // newDisk returns what a request would make.
@@ -46,7 +52,9 @@ func (c controllerService) newDisk(r *csi.CreateVolumeRequest) *disk {
 		ContentSource:      r.GetVolumeContentSource(),
 		AccessibleTopology: places[:min(len(places), 1)],
 	}
-	return &disk{request: r, volume: volume, usableBytes: volume.GetCapacityBytes(), sites: map[string]*site{}}
+	mutable := map[string]string{}
+	maps.Copy(mutable, r.GetMutableParameters())
+	return &disk{request: r, volume: volume, usableBytes: volume.GetCapacityBytes(), mutable: mutable, sites: map[string]*site{}}
 }
 
 func placeOf(zone string) *csi.Topology {
@@ -66,50 +74,51 @@ func (c controllerService) checkCreate(r *csi.CreateVolumeRequest) error {
 		return len(required) > 0 && !slices.ContainsFunc(required, func(other *csi.Topology) bool { return proto.Equal(place, other) })
 	}
 	return cmp.Or(
-		rule(r.GetName() != "" && len(r.GetName()) <= 128, "the name must have 1 to 128 bytes"),
+		requireName(r.GetName()),
 		rule(size == nil || size.GetRequiredBytes() > 0 || size.GetLimitBytes() > 0, "the capacity range is empty"),
 		rule(len(r.GetVolumeCapabilities()) > 0, "there are no capabilities"),
 		rule(!slices.ContainsFunc(r.GetVolumeCapabilities(), unoffered), "not offered: that access mode"),
-		rule(source == nil || features.Clones && source.GetVolume() != nil, "not offered: that source"),
+		rule(source == nil || sourceOf(r) != "", "the source has no ID"),
+		rule(source.GetVolume() == nil || features.Clones, "not offered: clones"),
+		rule(source.GetSnapshot() == nil || features.Snapshots, "not offered: snapshots"),
+		rule(len(r.GetMutableParameters()) == 0 || features.Modifies, "not offered: mutable parameters"),
 		rule(topology == nil || features.Zonal, "not offered: topology"),
 		rule(!slices.ContainsFunc(topology.GetPreferred(), forbidden), "a preferred place is not a required one"),
 		rule(!features.Local || !forbidden(placeOf(c.machine.zone)), "the wrong controller: its machine is not a required place"),
 	)
 }
 
-// admitRepeat checks a create of a disk that exists.
-func (c controllerService) admitRepeat(made *disk, r *csi.CreateVolumeRequest) error {
-	if err := c.requireOwn(made); err != nil {
-		return err
-	}
-	if !proto.Equal(made.request, r) {
+func requireName(name string) error {
+	return rule(name != "" && len(name) <= 128, "the name must have 1 to 128 bytes")
+}
+
+// requireSameRequest checks a create of something that exists.
+func requireSameRequest(first, repeat proto.Message) error {
+	if !proto.Equal(first, repeat) {
 		return errAnotherRequest
 	}
 	return nil
 }
 
-// admitNew checks a create of a disk that does not exist. The source may be empty.
-func (c controllerService) admitNew(d *disk, sourceID string) error {
+// admitNew checks a create of a disk that does not exist.
+func (c controllerService) admitNew(d *disk) error {
 	bytes := d.volume.GetCapacityBytes()
-	source := c.p.disks[sourceID]
-	switch {
-	case bytes > MaxBytes:
+	if bytes > MaxBytes {
 		return errTooLarge
-	case sourceID != "" && source == nil:
-		return errNoSource
-	case c.p.features.PoolBytes > 0 && c.p.bytesIn(d.zone())+bytes > c.p.features.PoolBytes:
-		return errNoRoom
-	case source != nil:
-		return c.requireOwn(source)
 	}
-	return nil
+	return cmp.Or(c.admitSource(d), c.p.requireRoom(d.zone(), bytes))
 }
 
-func (p *Plugin) bytesIn(zone string) (bytes int64) {
-	for _, d := range p.disks {
-		if d.zone() == zone {
-			bytes += d.volume.GetCapacityBytes()
-		}
+func (c controllerService) admitSource(d *disk) error {
+	source := d.request.GetVolumeContentSource()
+	if source == nil {
+		return nil
 	}
-	return bytes
+	if original := c.p.disks[source.GetVolume().GetVolumeId()]; original != nil {
+		return c.requireOwn(original.zone())
+	}
+	if s := c.p.snapshots[source.GetSnapshot().GetSnapshotId()]; s != nil {
+		return c.admitRestore(d, s)
+	}
+	return errNoSource
 }

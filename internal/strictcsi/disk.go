@@ -31,6 +31,7 @@ type disk struct {
 	request     *csi.CreateVolumeRequest
 	volume      *csi.Volume
 	usableBytes int64
+	mutable     map[string]string
 	sites       map[string]*site // by machine
 }
 

@@ -25,7 +25,11 @@ type Reporter interface {
 type Features struct {
 	Attaches, AttachesReadOnly, Stages bool
 	ExpandsOnline, ExpandsOnNodes      bool
-	Clones                             bool
+	Clones, Snapshots, Modifies        bool
+	// SnapshotPolls is how many creates of a snapshot are answered before one says that it is ready.
+	SnapshotPolls int
+	// SnapshotsNeedSource refuses to delete a volume while it has snapshots.
+	SnapshotsNeedSource bool
 	// HidesExpansion declares neither online nor offline expansion, so a caller must try and see.
 	HidesExpansion bool
 	// SingleNodeModes is the capability SINGLE_NODE_MULTI_WRITER.
@@ -39,8 +43,10 @@ type Features struct {
 	LosesAttachments bool
 	// AttachLimit is how many volumes a machine can have, or 0 for any number.
 	AttachLimit int
-	// PoolBytes is the size beyond which a zone takes no new volume, or 0 for any size.
+	// PoolBytes is the size beyond which a zone takes no new volume or snapshot, or 0 for any size.
 	PoolBytes int64
+	// ReportsCapacity is the capability GET_CAPACITY. It needs PoolBytes.
+	ReportsCapacity bool
 }
 
 const (
@@ -56,28 +62,30 @@ type Plugin struct {
 	t        Reporter
 	features Features
 
-	mu       sync.Mutex
-	faults   func(Call) Fault
-	machines map[string]*machine
-	disks    map[string]*disk
-	holders  *set.Set[Holder]
-	inFlight *set.Set[*flight]
-	history  []string
+	mu        sync.Mutex
+	faults    func(Call) Fault
+	machines  map[string]*machine
+	disks     map[string]*disk
+	snapshots map[string]*snapshot
+	holders   *set.Set[Holder]
+	inFlight  *set.Set[*flight]
+	history   []string
 }
 
 // New returns a plugin with no volumes. Its servers stop when the test ends.
 func New(t Reporter, features Features) *Plugin {
 	return &Plugin{
-		t:        t,
-		features: features,
-		machines: map[string]*machine{},
-		disks:    map[string]*disk{},
-		holders:  set.New[Holder](0),
-		inFlight: set.New[*flight](0),
+		t:         t,
+		features:  features,
+		machines:  map[string]*machine{},
+		disks:     map[string]*disk{},
+		snapshots: map[string]*snapshot{},
+		holders:   set.New[Holder](0),
+		inFlight:  set.New[*flight](0),
 	}
 }
 
-// Inject has decide choose the fate of each later call on a volume, one at a time. Nil ends that.
+// Inject has decide choose the fate of each later call on a volume or snapshot, one at a time. Nil ends that.
 func (p *Plugin) Inject(decide func(Call) Fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -117,11 +125,25 @@ func (p *Plugin) Capacity(volumeID string) int64 {
 	return 0
 }
 
-// Remains lists every volume, and every machine on which one is perhaps attached, staged or published.
+// Source returns the volume or snapshot that a volume or snapshot was copied from, and whether the latter exists.
+func (p *Plugin) Source(id string) (source string, exists bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if d := p.disks[id]; d != nil {
+		return sourceOf(d.request), true
+	}
+	if s := p.snapshots[id]; s != nil {
+		return s.request.GetSourceVolumeId(), true
+	}
+	return "", false
+}
+
+// Remains lists every snapshot and volume, and every machine on which a volume is perhaps attached, staged or published.
 func (p *Plugin) Remains() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	remains := slices.Collect(maps.Keys(p.disks))
+	remains = slices.AppendSeq(remains, maps.Keys(p.snapshots))
 	for id, d := range p.disks {
 		for machineID := range d.sites {
 			remains = append(remains, fmt.Sprintf("%s on %s", id, machineID))

@@ -67,8 +67,8 @@ func (c *caller) connect(dial strictcsi.Dialer) *grpc.ClientConn {
 	return conn
 }
 
-// run performs lines of the form "VERB VOLUME NODE TARGET". After "lost", "failed" or "slow", a call
-// has that fate; a slow one is left in flight.
+// run performs lines of the form "VERB VOLUME NODE TARGET". A copy has its source in place of NODE.
+// After "lost", "failed" or "slow", a call has that fate; a slow one is left in flight.
 func (c *caller) run(lines string) {
 	var slow sync.WaitGroup
 	defer slow.Wait()
@@ -130,6 +130,19 @@ func (c *caller) call(verb, name, node, target string) (err error) {
 		_, err = c.controller.CreateVolume(ctx, &csi.CreateVolumeRequest{
 			Name: name, VolumeCapabilities: []*csi.VolumeCapability{capability}, VolumeContentSource: &csi.VolumeContentSource{Type: source},
 		})
+	case "restore":
+		source := &csi.VolumeContentSource_Snapshot{Snapshot: &csi.VolumeContentSource_SnapshotSource{SnapshotId: "snapshot-" + node}}
+		_, err = c.controller.CreateVolume(ctx, &csi.CreateVolumeRequest{
+			Name: name, VolumeCapabilities: []*csi.VolumeCapability{capability}, VolumeContentSource: &csi.VolumeContentSource{Type: source},
+		})
+	case "snapshot":
+		_, err = c.controller.CreateSnapshot(ctx, &csi.CreateSnapshotRequest{Name: name, SourceVolumeId: "disk-" + node})
+	case "delete-snapshot":
+		_, err = c.controller.DeleteSnapshot(ctx, &csi.DeleteSnapshotRequest{SnapshotId: "snapshot-" + name})
+	case "modify":
+		_, err = c.controller.ControllerModifyVolume(ctx, &csi.ControllerModifyVolumeRequest{VolumeId: id, MutableParameters: map[string]string{"tier": "fast"}})
+	case "capacity":
+		_, err = c.controller.GetCapacity(ctx, &csi.GetCapacityRequest{})
 	case "create":
 		_, err = c.controller.CreateVolume(ctx, &csi.CreateVolumeRequest{Name: name, VolumeCapabilities: []*csi.VolumeCapability{capability}})
 	case "delete":
@@ -185,8 +198,9 @@ const (
 )
 
 var (
-	full      = strictcsi.Features{Attaches: true, Stages: true, ExpandsOnline: true, ExpandsOnNodes: true, Clones: true}
-	local     = strictcsi.Features{Zonal: true, Local: true, ExpandsOnline: true, Clones: true}
+	full      = strictcsi.Features{Attaches: true, Stages: true, ExpandsOnline: true, ExpandsOnNodes: true, Clones: true, Snapshots: true, Modifies: true}
+	local     = strictcsi.Features{Zonal: true, Local: true, ExpandsOnline: true, Clones: true, Snapshots: true, Modifies: true}
+	uploading = strictcsi.Features{Snapshots: true, SnapshotPolls: 1}
 	forgetful = strictcsi.Features{Attaches: true, Stages: true, LosesAttachments: true}
 )
 
@@ -219,6 +233,8 @@ func TestAllowsWhatTheSpecificationDoes(t *testing.T) {
 		"rebuilt":   usual(published + "replace n1 n2; unpublish a n2; unstage a n2; evict a n1; delete a"),
 		"renamed":   usual(published + "rename n1; on n1; attach a n1; stage a n1; unstage a n1; detach a n1; delete a"),
 		"local":     on(local, exclusive, "via n2; create a; clone b a; expand a; delete a; delete b"),
+		"modified":  usual("create a; lost modify a; modify a; delete a"),
+		"restored":  on(uploading, exclusive, "create a; snapshot s a; delete a; snapshot s a; restore b s; delete-snapshot s; delete-snapshot s; delete b"),
 		"apart":     usual("create a; create b; slow delete a; delete b"),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -230,8 +246,8 @@ func TestAllowsWhatTheSpecificationDoes(t *testing.T) {
 }
 
 func TestRemainsHasWhatIsPerhapsThere(t *testing.T) {
-	_, remains := usual("lost create a; failed create b; create c; failed attach c n1").play(t)
-	must.Eq(t, []string{"disk-a", "disk-c", "disk-c on n1"}, remains)
+	_, remains := usual("lost create a; failed create b; create c; failed attach c n1; lost snapshot s c; failed snapshot t c").play(t)
+	must.Eq(t, []string{"disk-a", "disk-c", "disk-c on n1", "snapshot-s"}, remains)
 }
 
 func TestCatches(t *testing.T) {
@@ -254,10 +270,12 @@ func TestCatches(t *testing.T) {
 			usual(attached + "unpublish a n1"), usual(attached + "detach a n1; unstage a n1"),
 			usual(attached + "delete a"), usual(attached + "lost detach a n1; delete a"),
 			usual(published + "expand-node a n1"), usual(staged + "expand a; expand-node a n1"),
-			on(strictcsi.Features{Attaches: true}, exclusive, attached+"expand a"),
+			on(strictcsi.Features{Attaches: true}, exclusive, attached+"expand a"), usual("modify a"),
+			usual("create a; lost snapshot s a; restore b s"), on(uploading, exclusive, "create a; snapshot s a; restore b s"),
 		},
 		"two calls at once for a volume": {
 			usual("slow create a; create a"), usual(attached + "slow stage a n1; expand a"),
+			usual("create a; slow snapshot s a; delete-snapshot s"), usual("create a; slow modify a; expand a"),
 			on(full, shared, attached+"attach a n2; slow stage a n1; stage a n2"),
 		},
 		"two attaches or detaches at once": {usual(attached + "create b; slow detach a n1; attach b n1")},
@@ -275,20 +293,31 @@ func TestCatches(t *testing.T) {
 		"the wrong controller": {
 			on(local, exclusive, "via n1; lost create a; via n2; create a"), on(local, exclusive, "via n1; create a; via n2; delete a"),
 			on(local, exclusive, "via n1; create a; via n2; expand a"), on(local, exclusive, "via n1; create a; via n2; clone b a"),
+			on(local, exclusive, "via n1; create a; via n2; snapshot s a"), on(local, exclusive, "via n1; create a; via n2; modify a"),
+			on(local, exclusive, "via n1; create a; snapshot s a; via n2; snapshot s a"),
+			on(local, exclusive, "via n1; create a; snapshot s a; via n2; restore b s"),
+			on(local, exclusive, "via n1; create a; snapshot s a; via n2; delete-snapshot s"),
 		},
 		"read-write on two machines": {on(strictcsi.Features{Attaches: true, AttachesReadOnly: true}, oneWriter, attached+"attach a n2")},
 		"since the reboot":           {on(forgetful, exclusive, staged+"off n1; on n1; stage a n1")},
-		"being copied":               {usual("create a; slow clone b a; delete a")},
-		"published twice":            {usual(published + "publish a n1 2")},
-		"two writers":                {on(strictcsi.Features{}, oneWriter, "create a; publish a n1; publish a n2")},
-		"a writer on a read-only":    {on(full, csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY, staged+"publish a n1")},
-		"attach limit":               {on(strictcsi.Features{Attaches: true, AttachLimit: 1}, exclusive, attached+"create b; attach b n1")},
-		"every node":                 {usual(attached + "detach a")},
-		"reason":                     {usual(attached + "evict a n1"), usual(staged + "fence n1; detach a n1"), usual(staged + "cut n1; evict a n1")},
+		"being copied": {
+			usual("create a; slow clone b a; delete a"), usual("create a; slow snapshot s a; delete a"),
+			usual("create a; snapshot s a; slow restore b s; delete-snapshot s"),
+		},
+		"smaller than its snapshot": {usual("create a; expand a; snapshot s a; restore b s")},
+		"no mutable parameters":     {tampered("create a; modify a", func(r *csi.ControllerModifyVolumeRequest) { r.MutableParameters = nil })},
+		"published twice":           {usual(published + "publish a n1 2")},
+		"two writers":               {on(strictcsi.Features{}, oneWriter, "create a; publish a n1; publish a n2")},
+		"a writer on a read-only":   {on(full, csi.VolumeCapability_AccessMode_MULTI_NODE_READER_ONLY, staged+"publish a n1")},
+		"attach limit":              {on(strictcsi.Features{Attaches: true, AttachLimit: 1}, exclusive, attached+"create b; attach b n1")},
+		"every node":                {usual(attached + "detach a")},
+		"reason":                    {usual(attached + "evict a n1"), usual(staged + "fence n1; detach a n1"), usual(staged + "cut n1; evict a n1")},
 		"not offered": {
 			on(strictcsi.Features{}, exclusive, "create a; attach a n1"), on(strictcsi.Features{}, exclusive, "create a; detach a n1"),
 			on(strictcsi.Features{}, exclusive, "create a; stage a n1"), on(strictcsi.Features{}, exclusive, "create a; unstage a n1"),
 			on(strictcsi.Features{}, exclusive, "create a; publish a n1; expand-node a n1"),
+			on(strictcsi.Features{}, exclusive, "create a; snapshot s a"), on(strictcsi.Features{}, exclusive, "delete-snapshot s"),
+			on(strictcsi.Features{}, exclusive, "restore b s"), on(strictcsi.Features{}, exclusive, "create a; modify a"), usual("capacity"),
 			on(full, csi.VolumeCapability_AccessMode_SINGLE_NODE_SINGLE_WRITER, "create a"),
 			tampered("create a; attach a n1", func(r *csi.ControllerPublishVolumeRequest) { r.Readonly = true }),
 			tampered("create a", func(r *csi.CreateVolumeRequest) { r.AccessibilityRequirements = &csi.TopologyRequirement{} }),

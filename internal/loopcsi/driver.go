@@ -25,6 +25,9 @@ import (
 const (
 	driverName  = "loop.csi.berth.test"
 	topologyKey = driverName + "/node"
+
+	volumesDir   = "volumes"
+	snapshotsDir = "snapshots"
 )
 
 // Config describes the driver of one node. Every field is required.
@@ -63,11 +66,11 @@ func New(config Config) (*Driver, error) {
 	case config.FileSystem != Ext4 && config.FileSystem != XFS:
 		return nil, fmt.Errorf("the file system is %q, and must be %s or %s", config.FileSystem, Ext4, XFS)
 	}
-	volumes, err := openShelf(filepath.Join(config.Dir, "volumes"))
+	volumes, err := openShelf(filepath.Join(config.Dir, volumesDir))
 	if err != nil {
 		return nil, err
 	}
-	snapshots, err := openShelf(filepath.Join(config.Dir, "snapshots"))
+	snapshots, err := openShelf(filepath.Join(config.Dir, snapshotsDir))
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,7 @@ type image struct {
 	Bytes   int64
 	Created time.Time
 	Source  source
+	Tier    Tier   `json:",omitzero"`
 	Path    string `json:"-"`
 }
 
@@ -101,8 +102,9 @@ func (s shelf) list() ([]image, error) {
 }
 
 // add has fill make the file of a new image, and then records it. A failure leaves nothing.
-func (s shelf) add(id string, bytes int64, from source, fill func(path string) error) (image, error) {
-	added := image{ID: id, Bytes: bytes, Created: time.Now(), Source: from, Path: s.imagePath(id)}
+func (s shelf) add(added image, fill func(path string) error) (image, error) {
+	added.Created = time.Now()
+	added.Path = s.imagePath(added.ID)
 	err := os.WriteFile(added.Path, nil, 0o600)
 	if err == nil {
 		err = fill(added.Path)
@@ -111,7 +113,7 @@ func (s shelf) add(id string, bytes int64, from source, fill func(path string) e
 		err = s.save(added)
 	}
 	if err != nil {
-		return image{}, errors.Join(err, s.remove(id))
+		return image{}, errors.Join(err, s.remove(added.ID))
 	}
 	return added, nil
 }

@@ -41,7 +41,7 @@ func (d *Driver) makeSnapshot(id, volumeID string) (image, error) {
 	if err != nil {
 		return image{}, err
 	}
-	return d.snapshots.add(id, volume.Bytes, source{Volume: volume.ID}, volume.copyTo)
+	return d.snapshots.add(image{ID: id, Bytes: volume.Bytes, Source: source{Volume: volume.ID}}, volume.copyTo)
 }
 
 func describeSnapshot(snapshot image) *csi.Snapshot {

@@ -26,6 +26,7 @@ func (d *Driver) ControllerGetCapabilities(context.Context, *csi.ControllerGetCa
 		csi.ControllerServiceCapability_RPC_LIST_SNAPSHOTS,
 		csi.ControllerServiceCapability_RPC_CLONE_VOLUME,
 		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME,
+		csi.ControllerServiceCapability_RPC_MODIFY_VOLUME,
 	} {
 		offered := &csi.ControllerServiceCapability_Rpc{Rpc: &csi.ControllerServiceCapability_RPC{Type: kind}}
 		reply.Capabilities = append(reply.Capabilities, &csi.ControllerServiceCapability{Type: offered})
@@ -36,6 +37,10 @@ func (d *Driver) ControllerGetCapabilities(context.Context, *csi.ControllerGetCa
 // CreateVolume implements [csi.ControllerServer].
 func (d *Driver) CreateVolume(_ context.Context, request *csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
 	err := cmp.Or(require(fields{"name": request.Name}), d.requireSupported(request.VolumeCapabilities...))
+	if err != nil {
+		return nil, err
+	}
+	tier, err := tierIn(request.MutableParameters)
 	if err != nil {
 		return nil, err
 	}
@@ -50,18 +55,18 @@ func (d *Driver) CreateVolume(_ context.Context, request *csi.CreateVolumeReques
 	id := d.idOf(request.Name)
 	volume, err := d.volumes.find(id)
 	if isMissing(err) {
-		volume, err = d.makeVolume(id, request.CapacityRange, from)
+		volume, err = d.makeVolume(id, request.CapacityRange, from, tier)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if volume.Source != from || !isWithin(volume.Bytes, request.CapacityRange) {
-		return nil, status.Errorf(codes.AlreadyExists, "%q exists with another size or source", request.Name)
+	if volume.Source != from || volume.Tier != tier || !isWithin(volume.Bytes, request.CapacityRange) {
+		return nil, status.Errorf(codes.AlreadyExists, "%q exists with another size, source or tier", request.Name)
 	}
 	return &csi.CreateVolumeResponse{Volume: d.describeVolume(volume)}, nil
 }
 
-func (d *Driver) makeVolume(id string, wanted *csi.CapacityRange, from source) (image, error) {
+func (d *Driver) makeVolume(id string, wanted *csi.CapacityRange, from source, tier Tier) (image, error) {
 	original, err := d.findSource(from)
 	if err != nil {
 		return image{}, err
@@ -74,7 +79,7 @@ func (d *Driver) makeVolume(id string, wanted *csi.CapacityRange, from source) (
 	if err != nil {
 		return image{}, err
 	}
-	return d.volumes.add(id, bytes, from, func(path string) error {
+	return d.volumes.add(image{ID: id, Bytes: bytes, Source: from, Tier: tier}, func(path string) error {
 		if from == (source{}) {
 			return d.config.FileSystem.format(path, bytes)
 		}
@@ -178,11 +183,15 @@ func (d *Driver) ValidateVolumeCapabilities(_ context.Context, request *csi.Vali
 	if err != nil {
 		return nil, err
 	}
-	refusal := d.requireSupported(request.VolumeCapabilities...)
+	_, refusal := tierIn(request.MutableParameters)
+	refusal = cmp.Or(refusal, d.requireSupported(request.VolumeCapabilities...))
 	if refusal != nil {
 		return &csi.ValidateVolumeCapabilitiesResponse{Message: status.Convert(refusal).Message()}, nil
 	}
-	confirmed := &csi.ValidateVolumeCapabilitiesResponse_Confirmed{VolumeCapabilities: request.VolumeCapabilities}
+	confirmed := &csi.ValidateVolumeCapabilitiesResponse_Confirmed{
+		VolumeCapabilities: request.VolumeCapabilities,
+		MutableParameters:  request.MutableParameters,
+	}
 	return &csi.ValidateVolumeCapabilitiesResponse{Confirmed: confirmed}, nil
 }
 

@@ -61,11 +61,14 @@ func TestLoopCSIPassesCSISanity(t *testing.T) {
 	onEachFileSystem(t, 20, func(t *testing.T, d driver) {
 		m := startMachine(t, "n1", d.command)
 		m.awaitSocket()
+		mutable := filepath.Join(m.dir, "mutable.yaml")
+		must.NoError(t, os.WriteFile(mutable, fmt.Appendf(nil, "%s: %s\n", loopcsi.TierKey, loopcsi.Fast), 0o600))
 		output, err := exec.CommandContext(t.Context(), "csi-sanity",
 			"--ginkgo.no-color", "--ginkgo.seed=1",
 			"--csi.endpoint=unix://"+m.socket(),
 			"--csi.mountdir="+filepath.Join(m.dir, "target"),
 			"--csi.stagingdir="+filepath.Join(m.dir, "staging"),
+			"--csi.testvolumemutableparameters="+mutable,
 			fmt.Sprint("--csi.testvolumesize=", d.diskBytes),
 			fmt.Sprint("--csi.testvolumeexpandsize=", 2*d.diskBytes),
 		).CombinedOutput()

@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 // patience is how long any one condition may take. It only matters to a test that is failing.
 const patience = 90 * time.Second
 
-func waitFor(t *testing.T, what string, condition func() bool) {
+func waitFor(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
 		if t.Failed() || time.Now().After(deadline) {
@@ -51,7 +51,7 @@ func waitFor(t *testing.T, what string, condition func() bool) {
 
 // process is a server that can be started many times.
 type process struct {
-	t    *testing.T
+	t    testing.TB
 	dir  string // its data directory
 	args []string
 	log  string // of its latest start
@@ -59,7 +59,7 @@ type process struct {
 	done chan struct{}
 }
 
-func newProcess(t *testing.T, dir string, args ...string) *process {
+func newProcess(t testing.TB, dir string, args ...string) *process {
 	p := &process{t: t, dir: dir, args: append(args, "-http", "127.0.0.1:0"), log: filepath.Join(t.TempDir(), "log")}
 	t.Cleanup(func() {
 		p.signal(syscall.SIGKILL)

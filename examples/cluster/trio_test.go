@@ -24,14 +24,14 @@ var trioIDs = []volume.NodeID{"n0", "n1", "n2"}
 
 // trio is three servers on loopback.
 type trio struct {
-	t       *testing.T
+	t       testing.TB
 	servers []*process
 	clients []*api.Client
 }
 
 // freeAddress picks a port below those that the system hands out, so that no outgoing connection
 // takes it while its server is down.
-func freeAddress(t *testing.T, taken string) (address string) {
+func freeAddress(t testing.TB, taken string) (address string) {
 	waitFor(t, "a free port", func() bool {
 		address = fmt.Sprintf("127.0.0.1:%d", 20000+rand.N(10000))
 		listener, err := net.Listen("tcp", address)
@@ -46,7 +46,7 @@ func startTrio(t *testing.T, root string) *trio {
 }
 
 // startTrioWith gives each server further flags of its own.
-func startTrioWith(t *testing.T, root string, flags map[volume.NodeID][]string) *trio {
+func startTrioWith(t testing.TB, root string, flags map[volume.NodeID][]string) *trio {
 	c := &trio{t: t}
 	var peers []string
 	for _, id := range trioIDs {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -60,25 +61,57 @@ func notDoneOnError(dial dialFunc) dialFunc {
 
 // Call sends a request, and decodes the answer. The target is a path with its query.
 func Call[Reply any](ctx context.Context, c *Client, method, target string, body []byte) (reply Reply, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.address+target, bytes.NewReader(body))
+	answer, err := c.open(ctx, method, target, body)
 	if err != nil {
 		return reply, err
+	}
+	defer func() { _ = answer.Close() }()
+	err = json.NewDecoder(answer).Decode(&reply)
+	if err != nil {
+		return reply, c.unanswered(method, err)
+	}
+	return reply, nil
+}
+
+// Stream passes on each value of an answer that has no end, until that or the connection fails.
+func Stream[Item any](ctx context.Context, c *Client, target string, each func(Item) error) error {
+	answer, err := c.open(ctx, http.MethodGet, target, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = answer.Close() }()
+	decoder := json.NewDecoder(answer)
+	for {
+		var item Item
+		err = decoder.Decode(&item)
+		if err != nil {
+			return Errorf(NotDone, "the stream from %s has ended: %v", c.address, err)
+		}
+		err = each(item)
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// open sends a request, and returns the body of an answer that is not an error.
+func (c *Client) open(ctx context.Context, method, target string, body []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.address+target, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
 	}
 	c.token.Sign(request)
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
-		return reply, c.unanswered(method, err)
+		return nil, c.unanswered(method, err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		failure := Errorf(response.StatusCode, "%s answered %s", c.address, response.Status)
-		_ = json.NewDecoder(response.Body).Decode(failure) // any other body leaves that message
-		return reply, failure
-	}
-	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
-		return reply, c.unanswered(method, err)
-	}
-	return reply, nil
+	failure := Errorf(response.StatusCode, "%s answered %s", c.address, response.Status)
+	_ = json.NewDecoder(response.Body).Decode(failure) // any other body leaves that message
+	return nil, failure
 }
 
 // Get is [Call] for a read.

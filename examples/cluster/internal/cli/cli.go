@@ -47,6 +47,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags.StringVar(&a.tokenFile, "token-file", os.Getenv("BERTH_TOKEN_FILE"), "the token's file (default $BERTH_TOKEN_FILE, or the data directory's)")
 	root.AddCommand(a.devCommand(), a.serverCommand())
 	root.AddCommand(a.volumeCommand(), a.runCommand(), a.allocCommand(), a.nodeCommand(), a.orphanCommand(), a.reconcileCommand())
+	root.AddCommand(a.eventsCommand())
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.SetArgs(withTwoDashes(root, args))

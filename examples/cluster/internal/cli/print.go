@@ -57,12 +57,24 @@ func (p printer) table(rows []row) error {
 	return columns.Flush()
 }
 
-// json also escapes what encoding/json lets through, such as C1 controls and changes of direction.
 func (p printer) json(value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
+	return p.writeJSON(data)
+}
+
+func (p printer) jsonLine(value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return p.writeJSON(data)
+}
+
+// writeJSON escapes what encoding/json lets through, such as C1 controls and changes of direction.
+func (p printer) writeJSON(data []byte) error {
 	var text []byte
 	for _, r := range string(data) + "\n" {
 		if r == '\n' || unicode.IsGraphic(r) {
@@ -73,6 +85,6 @@ func (p printer) json(value any) error {
 			text = fmt.Appendf(text, `\u%04x`, unit)
 		}
 	}
-	_, err = p.w.Write(text)
+	_, err := p.w.Write(text)
 	return err
 }

@@ -14,10 +14,11 @@ const (
 	maxReport = 32 << 20
 )
 
-// publicRoutes is the API. All but the status are answered by the leader, whoever is asked.
+// publicRoutes is the API. What is not marked onLeader is answered by the server that is asked.
 func (s *server) publicRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /v1/status", serve(maxBody, s.status))
+	mux.HandleFunc("GET /v1/events", s.streamEvents)
 
 	mux.Handle("GET /v1/volumes", serve(maxBody, onLeader(s, s.listVolumes)))
 	mux.Handle("GET /v1/volumes/search", serve(maxBody, onLeader(s, s.searchVolumes)))

@@ -33,7 +33,7 @@ func TestSocketPathStaysText(t *testing.T) {
 	listener, err := net.Listen("unix", socket)
 	must.NoError(t, err)
 	newFake(t).serve(listener)
-	for _, endpoint := range []string{socket, "unix://" + socket} {
+	for _, endpoint := range []string{socket, "unix:" + socket, "unix://" + socket} {
 		must.NoError(t, newClient(t, csiplugin.Config{Endpoint: endpoint}).FingerprintNode(t.Context(), &fingerprint.Node{}))
 	}
 	err = newClient(t, csiplugin.Config{Endpoint: socket + "2"}).FingerprintNode(t.Context(), &fingerprint.Node{})

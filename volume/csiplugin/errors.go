@@ -68,7 +68,8 @@ func newCallError(ctx context.Context, call string, request proto.Message, answe
 	case codes.ResourceExhausted:
 		failed.inTransit = isFromGRPC(answer.Message())
 		failed.noteBrokenLimits(request)
-	case codes.InvalidArgument, codes.OutOfRange, codes.FailedPrecondition, codes.Internal, codes.Unknown:
+	case codes.InvalidArgument, codes.OutOfRange, codes.FailedPrecondition, codes.Internal, codes.Unknown,
+		codes.Unauthenticated, codes.PermissionDenied:
 		failed.noteBrokenLimits(request)
 	}
 	return failed

@@ -7,11 +7,13 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
+	"github.com/hashicorp/go-set/v3"
 	"github.com/shoenig/test/must"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
@@ -54,10 +56,11 @@ type fake struct {
 	mu       sync.Mutex
 	answers  map[string]answer
 	requests map[string][]any
+	services *set.Set[string]
 }
 
 func newFake(t *testing.T) *fake {
-	f := &fake{t: t, dir: t.TempDir(), answers: map[string]answer{}, requests: map[string][]any{}}
+	f := &fake{t: t, dir: t.TempDir(), answers: map[string]answer{}, requests: map[string][]any{}, services: set.New[string](0)}
 	f.reply("GetPluginCapabilities", strictcsi.PluginCapabilities(online, hasController, hasTopology, 99))
 	f.controllerLacks()
 	f.nodeLacks()
@@ -97,6 +100,7 @@ func (f *fake) serve(listener net.Listener) *grpc.Server {
 		call := path.Base(info.FullMethod)
 		f.mu.Lock()
 		f.requests[call] = append(f.requests[call], request)
+		f.services.Insert(strings.TrimPrefix(path.Dir(info.FullMethod), "/csi.v1."))
 		answer := f.answers[call]
 		f.mu.Unlock()
 		if answer == nil {
@@ -154,6 +158,12 @@ func (f *fake) received(call string) []any {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.requests[call]
+}
+
+func (f *fake) servicesCalled() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.services.Slice()
 }
 
 // sent performs a step that must succeed, and returns the request that the plugin got.

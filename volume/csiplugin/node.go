@@ -2,6 +2,7 @@ package csiplugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -88,13 +89,16 @@ func (c *Client) publish(ctx context.Context, step *claims.Step) (none claims.Ou
 	return claims.Outcome{Path: call.target}, err
 }
 
+// errNodeDoesNotExpand is no success, which the store would record as a growth, and is not final.
+var errNodeDoesNotExpand = errors.New("the plugin does not expand volumes on this node: the step goes once the node has reported that")
+
 func (c *Client) expandNode(ctx context.Context, step *claims.Step) (none claims.Outcome, err error) {
 	call, err := c.prepareNodeCall(ctx, step)
 	if err != nil {
 		return none, err
 	}
 	if !call.offers.Expands {
-		return none, c.skip(ctx)
+		return none, errNodeDoesNotExpand
 	}
 	v := step.Volume
 	capability, err := c.capability(v.Spec, step.Capability, call.offers.SingleNodeMultiWriter)

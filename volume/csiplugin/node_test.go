@@ -92,8 +92,8 @@ func TestNodeIsCalledOnlyForWhatItOffers(t *testing.T) {
 	unstaged.Stages = false
 	f.refuses(unstaged, volume.Unsupported)
 
-	f.nodeLacks(csi.NodeServiceCapability_RPC_STAGE_UNSTAGE_VOLUME, csi.NodeServiceCapability_RPC_EXPAND_VOLUME)
-	for _, kind := range []claims.StepKind{claims.Stage, claims.Unstage, claims.ExpandNode} {
+	f.nodeLacks(csi.NodeServiceCapability_RPC_STAGE_UNSTAGE_VOLUME)
+	for _, kind := range []claims.StepKind{claims.Stage, claims.Unstage} {
 		f.skips(stepOf(kind))
 	}
 	publish, _ := sent[*csi.NodePublishVolumeRequest](f, unstaged)
@@ -128,6 +128,7 @@ func TestAccessModes(t *testing.T) {
 func TestIDsStayText(t *testing.T) {
 	f, seen := newFake(t), map[string]bool{}
 	name := regexp.MustCompile(`^berth-([a-z0-9]+-)*[0-9a-f]{32}$`)
+	digestFirst := regexp.MustCompile(`^b[a-z2-7]{30}-berth(-[a-z0-9]+)*$`)
 	path := regexp.MustCompile(`^(staging/[a-z0-9][a-z0-9-]*|targets/[a-z0-9][a-z0-9-]*/mount)$`)
 	fresh := func(text string) {
 		must.False(t, seen[text], must.Sprint(text, " was given out twice"))
@@ -154,6 +155,10 @@ func TestIDsStayText(t *testing.T) {
 			must.RegexMatch(t, name, f.VolumeName(step.Volume))
 			must.LessEq(t, 63, len(f.VolumeName(step.Volume)))
 			fresh(f.VolumeName(step.Volume))
+			step.Volume.Status.DigestFirst = true
+			must.RegexMatch(t, digestFirst, f.VolumeName(step.Volume))
+			must.LessEq(t, 63, len(f.VolumeName(step.Volume)))
+			fresh(f.VolumeName(step.Volume)[:31])
 		}
 	}
 }
@@ -173,4 +178,16 @@ func TestNamesNeverChange(t *testing.T) {
 	must.Eq(t, name, f.VolumeName(v))
 	v.Status.Incarnation++
 	must.NotEq(t, name, f.VolumeName(v))
+}
+
+func TestShortNamesAndPathsNeverChange(t *testing.T) {
+	f, stage, publish := newFake(t), stepOf(claims.Stage), stepOf(claims.Publish)
+	stage.ShortPaths, publish.ShortPaths, stage.Volume.Status.DigestFirst = true, true, true
+	_, staged := sent[*csi.NodeStageVolumeRequest](f, stage)
+	_, published := sent[*csi.NodePublishVolumeRequest](f, publish)
+	must.Eq(t, "bjgygch4csaffb7o7jln26xfxhsm5rn-berth-db-0", f.VolumeName(stage.Volume))
+	must.Eq(t, filepath.Join(f.dir, "staging", "e9a3445043a54abe7068ae76"), staged.Path)
+	must.Eq(t, filepath.Join(f.dir, "targets", "44e982304fbcfda6895698c2", "mount"), published.Path)
+	const longestMountDir = 89
+	must.Eq(t, 128, longestMountDir+len(published.Path)-len(f.dir))
 }

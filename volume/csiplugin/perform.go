@@ -1,7 +1,9 @@
 package csiplugin
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/check"
@@ -10,7 +12,7 @@ import (
 
 // Perform makes the call that a step stands for. A step that is [claims.Step.OnController] goes to
 // the client of a controller that the store's view names for it, and any other to the client on its node.
-// An attach, stage, expand-node, unstage or detach that the plugin does not offer succeeds with no call.
+// An attach, stage, unstage or detach that the plugin does not offer succeeds with no call.
 //
 // The caller keeps to one step at a time for each volume, and one attach or detach at a time for
 // each node, as package runner does.
@@ -21,6 +23,9 @@ func (c *Client) Perform(ctx context.Context, step claims.Step) (claims.Outcome,
 	ctx, cancel := context.WithTimeout(concealing(ctx, step.Volume.Spec), c.config.Timeout)
 	defer cancel()
 	outcome, err := c.perform(ctx, &step)
+	if errors.Is(err, volume.Unsupported) {
+		err = cmp.Or(c.requireReady(ctx), err) // it is final, so only the word of a plugin that is ready counts
+	}
 	if err != nil {
 		return claims.Outcome{}, judge(err)
 	}

@@ -70,8 +70,10 @@ func TestValidateRefusals(t *testing.T) {
 		must.Eq(t, reason, volume.ReasonOf(err))
 	}
 
-	f.reply("ValidateVolumeCapabilities", &csi.ValidateVolumeCapabilitiesResponse{Message: "one node at a time"})
-	must.ErrorIs(t, f.ValidateVolume(t.Context(), spec), volume.NoCapability)
+	f.reply("ValidateVolumeCapabilities", &csi.ValidateVolumeCapabilitiesResponse{Message: "the context must be empty"})
+	err := f.ValidateVolume(t.Context(), spec)
+	must.ErrorIs(t, err, volume.Unsupported)
+	must.ErrorContains(t, err, "the context must be empty")
 
 	f = newFake(t)
 	must.ErrorIs(t, f.ValidateVolume(t.Context(), stepOf(claims.Create).Volume.Spec), volume.Invalid)

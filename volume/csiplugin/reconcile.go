@@ -94,8 +94,8 @@ type Unreached struct {
 // controller, since each may know only its own node's disks. It fails only if none gives one, with
 // [volume.Unsupported] for a plugin that cannot list.
 //
-// The store may go on working meanwhile. A disk or attachment that is being made or undone is no
-// difference, and a difference is reported only if a second comparison finds it too.
+// The store may go on working meanwhile. An attachment that is being made or undone is no difference,
+// a disk that is being made is never leaked, and a difference is reported only if a second comparison finds it too.
 func Reconcile(ctx context.Context, comparison Comparison) (Differences, error) {
 	if err := comparison.validate(); err != nil {
 		return Differences{}, err

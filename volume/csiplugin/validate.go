@@ -15,8 +15,8 @@ import (
 
 // ValidateVolume asks a controller whether a volume that is about to be registered exists and has
 // the spec's capabilities. It returns nil only if the plugin confirms them all. Otherwise it returns
-// [volume.NotFound], [volume.NoCapability] if the plugin denies or contradicts any, or
-// [volume.Unsupported] if the plugin cannot say.
+// [volume.NotFound], [volume.NoCapability] if the plugin confirms something else, or
+// [volume.Unsupported], with any message of the plugin's, if it confirms too little or cannot be asked.
 func (c *Client) ValidateVolume(ctx context.Context, spec volume.Spec) error {
 	if err := c.requireOwn(spec); err != nil {
 		return err
@@ -52,7 +52,8 @@ func (c *Client) ValidateVolume(ctx context.Context, spec volume.Spec) error {
 	case err != nil:
 		return err
 	case reply.GetConfirmed() == nil && reply.GetMessage() != "":
-		return refuseVolume(spec, volume.NoCapability, "the plugin did not confirm the capabilities: "+clean(ctx, reply.GetMessage()))
+		// Some plugins answer so for any volume that has a context or secrets.
+		return refuseVolume(spec, volume.Unsupported, "the plugin did not confirm the capabilities: "+clean(ctx, reply.GetMessage()))
 	}
 	return judgeConfirmation(spec, request, reply.GetConfirmed())
 }

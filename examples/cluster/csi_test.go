@@ -36,6 +36,7 @@ var csiAnswers = map[string]struct {
 	"ControllerGetCapabilities": {&csi.ControllerGetCapabilitiesResponse{}, `{"capabilities": [{"rpc": {"type": "CREATE_DELETE_VOLUME"}}]}`},
 	"NodeGetCapabilities":       {&csi.NodeGetCapabilitiesResponse{}, `{}`},
 	"NodeGetInfo":               {&csi.NodeGetInfoResponse{}, `{"nodeId": "i-1"}`},
+	"NodeGetVolumeStats":        {&csi.NodeGetVolumeStatsResponse{}, `{}`},
 	"CreateVolume":              {&csi.CreateVolumeResponse{}, `{"volume": {"volumeId": "disk-7"}}`},
 	"NodePublishVolume":         {&csi.NodePublishVolumeResponse{}, `{}`},
 	"NodeUnpublishVolume":       {&csi.NodeUnpublishVolumeResponse{}, `{}`},

@@ -46,16 +46,13 @@ func TestReconcileShowsDifferencesAndChangesNothing(t *testing.T) {
 
 	before, err := api.Get[api.Status](t.Context(), dev.client(), "/v1/status")
 	must.NoError(t, err)
-	printed := succeeds(t, "reconcile store")
-	for _, line := range []string{
-		"leaked +" + regexp.QuoteMeta(dropped.GetName()),
+	shows(t, "reconcile store",
+		"leaked +"+regexp.QuoteMeta(dropped.GetName()),
 		"unattributed +foreign",
 		"gone +disk-8 +lost",
 		"unknown-attachment +disk-7 +db .* i-2",
 		"lost-attachment +disk-7 +db +dev .* i-1",
-	} {
-		must.RegexMatch(t, regexp.MustCompile("(?m)^"+line), printed)
-	}
+	)
 	must.Len(t, 1, decoded[csiplugin.Differences](t, "reconcile store -json").Leaked)
 	after, err := api.Get[api.Status](t.Context(), dev.client(), "/v1/status")
 	must.NoError(t, err)

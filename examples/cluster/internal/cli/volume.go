@@ -24,6 +24,7 @@ func (a *app) volumeCommand() *cobra.Command {
 		a.submitCommand(placement.Create, "Have a plugin make a volume, or update the one with the file's id"),
 		a.submitCommand(placement.Register, "Add a volume that exists, or update the one with the file's id"),
 		a.statusCommand(),
+		a.usageCommand(),
 		a.deleteCommand(),
 		a.deregisterCommand(),
 		a.moveCommand(),

@@ -26,10 +26,14 @@ func (s *server) readPeer(r *request, known setters) (volume.NodeID, error) {
 	if err != nil {
 		return "", err
 	}
+	return id, s.requirePeer(id)
+}
+
+func (s *server) requirePeer(id volume.NodeID) error {
 	if s.peer(id) < 0 {
-		return "", &volume.Refusal{Reason: volume.NodeUnknown, Node: id}
+		return &volume.Refusal{Reason: volume.NodeUnknown, Node: id}
 	}
-	return id, nil
+	return nil
 }
 
 // fenceNode takes the epoch from its caller, so that a request that was delayed cannot hit a node

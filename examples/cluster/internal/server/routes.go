@@ -22,6 +22,7 @@ func (s *server) publicRoutes() *http.ServeMux {
 
 	mux.Handle("GET /v1/volumes", serve(maxBody, onLeader(s, s.listVolumes)))
 	mux.Handle("GET /v1/volumes/search", serve(maxBody, onLeader(s, s.searchVolumes)))
+	mux.Handle("GET /v1/volumes/usage", serve(maxBody, onLeader(s, s.volumeUsage)))
 	mux.Handle("POST /v1/volumes/create", serve(maxBody, onLeader(s, s.createVolume)))
 	mux.Handle("POST /v1/volumes/register", serve(maxBody, onLeader(s, s.registerVolume)))
 	mux.Handle("POST /v1/volumes/move", serve(maxBody, onLeader(s, s.moveVolume)))
@@ -69,6 +70,8 @@ func (s *server) peerRoutes() *http.ServeMux {
 	mux.Handle("POST /node/perform", serve(maxBody, onNode(s, (*node.Node).Perform)))
 	mux.Handle("POST /node/refresh", serve(maxBody, onNode(s, (*node.Node).Refresh)))
 	mux.Handle("POST /node/forget", serve(maxBody, onNode(s, (*node.Node).ForgetOrphan)))
+	mux.Handle("POST /node/measure-host", serve(maxBody, onNode(s, (*node.Node).MeasureHost)))
+	mux.Handle("POST /node/measure-csi", serve(maxReport, onNode(s, (*node.Node).MeasureCSI)))
 	mux.Handle("POST /node/list", serve(maxBody, onNode(s, (*node.Node).ListVolumes)))
 	mux.Handle("POST /node/validate", serve(maxReport, onNode(s, (*node.Node).ValidateVolume)))
 	return mux

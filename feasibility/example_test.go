@@ -68,3 +68,26 @@ func ExamplePlan_Fork() {
 	fmt.Println(slices.Collect(match.Nodes()), match.WouldWait("n1"), plan.Match(writer("b")).Fits("n1"))
 	// Output: [n1] true false
 }
+
+func ExampleMatch_Offers() {
+	match := feasibility.NewPlan(twoNodes().View()).Match(writer("a"))
+	for offer := range match.Offers("n1") {
+		fmt.Println(offer.Request, offer.Volume.Name, offer.Creates)
+	}
+	fmt.Println(match.Score("n1"), match.Score("n2"))
+	// Output:
+	// data data false
+	// 1 0
+}
+
+func ExampleMatch_CheapestEviction() {
+	plan := feasibility.NewPlan(twoNodes().View())
+	if err := plan.Place(writer("batch"), "n1"); err != nil {
+		log.Fatal(err)
+	}
+	priorities := map[volume.AllocID]uint32{"batch": 10, "db": 70}
+	lowerPriority := func(id volume.AllocID) (uint32, bool) { return priorities[id], priorities[id] < priorities["db"] }
+	eviction, found := plan.Match(writer("db")).CheapestEviction(lowerPriority)
+	fmt.Println(eviction.Node, eviction.Stop, eviction.Price, found)
+	// Output: n1 [batch] 10 true
+}

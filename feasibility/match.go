@@ -4,12 +4,9 @@ import (
 	"hash/fnv"
 	"iter"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/admit"
-	"github.com/berth/berth/internal/state"
-	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/volume"
 )
 
@@ -19,6 +16,7 @@ type Match struct {
 	plan    *Plan
 	seed    uint64
 	matcher admit.Matcher
+	offers  []admit.Offer // a buffer
 }
 
 // Match resolves an alloc's requests. An invalid alloc fits nowhere, and [Match.Check] and
@@ -48,18 +46,3 @@ func (m *Match) Fits(node volume.NodeID) bool { return m.current().Judge(node) =
 
 // Check returns nil if a node is feasible, and otherwise a [*volume.Refusal].
 func (m *Match) Check(node volume.NodeID) error { return m.current().Check(node) }
-
-// WouldWait reports whether the node is feasible but the alloc, if placed there, would not be granted
-// at once: a predecessor must exit first, or a volume must be made. It costs as much as a placement.
-func (m *Match) WouldWait(node volume.NodeID) bool {
-	if !m.Fits(node) {
-		return false
-	}
-	alloc := m.current().Alloc()
-	draft := m.plan.state.Draft(m.plan.state.Index(), nil)
-	if transition.Run(draft, func(d *transition.Draft) error { return d.Place(alloc, node) }) != nil {
-		return false
-	}
-	row := draft.Alloc(alloc.ID)
-	return row != nil && slices.ContainsFunc(row.Claims, func(c *state.ClaimRow) bool { return c.Phase == claims.Waiting })
-}

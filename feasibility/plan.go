@@ -20,7 +20,9 @@ import (
 // store until the host commits [Plan.Commands], when every rule is checked again. A plan and its
 // matches belong to one goroutine.
 type Plan struct {
-	state  *state.State
+	state *state.State
+	// stored is the latest of its states whose rows are all in the backend.
+	stored *state.State
 	last   *decision
 	seed   uint64
 	mounts bool
@@ -37,7 +39,8 @@ type decision struct {
 
 // NewPlan opens a plan on a view, in constant time.
 func NewPlan(view *statestore.View) *Plan {
-	return &Plan{state: transition.Upgraded((*state.State)(view))}
+	stored := (*state.State)(view)
+	return &Plan{state: transition.Upgraded(stored), stored: stored}
 }
 
 // Seed varies the order in which later matches yield nodes, and returns p. That order is fixed by
@@ -54,11 +57,33 @@ func (p *Plan) Mounting() *Plan {
 	return p
 }
 
-// Fork returns an independent copy in constant time: to try an eviction, say, or to hand to another
+// Fork returns an independent copy in constant time: to try a placement, say, or to hand to another
 // goroutine.
 func (p *Plan) Fork() *Plan {
+	return &Plan{state: p.share(), stored: p.stored, last: p.last, seed: p.seed, mounts: p.mounts}
+}
+
+// View returns the plan as it stands: the view that it was opened on, with its stops and placements. Later
+// changes to the plan leave that as it is. It has the index of the view that it came from.
+//
+// It costs about as much as committing what was added since the last call. It fails only if the store has
+// a [statestore.Backend] of the host's own, and that refuses the rows.
+func (p *Plan) View() (*statestore.View, error) {
+	if p.state != p.stored {
+		sealed, err := p.state.SealedPlan(p.stored)
+		if err != nil {
+			return nil, err
+		}
+		p.state = sealed
+		p.stored = sealed
+	}
+	return (*statestore.View)(p.share()), nil
+}
+
+// share returns the plan's state, and keeps later changes from writing to it.
+func (p *Plan) share() *state.State {
 	p.alone.Store(false)
-	return &Plan{state: p.state, last: p.last, seed: p.seed, mounts: p.mounts}
+	return p.state
 }
 
 func (p *Plan) draft() *state.Draft {

@@ -63,13 +63,16 @@ func (n *Node) setEntry(s slot, e entry) {
 	if e.Phase != deleted && !e.unreadable {
 		n.names.add(e.Name, s)
 	}
+	n.relist(s, old.Name, e.Name)
 }
 
 func (n *Node) unlist(s slot) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	old := n.entries[s]
 	n.unindex(s)
 	delete(n.entries, s)
+	n.relist(s, old.Name, old.Name)
 }
 
 // unindex needs n.mu.

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/volume"
@@ -34,7 +35,7 @@ type Node struct {
 	session string                     // random, so that no step from before Open can quote it
 
 	announcing chan struct{} // full during a call of config.Announce; guards announced
-	announced  *Report       // what the store is known to have
+	announced  *edition      // what the store is known to have
 
 	mu       sync.Mutex
 	closed   bool
@@ -43,6 +44,9 @@ type Node struct {
 	entries  map[slot]entry
 	names    slotsBy[string]            // of the entries, but for deleted volumes
 	paths    pathIndex                  // of the entries
+	listing  *listing                   // of the entries
+	swept    sweep                      // the last look at every path
+	expired  time.Time                  // when old records were last dropped
 	clearing map[slot][]sighting        // what each deletion under way may remove
 	busy     map[resource]chan struct{} // each is closed when its holder is done
 	lookups  map[string]*lookup         // those outstanding, by path
@@ -73,6 +77,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 		entries:    map[slot]entry{},
 		names:      slotsBy[string]{},
 		paths:      newPathIndex(),
+		listing:    newListing(config.Static),
 		clearing:   map[slot][]sighting{},
 		busy:       map[resource]chan struct{}{},
 		lookups:    map[string]*lookup{},

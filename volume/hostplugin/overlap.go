@@ -10,6 +10,7 @@ import (
 
 // neighbour is another volume that has a path on the node.
 type neighbour struct {
+	slot       slot
 	name, path string
 	static     bool
 }
@@ -23,7 +24,7 @@ func (n *Node) neighbours(slots []slot, except slot) []neighbour {
 	for _, s := range slots {
 		e, _ := n.entry(s)
 		if s != except && !e.unfinished() {
-			all = append(all, neighbour{name: e.Name, path: e.Path})
+			all = append(all, neighbour{slot: s, name: e.Name, path: e.Path})
 		}
 	}
 	return all
@@ -99,7 +100,7 @@ func (r record) reach() []string {
 }
 
 // whileClear runs a deletion if nothing in its reach is or holds another volume's directory, and lets no
-// volume come there meanwhile. Since links can change, it looks at every volume and trusts no index.
+// volume come there meanwhile.
 func (n *Node) whileClear(ctx context.Context, r record, deletion func() error) error {
 	var reach []sighting
 	for _, path := range r.reach() {
@@ -119,8 +120,7 @@ func (n *Node) whileClear(ctx context.Context, r record, deletion func() error) 
 	}
 	defer n.setClearing(own, nil)
 
-	others := n.neighbours(n.slotsWhere(func(entry) bool { return true }), own)
-	other, unsure := n.findNeighbour(ctx, others, func(_ neighbour, theirs sighting) bool { return anyHolds(reach, theirs) })
+	other, unsure := n.findWithin(ctx, reach, own)
 	switch {
 	case other.name != "":
 		const wayOut = "move or remove that one first, or deregister this one with abandon"

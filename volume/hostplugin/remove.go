@@ -54,7 +54,7 @@ func (n *Node) destroy(ctx context.Context, old, want record) error {
 	if err != nil {
 		return err
 	}
-	n.expire()
+	n.expireNowAndThen()
 	return n.put(entry{record: target.tombstone()})
 }
 
@@ -123,6 +123,19 @@ func (n *Node) locateStorage(ctx context.Context, r record) (record, error) {
 		return r, nil
 	}
 	return made.record, err
+}
+
+// expireNowAndThen spares most deletions a pass over every record.
+func (n *Node) expireNowAndThen() {
+	n.mu.Lock()
+	due := time.Since(n.expired) > time.Minute
+	if due {
+		n.expired = time.Now()
+	}
+	n.mu.Unlock()
+	if due {
+		n.expire()
+	}
 }
 
 // expire drops the records of volumes deleted long ago. One that is busy or fails waits for next time.

@@ -45,82 +45,37 @@ func (p Problem) Unwrap() error { return p.Err }
 // Report returns the plugins that answered and the volumes, static ones included. A volume that cannot be
 // used has a Problem. If it has no path, or its name is lost or another's, it comes under a made-up name.
 func (n *Node) Report() Report {
-	report, _ := n.inventory()
-	return report
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return Report{HostVolumes: n.listing.volumes(), HostPlugins: n.workingPlugins()}
 }
 
 // Problems lists what cannot be used, in a fixed order.
 func (n *Node) Problems() []Problem {
-	_, problems := n.inventory()
-	slices.SortFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Error(), b.Error()) })
-	return problems
-}
-
-func (n *Node) inventory() (Report, []Problem) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	report := Report{
-		HostVolumes: make(map[string]fingerprint.HostVolume, len(n.entries)+len(n.config.Static)),
-		HostPlugins: map[volume.PluginID]fingerprint.HostPlugin{Mkdir: {Version: mkdirVersion, Bytes: n.config.Bytes[Mkdir]}},
-	}
-	var problems []Problem
+	problems := slices.Collect(maps.Values(n.listing.problems))
 	if n.dirError != nil {
 		problems = append(problems, Problem{Err: n.dirError})
 	}
 	for id, found := range n.plugins {
 		if found.problem != nil {
 			problems = append(problems, Problem{Plugin: id, Err: found.problem})
-		} else {
-			report.HostPlugins[id] = fingerprint.HostPlugin{Version: found.version, Bytes: n.config.Bytes[id]}
 		}
 	}
-
-	maps.Copy(report.HostVolumes, n.config.Static)
-	var nameless []fingerprint.HostVolume
-	for _, e := range n.entries {
-		reported := fingerprint.HostVolume{ID: cmp.Or(e.ID, e.likelyID), Namespace: e.Namespace, Incarnation: e.Incarnation}
-		problem := e.problem
-		hasName := !e.unfinished()
-		if hasName && n.nameIsAnothers(&e.record) {
-			hasName = false
-			problem = fmt.Errorf("a newer volume has its name, %q: delete that one, or have the node forget either", e.Name)
-		}
-		if problem != nil {
-			problems = append(problems, Problem{VolumeID: reported.ID, Err: problem})
-			reported.Problem = problemText(problem)
-		}
-		reported.Path = e.Path
-		switch {
-		case hasName:
-			report.HostVolumes[e.Name] = reported
-		case problem != nil && reported.ID != "":
-			nameless = append(nameless, reported)
-		}
-	}
-	addNameless(report.HostVolumes, nameless)
-	return report, problems
+	slices.SortFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Error(), b.Error()) })
+	return problems
 }
 
-// nameIsAnothers reports whether a newer volume has r's name, which happens only if one record was
-// unreadable when the other was made. It needs n.mu.
-func (n *Node) nameIsAnothers(r *record) bool {
-	if n.names[r.Name].Size() == 1 {
-		return false
-	}
-	return slices.ContainsFunc(n.named(r.Name), func(other record) bool {
-		return !other.unfinished() && cmp.Or(cmp.Compare(other.Serial, r.Serial), cmp.Compare(other.ID, r.ID)) > 0
-	})
-}
-
-// addNameless reports volumes under names that are free, so that their problems reach the store.
-func addNameless(volumes map[string]fingerprint.HostVolume, nameless []fingerprint.HostVolume) {
-	for _, reported := range nameless {
-		name := "unusable:" + reported.ID
-		for attempt := 2; volumes[name] != (fingerprint.HostVolume{}); attempt++ {
-			name = fmt.Sprintf("unusable:%s:%d", reported.ID, attempt)
+// workingPlugins needs n.mu.
+func (n *Node) workingPlugins() map[volume.PluginID]fingerprint.HostPlugin {
+	working := map[volume.PluginID]fingerprint.HostPlugin{Mkdir: {Version: mkdirVersion, Bytes: n.config.Bytes[Mkdir]}}
+	for id, found := range n.plugins {
+		if found.problem == nil {
+			working[id] = fingerprint.HostPlugin{Version: found.version, Bytes: n.config.Bytes[id]}
 		}
-		volumes[name] = reported
 	}
+	return working
 }
 
 // problemText is short, and safe for a terminal.
@@ -146,15 +101,30 @@ func (n *Node) announce(ctx context.Context, evenIfUnchanged bool) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	now := n.Report()
+	// This comes before the report, so a change between the two is announced again and not missed.
+	now := n.edition()
 	last := n.announced
-	if !evenIfUnchanged && last != nil && maps.Equal(now.HostVolumes, last.HostVolumes) && maps.Equal(now.HostPlugins, last.HostPlugins) {
+	if !evenIfUnchanged && last != nil && now.revision == last.revision && maps.Equal(now.plugins, last.plugins) {
 		return nil
 	}
+	report := n.Report()
+	now.plugins = maps.Clone(report.HostPlugins)
 	n.announced = nil // a call that fails may still have arrived
-	if err := n.config.Announce(ctx, Report{maps.Clone(now.HostVolumes), maps.Clone(now.HostPlugins)}); err != nil {
+	if err := n.config.Announce(ctx, report); err != nil {
 		return fmt.Errorf("announcing the node's report: %w", err)
 	}
 	n.announced = &now
 	return nil
+}
+
+// edition tells one report from another without a look at each volume.
+type edition struct {
+	revision uint64 // of the listing
+	plugins  map[volume.PluginID]fingerprint.HostPlugin
+}
+
+func (n *Node) edition() edition {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return edition{revision: n.listing.revision, plugins: n.workingPlugins()}
 }

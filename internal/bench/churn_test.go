@@ -15,7 +15,7 @@ import (
 // BenchmarkChurn reports the heap and the time of a scan before and after a million claim cycles,
 // and 100,000 nodes that join all at once and leave again, each with a topology and a volume of its own.
 func BenchmarkChurn(b *testing.B) {
-	f := newFleet(b, 5000, statestore.MemDB())
+	f := newFleet(b, plain, 5000, statestore.MemDB())
 	report := func(when string) {
 		b.ReportMetric(heapMiB(), "MiB-"+when)
 		fastest := time.Duration(math.MaxInt64)

@@ -22,8 +22,43 @@ const (
 	sharedWriters = 1000
 )
 
+// shape is a kind of fleet, with what the main workloads ask of it.
+type shape struct {
+	// volumes returns the commands that add the volumes that belong to no node.
+	volumes func() []statestore.Command
+	// addNode makes the ith node, and returns the commands that put it and all that it holds in the store.
+	addNode func(f *fleet, i int) []statestore.Command
+	// replica returns the requests of the ith replica of a job, and the commands that register its volumes.
+	replica func(i int) ([]volume.Request, []statestore.Command)
+
+	fresh, shared claims.Alloc // fit the nodes of zone 0, and all nodes
+	data, rare    claims.Alloc // fit every other node, and one
+	cache         volume.Spec  // fits four nodes in a hundred
+}
+
+// plain is the fleet that has one plugin of each kind, and one request to an alloc.
+var plain = shape{
+	volumes: func() []statestore.Command {
+		return []statestore.Command{register("fresh", volume.SingleNodeWriter, zone(0)), register("shared", volume.MultiNodeMultiWriter, nil)}
+	},
+	addNode: (*fleet).addPlainNode,
+	replica: func(i int) ([]volume.Request, []statestore.Command) {
+		request := perAlloc("db")
+		return []volume.Request{request}, []statestore.Command{register(request.SourceFor(i), volume.SingleNodeWriter, zone(i))}
+	},
+	fresh:  wantsFresh,
+	shared: alloc("new", csi("shared", volume.MultiNodeMultiWriter)),
+	data:   alloc("new", host("data")),
+	rare:   alloc("new", host("rare")),
+	cache: volume.Spec{Kind: volume.Host, Name: "cache", Plugin: "mkdir", Pool: "default", Constraints: []volume.Constraint{
+		{Attribute: "${attr.kernel.name}", Value: "linux"},
+		{Attribute: "${meta.rack}", Operator: volume.OpRegexp, Value: "^r[1-4]9$"},
+	}},
+}
+
 // fleet is a loaded store. Workloads that change it work on a clone, or undo their changes.
 type fleet struct {
+	shape      shape
 	allocsMade uint64
 	backend    statestore.Backend
 	store      *statestore.Store
@@ -31,18 +66,18 @@ type fleet struct {
 	random     *rand.Rand
 }
 
-func newFleet(tb testing.TB, size int, backend statestore.Backend) *fleet {
-	f := &fleet{backend: backend, store: statestore.NewOn(backend), random: rand.New(rand.NewPCG(1, uint64(size)))}
+func newFleet(tb testing.TB, shape shape, size int, backend statestore.Backend) *fleet {
+	f := &fleet{shape: shape, backend: backend, store: statestore.NewOn(backend), random: rand.New(rand.NewPCG(1, uint64(size)))}
 	f.nodes = make([]fingerprint.Node, size)
-	f.apply(tb, register("fresh", volume.SingleNodeWriter, zone(0)), register("shared", volume.MultiNodeMultiWriter, nil))
+	f.apply(tb, shape.volumes()...)
 	for i := range f.nodes {
-		f.apply(tb, f.addNode(i)...)
+		f.apply(tb, shape.addNode(f, i)...)
 	}
 	return f
 }
 
-// addNode makes the ith node, and returns the commands that put it and all that it holds in the store.
-func (f *fleet) addNode(i int) []statestore.Command {
+// newNode makes the ith node, with what it has in any shape of fleet.
+func (f *fleet) newNode(i int) *fingerprint.Node {
 	node := &f.nodes[i]
 	*node = fingerprint.Node{
 		ID: volume.NodeID(f.uuid()), Name: fmt.Sprint("node-", i), Datacenter: "dc1",
@@ -57,7 +92,12 @@ func (f *fleet) addNode(i int) []statestore.Command {
 	for len(node.Attributes) < 20 {
 		node.Attributes[fmt.Sprint("attribute.", len(node.Attributes))] = fmt.Sprint("value-", f.random.IntN(8))
 	}
-	var creates []statestore.Command
+	return node
+}
+
+// addHostVolumes has the ith node report its host volumes, and returns the commands that create them.
+func (f *fleet) addHostVolumes(i int) (creates []statestore.Command) {
+	node := &f.nodes[i]
 	for name, has := range []bool{true, i%10 != 9, i == len(f.nodes)/2} {
 		if name, id := []string{"data", "cache", "rare"}[name], f.uuid(); has {
 			node.HostVolumes[name] = fingerprint.HostVolume{ID: id, Path: "/var/lib/volumes/" + id}
@@ -67,6 +107,12 @@ func (f *fleet) addNode(i int) []statestore.Command {
 			}})
 		}
 	}
+	return creates
+}
+
+func (f *fleet) addPlainNode(i int) []statestore.Command {
+	node := f.newNode(i)
+	creates := f.addHostVolumes(i)
 	batch := append([]statestore.Command{statestore.PutNode{Node: *node}}, creates...)
 	place := func(request volume.Request) {
 		batch = append(batch, statestore.Place{Alloc: alloc(f.uuid(), request), Node: node.ID})
@@ -145,6 +191,12 @@ func register(id string, mode volume.AccessMode, where volume.Segments) statesto
 
 func csi(id string, mode volume.AccessMode) volume.Request {
 	return volume.Request{Name: id, Kind: volume.CSI, Source: id, Access: mode}
+}
+
+func perAlloc(source string) volume.Request {
+	request := csi(source, volume.SingleNodeWriter)
+	request.PerAlloc = true
+	return request
 }
 
 func host(name string) volume.Request {

@@ -15,12 +15,12 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// usualAndTenfold is the fleet sizes for everything but the targets.
+// usualAndTenfold is the sizes of the fleets.
 var usualAndTenfold = []int{500, 5000, 50000}
 
 // BenchmarkMatching asks the questions that are hard on an index.
 func BenchmarkMatching(b *testing.B) {
-	runAll(b, statestore.MemDB(), usualAndTenfold, []workload{
+	runAll(b, plain, statestore.MemDB(), usualAndTenfold, []workload{
 		{"unit", unit},
 		{"local-one", func(b *testing.B, f *fleet) {
 			scan(b, f.withTopologyPerNode(b), alloc("new", csi("local", volume.SingleNodeWriter)), 1)
@@ -40,6 +40,8 @@ func BenchmarkMatching(b *testing.B) {
 			scan(b, store, alloc("new", withTemplate(csi("scratch", volume.SingleNodeWriter), "ebs")), len(f.nodes))
 		}},
 		{"explain", explain},
+		{"score", score},
+		{"evict", evict},
 		{"check-refused", checkRefused},
 		{"changing-view", changingView},
 		{"choose", choose},
@@ -135,6 +137,27 @@ func explain(b *testing.B, f *fleet) {
 	both, want := alloc("new", wantsFresh.Requests[0], host("data")), f.count(func(i int) bool { return inZoneZero(i) && i%2 == 0 })
 	for b.Loop() {
 		expect(b, want, feasibility.NewPlan(f.store.View()).Match(both).Explain().Feasible)
+	}
+}
+
+// score finds the best of all feasible nodes.
+func score(b *testing.B, f *fleet) {
+	for b.Loop() {
+		match, best := feasibility.NewPlan(f.store.View()).Match(wantsFresh), 0.0
+		for node := range match.Nodes() {
+			best = max(best, match.Score(node))
+		}
+		expect(b, true, best > 0)
+	}
+}
+
+// evict finds the cheapest eviction in a fleet whose nodes are all at their attach limit.
+func evict(b *testing.B, f *fleet) {
+	store := f.withReports(b, func(_ int, report *fingerprint.CSINode) { report.AttachLimit = allocsPerNode })
+	byLastDigit := func(id volume.AllocID) (uint32, bool) { return uint32(id[len(id)-1]), true }
+	for b.Loop() {
+		eviction, _ := feasibility.NewPlan(store.View()).Match(wantsFresh).CheapestEviction(byLastDigit)
+		expect(b, true, len(eviction.Stop) > 0)
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 // BenchmarkStore times the store's other calls. Those that change it stage their batch and drop it,
 // which is all of a commit but the last pointer store, unless they can undo it.
 func BenchmarkStore(b *testing.B) {
-	runAll(b, statestore.MemDB(), usualAndTenfold, []workload{
+	runAll(b, plain, statestore.MemDB(), usualAndTenfold, []workload{
 		{"unit", unit},
 		{"list-page", func(b *testing.B, f *fleet) { list(b, f, statestore.Filter{}, statestore.DefaultPageSize) }},
 		{"list-none", func(b *testing.B, f *fleet) { list(b, f, statestore.Filter{State: volume.Failed}, 0) }},
@@ -43,7 +43,6 @@ func BenchmarkStore(b *testing.B) {
 		{"encode", encode},
 		{"decode", decode},
 		{"save", save},
-		{"restore", restore},
 	})
 }
 

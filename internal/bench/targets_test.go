@@ -19,14 +19,14 @@ type workload struct {
 }
 
 // runAll runs the workloads on a fleet of each size, which it loads only if one of them is selected.
-func runAll(b *testing.B, backend statestore.Backend, sizes []int, workloads []workload) {
+func runAll(b *testing.B, shape shape, backend statestore.Backend, sizes []int, workloads []workload) {
 	for _, size := range sizes {
 		b.Run(fmt.Sprint("nodes=", size), func(b *testing.B) {
 			var f *fleet
 			for _, w := range workloads {
 				b.Run(w.name, func(b *testing.B) {
 					if f == nil {
-						f = newFleet(b, size, backend)
+						f = newFleet(b, shape, size, backend)
 					}
 					w.run(b, f)
 				})
@@ -35,25 +35,32 @@ func runAll(b *testing.B, backend statestore.Backend, sizes []int, workloads []w
 	}
 }
 
-func BenchmarkFleet(b *testing.B) {
-	runAll(b, statestore.MemDB(), []int{500, 5000, 50000}, []workload{
-		{"unit", unit},
-		{"csi-all", func(b *testing.B, f *fleet) { scan(b, f.store, wantsFresh, f.count(inZoneZero)) }},
-		{"csi-byid", byID},
-		{"csi-first13", first13},
-		{"host-all", func(b *testing.B, f *fleet) { scan(b, f.store, alloc("new", host("data")), len(f.nodes)/2) }},
-		{"host-rare", func(b *testing.B, f *fleet) { scan(b, f.store, alloc("new", host("rare")), 1) }},
-		{"claim-cycle", claimCycle},
-		{"claim-shared", func(b *testing.B, f *fleet) { cycle(b, f, alloc("new", csi("shared", volume.MultiNodeMultiWriter))) }},
-		{"fingerprint", flipHealth},
-		{"place", candidates},
-		{"schedule", schedule},
-		{"load", load},
-	})
+// targets is the workloads that have a target.
+var targets = []workload{
+	{"unit", unit},
+	{"csi-all", func(b *testing.B, f *fleet) { scan(b, f.store, f.shape.fresh, f.count(inZoneZero)) }},
+	{"csi-byid", byID},
+	{"csi-first13", first13},
+	{"host-all", func(b *testing.B, f *fleet) { scan(b, f.store, f.shape.data, len(f.nodes)/2) }},
+	{"host-rare", func(b *testing.B, f *fleet) { scan(b, f.store, f.shape.rare, 1) }},
+	{"claim-cycle", claimCycle},
+	{"claim-shared", func(b *testing.B, f *fleet) { cycle(b, f, f.store, f.shape.shared) }},
+	{"fingerprint", flipHealth},
+	{"place", candidates},
+	{"schedule", schedule},
+	{"restore", restore},
+	{"durable-bare", durableBare},
+	{"durable-one", durableOne},
+	{"durable-many", durableMany},
+	{"load", load},
 }
 
+func BenchmarkFleet(b *testing.B) { runAll(b, plain, statestore.MemDB(), usualAndTenfold, targets) }
+
+func BenchmarkMixed(b *testing.B) { runAll(b, mixed, statestore.MemDB(), usualAndTenfold, targets) }
+
 func BenchmarkTreeBackend(b *testing.B) {
-	runAll(b, statestore.Tree(), []int{5000, 50000}, []workload{{"unit", unit}, {"claim-cycle", claimCycle}})
+	runAll(b, plain, statestore.Tree(), []int{5000, 50000}, []workload{{"unit", unit}, {"claim-cycle", claimCycle}})
 }
 
 var wantsFresh = alloc("new", csi("fresh", volume.SingleNodeWriter))
@@ -100,7 +107,7 @@ func countFitting(match *feasibility.Match, ids []volume.NodeID) (n int) {
 func byID(b *testing.B, f *fleet) {
 	ids, want := f.shuffledIDs(), f.count(inZoneZero)
 	for b.Loop() {
-		expect(b, want, countFitting(feasibility.NewPlan(f.store.View()).Match(wantsFresh), ids))
+		expect(b, want, countFitting(feasibility.NewPlan(f.store.View()).Match(f.shape.fresh), ids))
 	}
 }
 
@@ -116,22 +123,24 @@ func nth(match *feasibility.Match, n int) volume.NodeID {
 
 func first13(b *testing.B, f *fleet) {
 	for seed := uint64(0); b.Loop(); seed++ {
-		expect(b, true, nth(feasibility.NewPlan(f.store.View()).Seed(seed).Match(wantsFresh), 13) != "")
+		expect(b, true, nth(feasibility.NewPlan(f.store.View()).Seed(seed).Match(f.shape.fresh), 13) != "")
 	}
 }
 
-func claimCycle(b *testing.B, f *fleet) { cycle(b, f, wantsFresh) }
+func claimCycle(b *testing.B, f *fleet) { cycle(b, f, f.store, f.shape.fresh) }
 
 // cycle claims and releases on each node of zone 0 in turn.
-func cycle(b *testing.B, f *fleet, a claims.Alloc) {
+func cycle(b *testing.B, f *fleet, store *statestore.Store, a claims.Alloc) {
 	for i := 0; b.Loop(); i++ {
 		a = f.anew(a)
-		node := f.nodes[i%(len(f.nodes)/zones)*zones].ID
-		expect(b, 1, len(commit(b, f.store, statestore.Place{Alloc: a, Node: node}).Startable))
-		commit(b, f.store, statestore.Release{Alloc: a.ID})
-		expect(b, false, f.store.View().CanStart(a.ID))
+		expect(b, 1, len(commit(b, store, statestore.Place{Alloc: a, Node: f.inZoneZero(i)}).Startable))
+		commit(b, store, statestore.Release{Alloc: a.ID})
+		expect(b, false, store.View().CanStart(a.ID))
 	}
 }
+
+// inZoneZero returns the ith node of zone 0, and goes round.
+func (f *fleet) inZoneZero(i int) volume.NodeID { return f.nodes[i%(len(f.nodes)/zones)*zones].ID }
 
 func flipHealth(b *testing.B, f *fleet) {
 	healthy := statestore.PutNode{Node: f.nodes[len(f.nodes)/3]}
@@ -149,25 +158,21 @@ func flipHealth(b *testing.B, f *fleet) {
 }
 
 func candidates(b *testing.B, f *fleet) {
-	spec := volume.Spec{Kind: volume.Host, Name: "cache", Plugin: "mkdir", Pool: "default", Constraints: []volume.Constraint{
-		{Attribute: "${attr.kernel.name}", Value: "linux"},
-		{Attribute: "${meta.rack}", Operator: volume.OpRegexp, Value: "^r[1-4]9$"},
-	}}
 	for b.Loop() {
-		found, err := placement.Candidates(f.store.View(), spec)
+		found, err := placement.Candidates(f.store.View(), f.shape.cache)
 		expect(b, nil, err)
 		expect(b, len(f.nodes)/100*4, len(found))
 	}
 }
 
-// replicas returns n allocs with a volume each, and the commands that register those volumes.
+// replicas returns n allocs with volumes of their own, and the commands that register those.
 func (f *fleet) replicas(n int) (allocs []claims.Alloc, volumes []statestore.Command) {
-	request := csi("db", volume.SingleNodeWriter)
-	request.PerAlloc = true
 	for i := range n {
-		replica := alloc(f.uuid(), request)
+		requests, registrations := f.shape.replica(i)
+		replica := alloc(f.uuid(), requests...)
 		replica.Index = i
-		allocs, volumes = append(allocs, replica), append(volumes, register(request.SourceFor(i), volume.SingleNodeWriter, zone(i)))
+		allocs = append(allocs, replica)
+		volumes = append(volumes, registrations...)
 	}
 	return allocs, volumes
 }
@@ -184,9 +189,11 @@ func schedule(b *testing.B, f *fleet) {
 	allocs, volumes := f.replicas(1000)
 	commit(b, f.store, volumes...)
 	var forgets, deregisters []statestore.Command
-	for i, a := range allocs {
+	for _, a := range allocs {
 		forgets = append(forgets, statestore.Forget{Alloc: a.ID})
-		deregisters = append(deregisters, statestore.DeregisterVolume{Volume: volumes[i].(statestore.RegisterVolume).Spec.Key()})
+	}
+	for _, registration := range volumes {
+		deregisters = append(deregisters, statestore.DeregisterVolume{Volume: registration.(statestore.RegisterVolume).Spec.Key()})
 	}
 	for b.Loop() {
 		expect(b, len(allocs), len(commit(b, f.store, planAll(b, f.store.View(), allocs).Commands()...).Startable))
@@ -201,7 +208,7 @@ func load(b *testing.B, f *fleet) {
 	var store *statestore.Store
 	before := heapMiB()
 	for b.Loop() {
-		store = newFleet(b, len(f.nodes), f.backend).store
+		store = newFleet(b, f.shape, len(f.nodes), f.backend).store
 	}
 	b.ReportMetric(heapMiB()-before, "MiB")
 	expect(b, len(f.nodes), store.View().Plugin("ebs").Nodes)

@@ -35,7 +35,7 @@ func onEachFileSystem(t *testing.T, disksPerNode int, run func(*testing.T, drive
 			bytes := fileSystem.MinBytes()
 			command := fmt.Sprintf(`exec "$%s/loopcsi" -node "$CSI_NODE" -socket "$CSI_SOCKET" -dir "$CSI_DIR" -fs %s -limit %d`,
 				sandboxVariable, fileSystem, int64(disksPerNode)*bytes)
-			run(t, driver{command: command, diskBytes: bytes, disksPerNode: disksPerNode, nodeLocal: true, sized: true})
+			run(t, driver{command: command, diskBytes: bytes, disksPerNode: disksPerNode, nodeLocal: true, sized: true, complete: true})
 		})
 	}
 }

@@ -27,6 +27,8 @@ type driver struct {
 	nodeLocal bool
 	// sized says that a volume is a file system of its own, whose size statfs shows.
 	sized bool
+	// complete says that the driver has every feature, so no scenario may skip for lack of one.
+	complete bool
 }
 
 // runSuite runs each scenario on a new cluster, which must be empty once its volumes are deleted.
@@ -41,6 +43,7 @@ func runSuite(t *testing.T, d driver) {
 		{"Reboot", reboot},
 		{"HostRestart", hostRestart},
 		{"FullNode", fullNode},
+		{"Usage", usage},
 	}
 	for _, scenario := range scenarios {
 		t.Run(scenario.name, func(t *testing.T) {
@@ -50,6 +53,14 @@ func runSuite(t *testing.T, d driver) {
 			c.tearDown()
 		})
 	}
+}
+
+// lacks ends a scenario that needs a feature which the driver does not have.
+func (c *cluster) lacks(feature string) {
+	c.t.Helper()
+	must.False(c.t, c.driver.complete, must.Sprint("the driver must have ", feature))
+	c.tearDown()
+	c.t.Skip("the driver lacks", feature)
 }
 
 func ownDisks(t *testing.T, c *cluster) {
@@ -89,7 +100,7 @@ func rollingUpdate(t *testing.T, c *cluster) {
 func growth(t *testing.T, c *cluster) {
 	totals := c.store.View().Plugin(plugin)
 	if !totals.Expands() {
-		t.Skip("the driver does not expand volumes")
+		c.lacks("growth")
 	}
 	online := totals.ExpandingOnline > 0
 	t.Log("online:", online)
@@ -146,7 +157,7 @@ func hostRestart(t *testing.T, c *cluster) {
 
 func fullNode(t *testing.T, c *cluster) {
 	if c.driver.disksPerNode == 0 {
-		t.Skip("the driver has no limit")
+		c.lacks("a limit on its bytes")
 	}
 	full := nodeIDs[0]
 	var replicas []*replica

@@ -62,8 +62,8 @@ func answers(view *statestore.View, probes ...claims.Alloc) map[string][]any {
 	f := gather(view)
 	all := map[string][]any{
 		"index": {f.index}, "nodes": {f.nodes}, "volumes": {f.volumes}, "allocs": {f.allocs}, "claims": {f.claims, f.onNode, f.onVolume},
-		"pins": {f.pins}, "steps": {f.steps, f.stepsOn}, "orphans": {f.orphans}, "plugins": {f.totals, f.plugins}, "starts": {f.canStart, f.waits},
-		"owners": {f.owners, f.ownedBy}, "endings": {f.ended}, "dismissals": {f.dismissals},
+		"pins": {f.pins}, "steps": {f.steps, f.stepsOn, f.controllers}, "orphans": {f.orphans}, "plugins": {f.totals, f.plugins}, "starts": {f.canStart, f.waits},
+		"owners": {f.owners, f.ownedBy}, "attachments": {f.attachments}, "endings": {f.ended}, "dismissals": {f.dismissals},
 	}
 	add := func(label string, values ...any) { all[label] = append(all[label], values...) }
 	filters := []statestore.Filter{{}, {Namespace: "prod"}, {Kind: volume.Host}, {Pool: "fast"}, {Plugin: "ebs"}, {State: volume.Ready}, {Prefix: "db"}, {Prefix: "h1"}}

@@ -29,15 +29,16 @@ type facts struct {
 	firstRules bool
 
 	// These follow from the above, so each can be recounted.
-	orphans  []statestore.Orphan
-	totals   map[volume.PluginID]fingerprint.Totals
-	plugins  map[nodePlugin]pluginUse
-	onNode   map[volume.NodeID][]claims.Claim
-	onVolume map[volume.Key][]claims.Claim
-	stepsOn  map[volume.NodeID][]claims.Step
-	canStart map[volume.AllocID]bool
-	waits    map[volume.AllocID][]claims.Wait
-	ownedBy  map[job][]volume.Ref
+	orphans     []statestore.Orphan
+	totals      map[volume.PluginID]fingerprint.Totals
+	plugins     map[nodePlugin]pluginUse
+	onNode      map[volume.NodeID][]claims.Claim
+	onVolume    map[volume.Key][]claims.Claim
+	stepsOn     map[volume.NodeID][]claims.Step
+	canStart    map[volume.AllocID]bool
+	waits       map[volume.AllocID][]claims.Wait
+	controllers map[claims.Token][]volume.NodeID
+	ownedBy     map[job][]volume.Ref
 }
 
 type job struct{ namespace, name string }
@@ -76,6 +77,9 @@ func gather(view *statestore.View) *facts {
 		for plugin := range node.Fingerprint.CSINodes {
 			ask(node.ID, plugin)
 		}
+		for plugin := range node.Fingerprint.CSIControllers {
+			ask(node.ID, plugin)
+		}
 		for plugin := range node.Fingerprint.HostPlugins {
 			ask(node.ID, plugin)
 		}
@@ -94,6 +98,9 @@ func gather(view *statestore.View) *facts {
 			f.claims = append(f.claims, c)
 			ask(c.Node, c.Plugin)
 		}
+	}
+	for _, step := range f.steps {
+		put(&f.controllers, step.Token, slices.Collect(view.Controllers(step.Token)))
 	}
 	slices.SortFunc(f.claims, olderFirst)
 	return f

@@ -18,7 +18,7 @@ import (
 func Request(view *statestore.View) *rapid.Generator[volume.Request] {
 	s := survey(view)
 	return rapid.Custom(func(t *rapid.T) volume.Request {
-		return drawRequest(t, requestIDs[0], 0, s.offers(volume.DefaultNamespace, s.readyNode(t)))
+		return s.request(t, requestIDs[0], 0, s.offers(volume.DefaultNamespace, s.readyNode(t)))
 	})
 }
 
@@ -47,7 +47,7 @@ func (s *scene) alloc(t *rapid.T, node volume.NodeID) claims.Alloc {
 	offers := s.offers(replica.Normalized().Namespace, node)
 	for _, name := range requestIDs[:oneOf(t, 1, 1, 1, 1, 1, 2, 2, 2, 3, 0)] {
 		longer := alloc
-		longer.Requests = append(longer.Requests, drawRequest(t, name, alloc.Index, offers))
+		longer.Requests = append(longer.Requests, s.request(t, name, alloc.Index, offers))
 		if longer.Validate() == nil { // two templates may not make one ID
 			alloc = longer
 		}
@@ -87,7 +87,7 @@ func (s *scene) offers(namespace string, id volume.NodeID) (offers []offer) {
 	return offers
 }
 
-func drawRequest(t *rapid.T, name string, index int, offers []offer) volume.Request {
+func (s *scene) request(t *rapid.T, name string, index int, offers []offer) volume.Request {
 	aimed := len(offers) > 0 && !chance(t, 20)
 	var target offer
 	switch {
@@ -118,12 +118,12 @@ func drawRequest(t *rapid.T, name string, index int, offers []offer) volume.Requ
 		}
 	}
 	if chance(t, 15) == aimed {
-		request.Template = drawTemplate(t, request)
+		request.Template = s.template(t, request)
 	}
 	return request
 }
 
-func drawTemplate(t *rapid.T, request volume.Request) *volume.Template {
+func (s *scene) template(t *rapid.T, request volume.Request) *volume.Template {
 	template := &volume.Template{MinBytes: drawBytes(t) / 2, Parameters: drawMap(t)}
 	template.MaxBytes = maybe(t, 15, template.MinBytes+gib)
 	if other := drawCapability(t, request.Kind); other != request.Capability() && chance(t, 25) {
@@ -133,6 +133,11 @@ func drawTemplate(t *rapid.T, request volume.Request) *volume.Template {
 		template.Plugin = mostly(t, csiPlugins[:1], csiPlugins)
 		template.Secrets = drawSecrets(t)
 		template.SnapshotID = maybe(t, 10, "snap1")
+		if template.SnapshotID == "" {
+			template.CloneID = maybe(t, 20, s.usedDisk(t))
+		}
+		template.Topology = maybe(t, 40, s.topology(t))
+		template.Preferred = maybe(t, 40, s.topology(t))
 		offered := template.Capabilities
 		if len(offered) == 0 {
 			offered = []volume.Capability{request.Capability()}

@@ -52,14 +52,19 @@ func (h *history) accept(command statestore.Command) bool {
 
 func drawCluster(t *rapid.T) *history {
 	h := &history{store: statestore.New()}
+	nodeLocal := chance(t, 20)
 	for _, id := range nodeIDs[:oneOf(t, 1, 2, 2, 3, 3, 4, 4)] {
-		h.accept(statestore.PutNode{Node: survey(nil).fingerprint(t, id)})
+		node := survey(nil).fingerprint(t, id)
+		if nodeLocal {
+			makeNodeLocal(t, &node)
+		}
+		h.accept(statestore.PutNode{Node: node})
 	}
 	repeat(t, 2, h.addVolume)
 	return h
 }
 
-// addVolume tries to add a volume, and makes it ready. Only a created CSI volume has a size to grow from.
+// addVolume tries to add a volume, and makes it ready.
 func (h *history) addVolume(t *rapid.T) {
 	s := survey(h.store.View())
 	origin := oneOf(t, volume.Registered, volume.Created)

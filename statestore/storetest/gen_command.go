@@ -44,6 +44,7 @@ func (s *scene) command(t *rapid.T) statestore.Command {
 		{1, func(t *rapid.T) statestore.Command { return statestore.RemoveNode{Node: s.node(t)} }},
 		{2, s.fence},
 		{3, s.unfence},
+		{2, s.remount},
 		{10, s.addVolume},
 		{10, s.update},
 		{2, s.setTopology},
@@ -116,11 +117,15 @@ func (s *scene) putNode(t *rapid.T) statestore.Command {
 	if !node.Known || chance(t, 10) {
 		return statestore.PutNode{Node: s.fingerprint(t, node.ID)}
 	}
-	if chance(t, 15) {
-		node.Fingerprint.BootID = oneOf(t, "boot", "boot+") // a reboot, or a fingerprint from before one
-		return statestore.PutNode{Node: node.Fingerprint}
+	_, hasPlugin := node.Fingerprint.CSINodes[csiPlugins[0]]
+	switch {
+	case !hasPlugin && chance(t, 50):
+		put(&node.Fingerprint.CSINodes, csiPlugins[0], drawCSINode(t, node.ID))
+	case chance(t, 30):
+		reboot(t, &node.Fingerprint)
+	default:
+		s.changeNode(t, &node.Fingerprint)
 	}
-	s.changeNode(t, &node.Fingerprint)
 	return statestore.PutNode{Node: node.Fingerprint}
 }
 
@@ -133,13 +138,17 @@ func (s *scene) setNodeStatus(t *rapid.T) statestore.Command {
 
 func (s *scene) fence(t *rapid.T) statestore.Command {
 	node := s.view.Node(s.node(t))
-	return statestore.FenceNode{Node: node.ID, Epoch: oneOf(t, node.Epoch, node.Epoch, node.Epoch, node.Epoch, 0, 1)}
+	return statestore.FenceNode{Node: node.ID, Epoch: oneOf(t, node.Epoch, node.Epoch, node.Epoch, node.Epoch, 0, 1), Off: chance(t, 40)}
 }
 
 func (s *scene) unfence(t *rapid.T) statestore.Command {
 	node := s.view.Node(s.nodeThat(t, func(n statestore.NodeInfo) bool { return n.Fenced }))
 	epoch := mostly(t, []uint64{node.Epoch}, []uint64{0, 1})
 	return statestore.UnfenceNode{Node: node.ID, Epoch: maybe(t, 85, &epoch)}
+}
+
+func (s *scene) remount(t *rapid.T) statestore.Command {
+	return statestore.Remount{Node: s.node(t), Plugin: mostly(t, csiPlugins[:1], csiPlugins)}
 }
 
 func (s *scene) addVolume(t *rapid.T) statestore.Command {
@@ -170,14 +179,14 @@ func (s *scene) update(t *rapid.T) statestore.Command {
 func isHeld(v statestore.VolumeInfo) bool { return v.Readers+v.Writers > 0 }
 
 func (s *scene) canGrowOnNodes(v statestore.VolumeInfo) bool {
-	return v.Status.Bytes > 0 && slices.ContainsFunc(s.view.ClaimsOnVolume(v.Spec.Key()), func(c claims.Claim) bool {
+	return slices.ContainsFunc(s.view.ClaimsOnVolume(v.Spec.Key()), func(c claims.Claim) bool {
 		return c.Mount != claims.Unmanaged
 	})
 }
 
 func (s *scene) setTopology(t *rapid.T) statestore.Command {
 	key := s.volumeOf(t, volume.CSI)
-	return statestore.SetTopology{Volume: key, Incarnation: s.incarnationOf(t, key), Topology: drawTopology(t)}
+	return statestore.SetTopology{Volume: key, Incarnation: s.incarnationOf(t, key), Topology: s.topology(t)}
 }
 
 func (s *scene) move(t *rapid.T) statestore.Command {
@@ -230,53 +239,6 @@ func (s *scene) disownJob(t *rapid.T) statestore.Command {
 func (s *scene) unpinJob(t *rapid.T) statestore.Command {
 	replica := s.replica(t)
 	return statestore.UnpinJob{Namespace: replica.Namespace, Job: replica.Job}
-}
-
-// step draws a due step, or one whose token is stale in its serial, its kind or its volume.
-func (s *scene) step(t *rapid.T) claims.Step {
-	if len(s.steps) == 0 {
-		return claims.Step{Token: claims.Token{Kind: claims.Create, Volume: s.volumeOf(t, 0), Serial: uint64(below(t, 20))}}
-	}
-	step := pick(t, s.steps)
-	switch below(t, 30) {
-	case 27:
-		step.Token.Serial--
-	case 28:
-		step.Token.Kind = step.Token.Kind%claims.Detach + 1
-	case 29:
-		step.Token.Volume = s.volumeOf(t, 0)
-	}
-	return step
-}
-
-func (s *scene) completeStep(t *rapid.T) statestore.Command {
-	step := s.step(t)
-	spec := step.Volume.Spec
-	var outcome claims.Outcome
-	switch step.Token.Kind {
-	case claims.Create, claims.Adopt:
-		outcome.Bytes = oneOf(t, max(spec.MinBytes, gib), spec.MinBytes+gib, spec.MinBytes, 0)
-		if spec.Kind == volume.Host {
-			outcome.Path = s.drawPath(t, faithfulReport(step.Volume).Path)
-		} else {
-			outcome.ExternalID = s.unusedDisk(t)
-			outcome.Context = drawMap(t)
-			outcome.Topology = maybe(t, 30, drawTopology(t))
-		}
-	case claims.Expand:
-		outcome.Bytes = oneOf(t, spec.MinBytes, spec.MinBytes, spec.MinBytes+gib, 0, step.Volume.Status.Bytes)
-		outcome.ExpandOnNodes = !chance(t, 30)
-	case claims.Attach:
-		outcome.PublishContext = drawMap(t)
-	case claims.Stage, claims.Publish:
-		outcome.Path = maybe(t, 70, "/"+step.Token.Kind.String()+"/"+spec.ID)
-	}
-	return statestore.CompleteStep{Token: step.Token, Outcome: outcome}
-}
-
-func (s *scene) failStep(t *rapid.T) statestore.Command {
-	failure := claims.Failure{Message: oneOf(t, "timed out", "disk on fire"), Final: chance(t, 50)}
-	return statestore.FailStep{Token: s.step(t).Token, Failure: failure}
 }
 
 func drawInvalid(t *rapid.T) statestore.Command {

@@ -41,6 +41,39 @@ func (s *scene) fingerprint(t *rapid.T, id volume.NodeID) fingerprint.Node {
 	return node
 }
 
+// makeNodeLocal gives a node's first CSI plugin a controller of its own, and a place that is its machine alone.
+func makeNodeLocal(t *rapid.T, node *fingerprint.Node) {
+	report := drawCSINode(t, node.ID)
+	report.Topology = volume.Segments{machineSegment: report.ExternalNodeID}
+	put(&node.CSINodes, csiPlugins[0], report)
+	put(&node.CSIControllers, csiPlugins[0], drawController(t))
+}
+
+const machineSegment = "machine"
+
+// drawMachine draws a plugin's ID for a node. Now and then it is another node's, as when a machine has come
+// back under a new node ID.
+func drawMachine(t *rapid.T, id volume.NodeID) string {
+	if chance(t, 15) {
+		id = nodeIDs[0]
+	}
+	return "i-" + string(id)
+}
+
+// reboot gives a node another boot ID. It may come up before its CSI plugin, or on another machine.
+func reboot(t *rapid.T, node *fingerprint.Node) {
+	node.BootID = oneOf(t, node.BootID+"+", node.BootID+"+", node.BootID+"+", "boot", "") // going back to the first is stale
+	report, reported := node.CSINodes[csiPlugins[0]]
+	switch {
+	case !reported:
+	case chance(t, 20):
+		delete(node.CSINodes, csiPlugins[0])
+	case chance(t, 40):
+		report.ExternalNodeID = drawMachine(t, node.ID) + oneOf(t, "-new", "")
+		node.CSINodes[csiPlugins[0]] = report
+	}
+}
+
 // put sets an entry of a map that may be nil.
 func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
@@ -55,7 +88,7 @@ func drawHostPlugin(t *rapid.T) fingerprint.HostPlugin {
 
 func drawCSINode(t *rapid.T, id volume.NodeID) fingerprint.CSINode {
 	report := fingerprint.CSINode{
-		Healthy: !chance(t, 8), ExternalNodeID: "i-" + string(id), AttachLimit: int64(below(t, 4)),
+		Healthy: !chance(t, 8), ExternalNodeID: drawMachine(t, id), AttachLimit: int64(below(t, 4)),
 		Stages: chance(t, 70), Expands: chance(t, 70), SingleNodeMultiWriter: !chance(t, 15), HasController: chance(t, 60),
 	}
 	if !chance(t, 10) {
@@ -66,7 +99,7 @@ func drawCSINode(t *rapid.T, id volume.NodeID) fingerprint.CSINode {
 
 func drawController(t *rapid.T) fingerprint.CSIController {
 	return fingerprint.CSIController{
-		Healthy: !chance(t, 10), Creates: !chance(t, 25), Attaches: chance(t, 70), AttachesReadOnly: chance(t, 30),
+		Healthy: !chance(t, 10), Creates: !chance(t, 25), Attaches: chance(t, 70), AttachesReadOnly: chance(t, 40),
 		Lists: chance(t, 30), Expands: !chance(t, 20), ExpandsOnline: !chance(t, 40), Clones: chance(t, 30), Snapshots: chance(t, 30),
 	}
 }
@@ -86,7 +119,9 @@ func (s *scene) changeNode(t *rapid.T, node *fingerprint.Node) {
 	name := pick(t, hostNames)
 	switch below(t, 8) {
 	case 0:
-		node.BootID = oneOf(t, node.BootID+"+", node.BootID+"+", "boot", "") // going back to the first is stale
+		report := node.CSINodes[csi]
+		report.ExternalNodeID = drawMachine(t, node.ID) + oneOf(t, "-new", "")
+		put(&node.CSINodes, csi, report)
 	case 1:
 		report := node.CSINodes[csi]
 		report.Healthy = !report.Healthy

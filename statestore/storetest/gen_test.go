@@ -51,7 +51,7 @@ func TestMostAllocsCanBePlacedOnACluster(t *testing.T) {
 func TestHistoriesReachEveryCommandReasonPhaseStateAndStep(t *testing.T) {
 	reached := map[string]int{}
 	var commands, accepted int
-	for seed := range 120 {
+	for seed := 0; seed < 60 || seed < 1000 && len(unreached(reached)) > 0; seed++ {
 		store := statestore.New()
 		for _, command := range Commands().Example(seed) {
 			before := store.View()
@@ -82,11 +82,16 @@ func TestHistoriesReachEveryCommandReasonPhaseStateAndStep(t *testing.T) {
 	t.Logf("%d of %d commands were accepted: %v", accepted, commands, reached)
 	test.Between(t, 60, 100*accepted/commands, 90)
 
+	test.SliceEmpty(t, unreached(reached))
+}
+
+// unreached lists what histories should reach, and have not.
+func unreached(reached map[string]int) []string {
 	var want []string
 	for _, name := range []string{
 		"PutNode", "SetNodeStatus", "RemoveNode", "FenceNode", "UnfenceNode", "CreateVolume", "RegisterVolume", "UpdateVolume",
 		"SetTopology", "MoveVolume", "DeleteVolume", "DeregisterVolume", "Place", "Import", "Mount", "Stop", "Release", "Forget",
-		"Pin", "Unpin", "UnpinJob", "Disown", "DisownJob", "DismissOrphan", "RecoverVolume", "CompleteStep", "FailStep", "RetryStep",
+		"Pin", "Unpin", "UnpinJob", "Disown", "DisownJob", "DismissOrphan", "RecoverVolume", "Remount", "CompleteStep", "FailStep", "RetryStep",
 	} {
 		want = append(want, "statestore."+name)
 	}
@@ -98,10 +103,9 @@ func TestHistoriesReachEveryCommandReasonPhaseStateAndStep(t *testing.T) {
 		want = append(want, "statestore."+refusal)
 	}
 	reasons := where(names("reason", volume.Invalid, volume.Stale), func(name string) bool { return name != "reason no-node" })
-	for _, name := range slices.Concat(want, reasons, names("phase", claims.Waiting, claims.Releasing),
-		names("state", volume.Pending, volume.Deleting), names("step", claims.Create, claims.Detach)) {
-		test.Positive(t, reached[name], test.Sprint(name))
-	}
+	want = slices.Concat(want, reasons, names("phase", claims.Waiting, claims.Releasing),
+		names("state", volume.Pending, volume.Deleting), names("step", claims.Create, claims.Detach))
+	return where(want, func(name string) bool { return reached[name] == 0 })
 }
 
 func names[E ~uint8](label string, first, last E) (all []string) {

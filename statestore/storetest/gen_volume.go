@@ -32,18 +32,19 @@ func (s *scene) fillCSI(t *rapid.T, spec *volume.Spec, origin volume.Origin) {
 	spec.Plugin = mostly(t, csiPlugins[:1], csiPlugins)
 	spec.Name = maybe(t, 10, "label")
 	spec.FSType = drawFSType(t, spec.Capabilities)
-	spec.Topology = drawTopology(t)
+	spec.Topology = s.topology(t)
 	spec.Secrets = drawSecrets(t)
 	spec.MountFlags = maybe(t, 20, volume.NewMountFlags("noatime"))
 	if origin != volume.Created {
 		spec.ExternalID = s.unusedDisk(t)
 		spec.Context = drawMap(t)
+		spec.Bytes = maybe(t, 50, spec.MinBytes)
 		return
 	}
-	spec.Preferred = drawTopology(t)
+	spec.Preferred = s.topology(t)
 	spec.SnapshotID = maybe(t, 10, "snap1")
 	if spec.SnapshotID == "" {
-		spec.CloneID = maybe(t, 10, diskIDs[0])
+		spec.CloneID = maybe(t, 25, s.usedDisk(t))
 	}
 }
 
@@ -77,6 +78,16 @@ func (s *scene) unusedDisk(t *rapid.T) string {
 	}), diskIDs)
 }
 
+func (s *scene) usedDisk(t *rapid.T) string {
+	var used []string
+	for _, v := range s.volumes {
+		if v.Status.ExternalID != "" {
+			used = append(used, v.Status.ExternalID)
+		}
+	}
+	return mostly(t, used, diskIDs)
+}
+
 func drawKind(t *rapid.T) volume.Kind { return oneOf(t, volume.CSI, volume.Host) }
 
 func drawCapability(t *rapid.T, kind volume.Kind) volume.Capability {
@@ -104,9 +115,14 @@ func drawFSType(t *rapid.T, offered []volume.Capability) string {
 	return maybe(t, 20, "ext4")
 }
 
-func drawTopology(t *rapid.T) (topology volume.Topology) {
+// topology draws up to two places. Each is a zone, or else just where one of the nodes is.
+func (s *scene) topology(t *rapid.T) (topology volume.Topology) {
 	for range oneOf(t, 0, 1, 0, 2) {
-		topology = append(topology, drawSegments(t))
+		place := s.view.Node(s.node(t)).Fingerprint.CSINodes[csiPlugins[0]].Topology
+		if len(place) == 0 || chance(t, 30) {
+			place = drawSegments(t)
+		}
+		topology = append(topology, place)
 	}
 	return topology
 }
@@ -144,7 +160,7 @@ func (s *scene) revise(t *rapid.T, stored volume.Volume) volume.Spec {
 		spec.Name = pick(t, hostNames)
 	case 6, 7, 8, 9, 10:
 		if spec.Kind == volume.CSI {
-			reviseCSI(t, &spec)
+			s.reviseCSI(t, &spec)
 		} else {
 			s.reviseHost(t, &spec)
 		}
@@ -154,20 +170,22 @@ func (s *scene) revise(t *rapid.T, stored volume.Volume) volume.Spec {
 	return spec
 }
 
-func reviseCSI(t *rapid.T, spec *volume.Spec) {
-	switch below(t, 7) {
+func (s *scene) reviseCSI(t *rapid.T, spec *volume.Spec) {
+	switch below(t, 8) {
 	case 0:
 		spec.Secrets = drawSecrets(t)
 	case 1:
 		spec.Context = drawMap(t)
 	case 2:
-		spec.Topology = drawTopology(t)
+		spec.Topology = s.topology(t)
 	case 3:
 		spec.ExternalID = maybe(t, 50, pick(t, diskIDs))
 	case 4:
 		spec.FSType = drawFSType(t, spec.Capabilities)
 	case 5:
 		spec.MountFlags = volume.NewMountFlags(oneOf(t, "noatime", "discard"))
+	case 6:
+		spec.Bytes = drawBytes(t)
 	default: // leaves out all that an update keeps
 		spec.Secrets = volume.Secrets{}
 		spec.MountFlags = volume.MountFlags{}

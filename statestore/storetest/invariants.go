@@ -17,8 +17,8 @@ import (
 // CheckInvariants returns an error that names each invariant that the view breaks, or nil.
 //
 // It rebuilds the derived index from the rows and compares the two. Then, with rules of its own,
-// it checks sharing, grants, volume states, names, pins, owners and steps, and recounts every total
-// that the view's queries give. A state of the first release is held to that release's rules until it
+// it checks sharing, grants, volume states, names, pins, owners, attachments and steps, and recounts
+// every total that the view's queries give. A state of the first release is held to that release's rules until it
 // is upgraded. It reads the whole view, so it is for tests.
 func CheckInvariants(view *statestore.View) error {
 	if view == nil {
@@ -60,7 +60,8 @@ func (f *facts) check() error {
 	}
 	for _, check := range []func(){
 		a.sharing, a.claimRecords, a.grants, a.doubts, a.starts, a.pinTargets, a.ownership,
-		a.identities, a.volumeStates, a.volumeSteps, a.mountSteps, a.stepTokens,
+		a.identities, a.volumeStates, a.volumeSteps, a.growthSteps, a.stepTokens,
+		a.attachmentHolders, a.detaches, a.mountSteps, a.controllerChoices,
 		a.recountTotals, a.recountRoom, a.recountClaims, a.recountOrphans,
 	} {
 		check()

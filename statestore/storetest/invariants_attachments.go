@@ -35,11 +35,46 @@ func (a *audit) attachmentsMayKeepOut(c claims.Claim) bool {
 	})
 }
 
-// mountSteps checks that work follows from state: no mount or unmount is stuck with no step due,
-// and no step is due without a claim that needs it.
+// attachmentHolders checks that an attachment lasts just while a claim holds on its node.
+func (a *audit) attachmentHolders() {
+	for _, attachment := range a.attachments {
+		key, node := attachment.Volume, attachment.Node
+		holders := where(a.byVolume[volume.Ref{Key: key}], func(c claims.Claim) bool { return holds(c) && c.Node == node })
+		a.require(len(holders) > 0, "the attachment of %s on %s has outlived its claims", key, node)
+		inUse := slices.ContainsFunc(holders, func(c claims.Claim) bool { return c.Mount == claims.Published })
+		a.require(!inUse || !isUndoing(attachment), "the attachment of %s on %s is being undone under a mount", key, node)
+	}
+	for _, c := range where(a.claims, isMounted) {
+		_, attached := a.attachmentOn(c.Volume.Key, c.Node)
+		a.require(attached, "claim %s of %s is mounted with no attachment", c.Request, c.Alloc)
+	}
+}
+
+func isMounted(c claims.Claim) bool { return holds(c) && c.Mount != claims.Unmanaged }
+
+// detaches checks that no disk is to be taken from a machine that needs it under another node ID.
+func (a *audit) detaches() {
+	if a.firstRules {
+		return
+	}
+	for key := range a.volume {
+		due := a.dueOf(key, claims.Detach)
+		for _, attachment := range a.attachmentsOf[key] {
+			detaching := slices.ContainsFunc(due, func(s claims.Step) bool { return s.Node == attachment.Node })
+			if detaching || !attachment.Attaches || attachment.ExternalNodeID == "" {
+				continue
+			}
+			for _, step := range due {
+				a.require(step.ExternalNodeID != attachment.ExternalNodeID, "%s is due, though %s is the same machine", step, attachment.Node)
+			}
+		}
+	}
+}
+
+// mountSteps checks that work follows from state: no mount or unmount is stuck with no step due
+// while its node reports the plugin, and no step is due without a claim that needs it.
 func (a *audit) mountSteps() {
-	mounted := func(c claims.Claim) bool { return holds(c) && c.Mount != claims.Unmanaged }
-	for _, c := range where(a.claims, mounted) {
+	for _, c := range where(a.claims, isMounted) {
 		moving := slices.ContainsFunc(a.stepsOf[c.Volume.Key], func(s claims.Step) bool {
 			own := s.Alloc == c.Alloc && s.Request == c.Request
 			return s.Node == c.Node && s.Token.Kind != claims.ExpandNode && (s.Alloc == "" || own)

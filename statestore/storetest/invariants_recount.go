@@ -44,11 +44,6 @@ func (a *audit) recountTotals() {
 	a.require(maps.Equal(a.totals, recount), "the plugin totals are %+v, and a recount gives %+v", a.totals, recount)
 }
 
-func (a *audit) hasController(at nodePlugin) bool {
-	_, reported := a.node[at.node].Fingerprint.CSIControllers[at.plugin]
-	return reported
-}
-
 func (a *audit) recountRoom() {
 	reserved := map[nodePlugin]int64{}
 	for _, v := range a.volumes {
@@ -68,7 +63,7 @@ func (a *audit) recountRoom() {
 		recount := pluginUse{
 			Slots:  room(int64(len(slots)), csi.AttachLimit, hasCSI),
 			Bytes:  room(reserved[at], host.Bytes, hasHost),
-			Needed: len(a.volumesOn(at, func(claims.Claim) bool { return true })) > 0 || use.Needed && a.hasController(at),
+			Needed: len(a.volumesOn(at, func(claims.Claim) bool { return true })) > 0 || a.isLastController(at),
 		}
 		a.require(use == recount, "the use of %s on %s is %+v, and a recount gives %+v", at.plugin, at.node, use, recount)
 	}

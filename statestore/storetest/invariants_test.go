@@ -97,7 +97,7 @@ func TestEachInvariantCanFail(t *testing.T) {
 		"h1 owes several steps":               func(f *facts) { owe(f, claims.Adopt, "h1", "n1") },
 		"idle is ready, and owes 1 create":    func(f *facts) { owe(f, claims.Create, "idle", "") },
 		"idle is deleting, and owes 0 delete": func(f *facts) { f.volumes[idle].Status.State = volume.Deleting },
-		"0 of 0 bytes, and owes 1 expand":     func(f *facts) { owe(f, claims.Expand, "idle", "") },
+		"due with nothing to grow":            func(f *facts) { owe(f, claims.Expand, "idle", "") },
 		"is wanted, but no step is due":       func(f *facts) { f.steps = f.steps[:attach] },
 		"published, but a step is still due":  func(f *facts) { f.claims[old].Mount = claims.Published },
 		"of db on n1 owes several steps":      func(f *facts) { owe(f, claims.Detach, "db", "n1") },
@@ -114,6 +114,27 @@ func TestEachInvariantCanFail(t *testing.T) {
 		"ClaimsOnNode n1":                     func(f *facts) { f.onNode["n1"] = nil },
 		"the orphans are []":                  func(f *facts) { f.orphans = nil },
 		"in doubt for no reason":              func(f *facts) { f.claims[app].DataInDoubt = true },
+		"due with no writer's mount":          func(f *facts) { owe(f, claims.ExpandNode, "db", "n1") },
+		"has outlived its claims":             func(f *facts) { f.attachments[0].Node = "n2" },
+		"mounted with no attachment":          func(f *facts) { f.attachments = nil },
+		"is offered to a controller":          func(f *facts) { f.controllers[f.steps[create].Token] = nodeIDs },
+		"is not offered to its home":          func(f *facts) { f.steps[attach].Volume.Status.Home.Node = "n2" },
+		"away from its home": func(f *facts) {
+			f.steps[attach].Volume.Status.Home = volume.Home{Node: "n2", Segments: volume.Segments{machineSegment: "i-n2"}}
+		},
+		"being undone under a mount": func(f *facts) {
+			f.attachments[0].At = claims.Detach
+			f.claims[old].Mount = claims.Published
+		},
+		"n1 is the same machine": func(f *facts) {
+			owe(f, claims.Detach, "db", "n2")
+			f.steps[len(f.steps)-1].ExternalNodeID = "i-n1"
+			f.attachments[0].ExternalNodeID = "i-n1"
+		},
+		"offline, and due while a claim holds": func(f *facts) {
+			owe(f, claims.Expand, "db", "")
+			f.totals["ebs"] = fingerprint.Totals{Expanding: 1}
+		},
 		"of app is not in doubt": func(f *facts) {
 			f.nodes[0].Fingerprint.HostVolumes["data"] = fingerprint.HostVolume{ID: "h1", Problem: missingDisk}
 			f.volumes[h1].Status.State = volume.Unavailable

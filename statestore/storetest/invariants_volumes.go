@@ -57,8 +57,24 @@ func (a *audit) volumeSteps() {
 			a.require((making > 0) == (v.Status.ExternalID == "" && state != volume.Failed), "%s is %s, and owes %d create steps", key, state, making)
 		}
 		a.require((deleting > 0) == (state == volume.Deleting && (!csi || making == 0)), "%s is %s, and owes %d delete steps", key, state, deleting)
-		short := v.Spec.MinBytes > v.Status.Bytes && v.Spec.Plugin != ""
-		a.require(growing == 0 || short, "%s has %d of %d bytes, and owes %d expand steps", key, v.Status.Bytes, v.Spec.MinBytes, growing)
+	}
+}
+
+// growthSteps checks that no step of a growth is due before its time.
+func (a *audit) growthSteps() {
+	for key, v := range a.volume {
+		totals := a.totals[v.Spec.Plugin]
+		for _, step := range a.dueOf(key, claims.Expand) {
+			a.require(v.Spec.MinBytes > v.Status.Bytes && v.Spec.Plugin != "", "%s is due with nothing to grow", step)
+			offline := v.Spec.Kind == volume.CSI && totals.Expanding > 0 && totals.ExpandingOnline == 0
+			a.require(!offline || v.Readers+v.Writers == 0, "%s is offline, and due while a claim holds", step)
+		}
+		for _, step := range a.dueOf(key, claims.ExpandNode) {
+			usable := slices.ContainsFunc(a.byAlloc[step.Alloc], func(c claims.Claim) bool {
+				return c.Request == step.Request && c.Mount == claims.Published && writes(c)
+			})
+			a.require(usable || a.firstRules, "%s is due with no writer's mount", step)
+		}
 	}
 }
 

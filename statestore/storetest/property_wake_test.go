@@ -51,7 +51,7 @@ func (s *sleepers) startAll(ctx context.Context, t *rapid.T) {
 		s.start(fmt.Sprint("the start of ", placed.ID), func(v *statestore.View) bool {
 			waits := v.WaitsFor(placed.ID)
 			for _, wait := range waits {
-				if !wait.Phase.Live() {
+				if !wait.Phase.Live() || wait.Failure.Final {
 					return true
 				}
 			}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/berth/berth/claims"
-	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -87,6 +86,12 @@ func (m *Model) importAlloc(alloc claims.Alloc, id volume.NodeID, mounts map[str
 		}
 		refused |= when(m.stateOf(c.Volume) == volume.Deleting, volume.VolumeNotReady) | m.conflicts(c, live) | m.conflicts(c, holds)
 		refused |= m.takeOwnership(alloc, c)
+		if a := m.attachments[siteOf(c)]; a != nil && a.undoing() {
+			refused |= because(volume.InUse)
+		}
+		if !static(c.Volume) {
+			m.volumes[c.Volume.Key].disposable = false
+		}
 		if c.Kind == volume.Host {
 			c.Path = m.hostPath(c)
 		}
@@ -212,43 +217,4 @@ func (m *Model) slotFor(c *claims.Claim, counts func(*claims.Claim) bool) Reason
 	limit := m.node(c.Node).report.CSINodes[c.Plugin].AttachLimit
 	taken := m.slotsTaken(c.Node, c.Plugin, counts)
 	return when(limit > 0 && !taken[c.Volume] && int64(len(taken)) >= limit, volume.AttachLimit)
-}
-
-// makeFromTemplate adds the volume for a request that found none, and says why it may not.
-func (m *Model) makeFromTemplate(alloc claims.Alloc, r volume.Request, id volume.NodeID) Reasons {
-	spec := templateSpec(alloc, r)
-	if alloc.Job != "" {
-		m.owners[volume.Ref{Key: keyOf(spec)}] = owner{replicaOf(alloc), r.Name}
-	}
-	if r.Kind == volume.Host {
-		spec.Node = id
-		refused := m.add(spec, volume.Created)
-		return refused | when(refused != none, volume.VolumeMissing)
-	}
-	if segments := m.node(id).report.CSINodes[spec.Plugin].Topology; len(segments) > 0 {
-		spec.Topology = volume.Topology{segments}
-	}
-	totals := m.Plugin(spec.Plugin)
-	return m.add(spec, volume.Created)&because(volume.Exists) |
-		when(totals.HealthyControllers == 0 || totals.Creating == 0, volume.ControllerUnavailable)
-}
-
-func (m *Model) dataElsewhere(alloc claims.Alloc, r volume.Request) bool {
-	name := sourceOf(alloc, r)
-	blocking := func(orphan statestore.Orphan) bool { return orphan.Name == name && m.blocks(orphan, alloc.Namespace) }
-	if slices.ContainsFunc(m.Orphans(), blocking) {
-		return true
-	}
-	if r.Sticky {
-		_, pinned := m.pins[pinKey{replicaOf(alloc), r.Name}]
-		return pinned
-	}
-	for _, n := range m.nodes {
-		if reported, ok := n.report.HostVolumes[name]; ok && reported.ID == "" {
-			return true
-		}
-	}
-	return len(m.volumesWhere(func(v *record) bool {
-		return v.spec.Kind == volume.Host && v.spec.Namespace == alloc.Namespace && v.spec.Name == name && !v.deleting
-	})) > 0
 }

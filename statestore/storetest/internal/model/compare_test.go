@@ -2,6 +2,7 @@ package model_test
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -38,6 +39,11 @@ func same[T any](t *rapid.T, what string, want, got T) {
 
 // compareState compares every query of a view that needs no alloc or spec to ask with.
 func compareState(t *rapid.T, want *model.Model, view *statestore.View) {
+	defer func() {
+		if t.Failed() {
+			tellState(t, view)
+		}
+	}()
 	same(t, "index", want.Index(), view.Index())
 	same(t, "nodes", want.Nodes(), slices.Collect(view.Nodes()))
 	same(t, "pins", want.Pins(), slices.Collect(view.Pins()))
@@ -53,7 +59,7 @@ func compareState(t *rapid.T, want *model.Model, view *statestore.View) {
 	for _, node := range nodeIDs {
 		for _, plugin := range csiPlugins {
 			same(t, "slots", want.Slots(node, plugin), view.Slots(node, plugin))
-			same(t, "plugin needed", want.PluginNeeded(node, plugin), view.PluginNeeded(node, plugin))
+			same(t, fmt.Sprint(plugin, " needed on ", node), want.PluginNeeded(node, plugin), view.PluginNeeded(node, plugin))
 		}
 		for _, plugin := range hostPlugins {
 			same(t, "bytes", want.Bytes(node, plugin), view.Bytes(node, plugin))
@@ -67,7 +73,7 @@ func compareVolumes(t *rapid.T, want *model.Model, view *statestore.View) {
 	same(t, "number of volumes", len(wanted), len(got))
 	for i := range wanted {
 		blurMessage(wanted[i].Status.Message, &got[i].Status.Message)
-		same(t, "volume", wanted[i], got[i])
+		same(t, "volume "+got[i].Spec.ID, wanted[i], got[i])
 	}
 }
 
@@ -124,6 +130,7 @@ func compareSteps(t *rapid.T, want *model.Model, view *statestore.View) {
 	}
 	for _, step := range got {
 		key := step.Token.Volume
+		compareControllers(t, want, view, step)
 		onVolume := where(got, func(s claims.Step) bool { return s.Token.Volume == key })
 		same(t, "steps on a volume", tokens(onVolume), tokens(slices.Collect(view.StepsOnVolume(key))))
 	}
@@ -132,8 +139,18 @@ func compareSteps(t *rapid.T, want *model.Model, view *statestore.View) {
 	for i := range wanted {
 		blurMessage(wanted[i].Volume.Status.Message, &got[i].Volume.Status.Message)
 		blurMessage(wanted[i].Failure.Message, &got[i].Failure.Message)
-		same(t, "step "+wanted[i].Token.Kind.String(), wanted[i], got[i])
+		same(t, "step "+wanted[i].String(), wanted[i], got[i])
 	}
+}
+
+func compareControllers(t *rapid.T, want *model.Model, view *statestore.View, step claims.Step) {
+	wanted := want.Controllers(step.Token)
+	got := slices.Collect(view.Controllers(step.Token))
+	if step.Volume.Status.Home.Node != "" { // the rules put the nodes of one machine in no order
+		slices.Sort(wanted)
+		slices.Sort(got)
+	}
+	same(t, "controllers of "+step.String(), wanted, got)
 }
 
 func tokens(steps []claims.Step) (list []claims.Token) {

@@ -57,7 +57,7 @@ var bound = regexp.MustCompile(`^(!=|<=|>=|[<>=]?)\s*(.*)$`)
 
 // semver tests a version against a list of bounds, and says whether the list is well formed.
 func semver(left, right string) (passes, valid bool) {
-	have, err := version.NewSemver(left)
+	have, err := version.NewVersion(left)
 	passes = err == nil
 	for _, member := range members(right) {
 		parts := bound.FindStringSubmatch(member)
@@ -122,7 +122,7 @@ func meets(n fingerprint.Node, c volume.Constraint) bool {
 	case "is_not_set":
 		return !leftSet
 	case "!=", "not":
-		return !leftSet || !rightSet || left != right
+		return left != right // a side that is not set counts as empty
 	}
 	return leftSet && rightSet && operators[c.Operator](left, right)
 }

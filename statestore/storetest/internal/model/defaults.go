@@ -61,13 +61,13 @@ func sourceOf(alloc claims.Alloc, r volume.Request) string {
 	return r.Source
 }
 
-// templateSpec is the volume that a request's template makes, less its node or topology.
+// templateSpec is the volume that a request's template makes, before it has a place.
 func templateSpec(alloc claims.Alloc, r volume.Request) volume.Spec {
 	t := r.Template
 	spec := volume.Spec{
 		Kind: r.Kind, Namespace: alloc.Namespace, ID: sourceOf(alloc, r), Name: sourceOf(alloc, r), Plugin: t.Plugin,
 		Capabilities: t.Capabilities, MinBytes: t.MinBytes, MaxBytes: t.MaxBytes, Parameters: t.Parameters,
-		Pool: t.Pool, Constraints: t.Constraints,
+		Pool: t.Pool, Constraints: t.Constraints, Topology: t.Topology, Preferred: t.Preferred,
 		SnapshotID: t.SnapshotID, CloneID: t.CloneID, FSType: t.FSType, MountFlags: t.MountFlags, Secrets: t.Secrets,
 	}
 	if r.Kind == volume.Host {

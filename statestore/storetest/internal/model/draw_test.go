@@ -40,6 +40,7 @@ func drawBias(t *rapid.T) bias {
 		append(bias{"Release", "Stop", "Forget", "FenceNode", "PutNode", "RegisterVolume"}, calm...),
 		append(bias{"CompleteStep", "UpdateVolume", "CreateVolume", "RegisterVolume"}, calm...),
 		append(bias{"Release", "Forget", "FenceNode", "Import", "Mount", "PutNode", "UpdateVolume", "CreateVolume"}, calm...),
+		append(bias{"CreateVolume", "RegisterVolume", "Import", "Forget", "FenceNode", "FailStep", "RetryStep"}, calm...),
 		{"Place", "Import", "Mount"},
 	})
 }
@@ -50,6 +51,8 @@ func drawCluster(t *rapid.T) []statestore.Command {
 		return drawFewSlots(t)
 	case 6, 7:
 		return drawCrowdedDisk(t)
+	case 4, 5:
+		return drawSharedDisks(t)
 	}
 	return storetest.Cluster().Draw(t, "cluster")
 }
@@ -66,6 +69,29 @@ func drawCrowdedDisk(t *rapid.T) []statestore.Command {
 		node.HostVolumes[name] = fingerprint.HostVolume{Path: path, ReadOnly: chance(t, 20)}
 	}
 	return []statestore.Command{statestore.PutNode{Node: node}}
+}
+
+// drawSharedDisks gives three nodes, of which two may be one machine, and two volumes that all can attach.
+func drawSharedDisks(t *rapid.T) (batch []statestore.Command) {
+	controller := fingerprint.CSIController{
+		Healthy: true, Creates: true, Attaches: true, AttachesReadOnly: !chance(t, 20), Expands: true, ExpandsOnline: !chance(t, 30),
+	}
+	for i, machine := range []string{"i-n1", pick(t, []string{"i-n2", "i-n1"}), "i-n3"} {
+		report := fingerprint.CSINode{Healthy: true, ExternalNodeID: machine, Stages: !chance(t, 20), Expands: true, SingleNodeMultiWriter: true}
+		batch = append(batch, statestore.PutNode{Node: fingerprint.Node{
+			ID:             nodeIDs[i],
+			CSINodes:       map[volume.PluginID]fingerprint.CSINode{csiPlugins[0]: report},
+			CSIControllers: map[volume.PluginID]fingerprint.CSIController{csiPlugins[0]: controller},
+		}})
+	}
+	others := []volume.AccessMode{volume.SingleNodeWriter, volume.MultiNodeMultiWriter}
+	for i, mode := range []volume.AccessMode{volume.MultiNodeSingleWriter, pick(t, others)} {
+		id := fmt.Sprint("v", i)
+		batch = append(batch, statestore.RegisterVolume{Spec: volume.Spec{
+			Kind: volume.CSI, ID: id, Plugin: csiPlugins[0], ExternalID: id, Capabilities: []volume.Capability{{Access: mode}},
+		}})
+	}
+	return batch
 }
 
 // drawFewSlots gives one node with more volumes than slots, so that claims queue for them.

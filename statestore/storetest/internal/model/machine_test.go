@@ -113,7 +113,7 @@ func (m *machine) commit(t *rapid.T, next source) {
 			}
 			view = staged.View()
 			after.learnTokens(t, view)
-			after.learnIncarnations(t, view)
+			after.learnVolumes(t, view)
 		}
 	}
 	m.sent = append(m.sent, batch...)
@@ -191,11 +191,13 @@ func (w *twin) learnTokens(t *rapid.T, view *statestore.View) {
 	}
 }
 
-func (w *twin) learnIncarnations(t *rapid.T, view *statestore.View) {
+// learnVolumes names the incarnations and homes that the rules leave to the store.
+func (w *twin) learnVolumes(t *rapid.T, view *statestore.View) {
 	for v := range view.Volumes(statestore.Filter{AllNamespaces: true}) {
 		if !w.NameIncarnation(v.Spec.Key(), v.Status.Incarnation) {
 			t.Fatalf("the store has incarnation %d of %s, which the model does not allow", v.Status.Incarnation, v.Spec.Key())
 		}
+		w.NameHome(v.Spec.Key(), v.Status.Home)
 	}
 }
 
@@ -241,6 +243,21 @@ func (m *machine) compareAll(t *rapid.T) {
 // tell adds a line to the story that a failure prints.
 func tell(t *rapid.T, what string, index uint64, value any) {
 	t.Logf("%s %d: %v", what, index, shown{value})
+}
+
+// tellState adds the store's nodes, volumes and attachments to the story.
+func tellState(t *rapid.T, view *statestore.View) {
+	for row := range view.Rows() {
+		if node, ok := row.Node(); ok {
+			tell(t, "the store has", view.Index(), node)
+		}
+		if v, ok := row.Volume(); ok {
+			tell(t, "the store has", view.Index(), v)
+		}
+		if attachment, ok := row.Attachment(); ok {
+			tell(t, "the store has", view.Index(), attachment)
+		}
+	}
 }
 
 // shown is formatted only if it is printed.

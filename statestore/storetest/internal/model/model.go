@@ -4,8 +4,8 @@
 //
 // It takes the product's data types and commands and calls none of their rules: defaults,
 // validation, sharing, topology and constraints are all written again here. Keep it so. What the rules
-// leave open it takes from the product: tokens, incarnations, and the ID that a template derives. Its
-// test takes -model.commands=N for a longer run, and -model.seed=S for a different one.
+// leave open it takes from the product: tokens, incarnations, the ID that a template derives, and the
+// choice among equal homes. Its test takes -model.commands=N for a longer run, and -model.seed=S for a different one.
 package model
 
 import (
@@ -18,8 +18,8 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// Model is one state. Its exported methods never change it, but for [Model.Name] and
-// [Model.NameIncarnation]. The maps and slices inside specs, fingerprints and allocs are shared between
+// Model is one state. Its exported methods never change it, but for those whose names
+// begin with Name. The maps and slices inside specs, fingerprints and allocs are shared between
 // states, and never written to.
 type Model struct {
 	index        uint64
@@ -91,9 +91,9 @@ func (m *Model) Apply(command statestore.Command) (*Model, Reasons) {
 		return m, refused.foremost()
 	}
 	next.noteReady(m)
-	next.grant()
+	next.settle()
 	next.noteDoubt()
-	next.advanceMounts()
+	next.dropUnmade()
 	next.listSteps()
 	next.expireAllocs()
 	next.expireOwners()
@@ -111,9 +111,11 @@ func (m *Model) run(command statestore.Command) Reasons {
 	case statestore.RemoveNode:
 		return m.removeNode(c.Node)
 	case statestore.FenceNode:
-		return m.fence(c.Node, c.Epoch)
+		return m.fence(c.Node, c.Epoch, c.Off)
 	case statestore.UnfenceNode:
 		return m.unfence(c.Node, c.Epoch)
+	case statestore.Remount:
+		return m.remount(c.Node, c.Plugin)
 	case statestore.DismissOrphan:
 		return m.dismiss(listing{c.Node, c.Name}, c.ID)
 	case statestore.CreateVolume:

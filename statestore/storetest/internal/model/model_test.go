@@ -83,7 +83,7 @@ func (c counts) missing() []string {
 	)
 	for name := range strings.FieldsSeq(`PutNode SetNodeStatus RemoveNode FenceNode UnfenceNode CreateVolume RegisterVolume
 		UpdateVolume SetTopology MoveVolume DeleteVolume DeregisterVolume Place Import Stop Release Forget Mount Pin Unpin
-		UnpinJob DismissOrphan Disown DisownJob RecoverVolume CompleteStep FailStep RetryStep`) {
+		UnpinJob DismissOrphan Disown DisownJob RecoverVolume Remount CompleteStep FailStep RetryStep`) {
 		wanted = append(wanted, "committed "+name)
 	}
 	for name := range strings.FieldsSeq("batch refused-batch skipped-index restart rollback plan submission accepted-loss") {

@@ -52,12 +52,12 @@ func (m *Model) putNode(report fingerprint.Node) Reasons {
 		n.earlierBoots = earlier[:min(len(earlier), bootsRemembered)]
 		n.boot = report.BootID
 	}
-	m.noticeReboot(report.ID, report.BootID)
 	report.Pool = cmp.Or(report.Pool, "default")
 	n.known = true
 	n.report = report
 	n.status = cmp.Or(n.status, fingerprint.Ready)
 	m.nodes[report.ID] = n
+	m.noticeFingerprint(report)
 	return none
 }
 
@@ -74,11 +74,11 @@ func (m *Model) removeNode(id volume.NodeID) Reasons {
 	return when(badID(id), volume.Invalid)
 }
 
-func (m *Model) fence(id volume.NodeID, epoch uint64) Reasons {
+func (m *Model) fence(id volume.NodeID, epoch uint64, off bool) Reasons {
 	n := m.node(id)
 	n.fenced = true
 	m.nodes[id] = n
-	m.releaseFenced(id)
+	m.releaseFenced(id, off)
 	return when(badID(id) || epoch > n.epoch, volume.Invalid) | when(epoch < n.epoch, volume.Stale)
 }
 
@@ -99,12 +99,17 @@ func (m *Model) Plugin(id volume.PluginID) fingerprint.Totals {
 		if p, ok := n.report.CSINodes[id]; ok {
 			t.Nodes++
 			t.HealthyNodes += oneIf(p.Healthy && n.up())
+			t.ExpandingNodes += oneIf(p.Expands)
+			_, hasController := n.report.CSIControllers[id]
+			t.NodesWithController += oneIf(hasController)
 		}
 		if c, ok := n.report.CSIControllers[id]; ok {
 			t.Controllers++
 			t.HealthyControllers += oneIf(c.Healthy && n.up())
 			t.Creating += oneIf(c.Creates)
 			t.Attaching += oneIf(c.Attaches)
+			t.AttachingReadOnly += oneIf(c.AttachesReadOnly)
+			t.Expanding += oneIf(c.Expands)
 			t.ExpandingOnline += oneIf(c.ExpandsOnline)
 		}
 	}

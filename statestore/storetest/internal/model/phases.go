@@ -6,6 +6,7 @@ import (
 )
 
 func live(c *claims.Claim) bool        { return c.Phase == claims.Waiting || c.Phase == claims.Granted }
+func isWaiting(c *claims.Claim) bool   { return c.Phase == claims.Waiting }
 func holds(c *claims.Claim) bool       { return c.Phase != claims.Waiting }
 func notStopping(c *claims.Claim) bool { return c.Phase != claims.Stopping }
 
@@ -33,16 +34,27 @@ func (m *Model) drop(c *claims.Claim) {
 	m.claims = where(m.claims, func(other *claims.Claim) bool { return other != c })
 }
 
-// grant runs after every command.
-func (m *Model) grant() {
-	for _, c := range m.claims {
-		if c.Phase == claims.Waiting && m.withheld(c) == none {
-			if c.Kind == volume.Host {
-				c.Path = m.hostPath(c)
-			}
-			m.enter(c, claims.Granted)
-		}
+// settle runs after every command, once the claims that it ends have gone.
+func (m *Model) settle() {
+	m.advanceMounts()
+	for m.skipDetach() || m.grantOldest() {
+		m.advanceMounts()
 	}
+}
+
+// grantOldest grants the oldest waiting claim that can be, and reports whether there was one.
+func (m *Model) grantOldest() bool {
+	for _, c := range where(m.claims, isWaiting) {
+		if m.withheld(c) != none {
+			continue
+		}
+		if c.Kind == volume.Host {
+			c.Path = m.hostPath(c)
+		}
+		m.enter(c, claims.Granted)
+		return true
+	}
+	return false
 }
 
 // noteDoubt runs after every command.
@@ -74,8 +86,11 @@ func (m *Model) withheld(c *claims.Claim) Reasons {
 		refused |= m.sharesDirectory(c)
 	}
 	if c.Kind == volume.CSI {
-		_, reported := n.report.CSINodes[c.Plugin]
-		refused |= when(!reported, volume.PluginMissing) | m.slotFor(c, holds)
+		v := m.volumes[c.Volume.Key]
+		report, reported := n.report.CSINodes[c.Plugin]
+		refused |= when(!reported, volume.PluginMissing) | m.slotFor(c, holds) | m.attachmentsKeepOut(c) |
+			when(!inside(v.status.Topology, report.Topology), volume.OutsideTopology) |
+			when(m.growthKeepsClaimsOut(v), volume.VolumeNotReady)
 	}
 	return refused
 }
@@ -99,10 +114,9 @@ func (m *Model) stop(c *claims.Claim) {
 func (m *Model) release(c *claims.Claim) {
 	switch {
 	case c.Phase == claims.Releasing:
-	case c.Phase == claims.Waiting || c.Mount == claims.Unmanaged:
+	case c.Phase == claims.Waiting:
 		m.drop(c)
-	case c.Mount == claims.MountWanted:
-		m.enter(c, claims.Releasing)
+	case c.Mount == claims.Unmanaged || c.Mount == claims.MountWanted:
 		m.leave(c)
 	default:
 		m.enter(c, claims.Releasing)
@@ -112,37 +126,34 @@ func (m *Model) release(c *claims.Claim) {
 
 func (m *Model) forget(c *claims.Claim) {
 	m.drop(c)
-	if len(m.mountedAt(siteOf(c))) == 0 {
-		m.detached(siteOf(c))
+	if at := siteOf(c); m.attachments[at] != nil && len(m.holdersAt(at)) == 0 {
+		m.endAttachment(at)
 	}
 }
 
 // releaseFenced ends every claim on a node, but one for each detach that is owed.
-func (m *Model) releaseFenced(id volume.NodeID) {
+func (m *Model) releaseFenced(id volume.NodeID, off bool) {
 	stays := map[*claims.Claim]bool{}
 	for at, a := range m.attachments {
 		if at.node != id {
 			continue
 		}
-		if !a.attaches {
+		if !a.attaches || a.offOldMachine {
 			delete(m.attachments, at)
 			continue
 		}
-		mounted := m.mountedAt(at)
-		last := mounted[len(mounted)-1]
-		for _, c := range mounted {
-			if c.Mount == claims.Undoing {
-				last = c
-			}
-		}
+		holders := m.holdersAt(at)
+		last := holders[len(holders)-1] // the one that is undoing holds alone
 		m.enter(last, claims.Releasing)
 		last.Mount = claims.Undoing
 		stays[last] = true
-		if !a.fenced {
+		if !a.fenced || off && !a.nodeOff {
 			m.retryFailed(func(c call) bool { return c.volume == at.volume && c.node == id })
 		}
-		a.owes = claims.Detach
+		a.at = claims.Detach
+		a.awaitsPlugin = false
 		a.fenced = true
+		a.nodeOff = a.nodeOff || off
 	}
 	m.claims = where(m.claims, func(c *claims.Claim) bool { return c.Node != id || stays[c] })
 }

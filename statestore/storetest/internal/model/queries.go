@@ -60,8 +60,11 @@ func (m *Model) message(v *record) string {
 	if step != nil && step.failure.Message != "" {
 		return step.failure.Message
 	}
+	if m.growthAwaitsHolders(v) || v.unconfirmed > 0 {
+		return OwnWords
+	}
 	if v.spec.Kind == volume.CSI || v.deleting || m.state(v) == volume.Ready {
-		return v.gaveUp
+		return cmp.Or(v.gaveUp, v.warning)
 	}
 	underWay := v.owes != 0 || m.state(v) == volume.Pending
 	if underWay && m.problemOf(v) == "" {
@@ -176,6 +179,8 @@ func (m *Model) WaitsFor(id volume.AllocID) []Wait {
 			list = append(list, Wait{Request: c.Request, Reasons: m.withheld(c)})
 		case c.DataInDoubt:
 			list = append(list, Wait{Request: c.Request, Reasons: because(volume.VolumeNotReady)})
+		case m.awaitsPlugin(c):
+			list = append(list, Wait{Request: c.Request, Reasons: because(volume.PluginMissing)})
 		case c.Phase != claims.Granted || c.Mount != claims.Unmanaged && c.Mount != claims.Published:
 			list = append(list, Wait{Request: c.Request, Step: m.nextStep(c)})
 		}
@@ -188,7 +193,7 @@ func (m *Model) nextStep(c *claims.Claim) claims.Token {
 	key := c.Volume.Key
 	calls := []call{{claims.Publish, key, c.Node, c.Alloc, c.Request}, {claims.Unpublish, key, c.Node, c.Alloc, c.Request}}
 	if a := m.attachments[siteOf(c)]; a != nil && c.Mount != claims.Unmanaged {
-		calls = append(calls, call{kind: a.owes, volume: key, node: c.Node})
+		calls = append(calls, call{kind: a.owes(), volume: key, node: c.Node})
 	}
 	for _, next := range calls {
 		if o := m.due[next]; o != nil {
@@ -196,11 +201,6 @@ func (m *Model) nextStep(c *claims.Claim) claims.Token {
 		}
 	}
 	return claims.Token{}
-}
-
-// PluginNeeded reports whether a claim on the node uses a CSI plugin.
-func (m *Model) PluginNeeded(id volume.NodeID, plugin volume.PluginID) bool {
-	return len(m.slotsTaken(id, plugin, func(*claims.Claim) bool { return true })) > 0
 }
 
 // Steps returns the due steps, in no order. One that is newly due has the serial 0.
@@ -213,13 +213,18 @@ func (m *Model) Steps() []claims.Step {
 			Volume: m.describe(v), Node: cmp.Or(c.node, v.spec.Node), Failure: o.failure,
 			AcceptLoss: c.kind == claims.Adopt && v.lossAccepted,
 		}
+		if v.owes == claims.Create {
+			step.Allowed = v.allowed
+		}
 		if a := m.attachments[site{c.volume, c.node}]; a != nil {
 			step.Volume.Spec.MountFlags = a.mountFlags
 			step.Capability = a.capability
 			step.ReadOnly = a.readOnly
-			step.ExternalNodeID = cmp.Or(a.externalNodeID, m.node(c.node).report.CSINodes[v.spec.Plugin].ExternalNodeID)
+			step.ExternalNodeID = a.externalNodeID
 			step.Stages = a.stages
-			step.Fenced = a.fenced
+			step.Fenced = a.fenced || a.replaced
+			step.NodeOff = a.nodeOff
+			step.ShortPaths = true
 			step.PublishContext = a.publishContext
 			step.StagingPath = a.stagingPath
 		}
@@ -227,7 +232,8 @@ func (m *Model) Steps() []claims.Step {
 		if c.alloc != "" {
 			claim = m.claimFor(c)
 		} else if c.kind == claims.ExpandNode {
-			claim = m.firstPublished(site{c.volume, c.node})
+			step.Volume.Status.Bytes = cmp.Or(v.unconfirmed, v.status.Bytes)
+			claim = m.expander(site{c.volume, c.node})
 		}
 		if claim != nil {
 			step.Alloc, step.Request = claim.Alloc, claim.Request

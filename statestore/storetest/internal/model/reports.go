@@ -95,7 +95,8 @@ func (m *Model) blocks(orphan statestore.Orphan, namespace string) bool {
 
 // foreignOrphan refuses to create a volume where another namespace has left one with its ID.
 func (m *Model) foreignOrphan(spec volume.Spec) Reasons {
-	return when(slices.ContainsFunc(m.Orphans(), func(orphan statestore.Orphan) bool {
+	underItsName := m.node(spec.Node).report.HostVolumes[spec.Name]
+	return when(contradicts(underItsName.Namespace, spec.Namespace) || slices.ContainsFunc(m.Orphans(), func(orphan statestore.Orphan) bool {
 		return orphan.Node == spec.Node && orphan.ID == spec.ID && contradicts(orphan.Namespace, spec.Namespace)
 	}), volume.NameTaken)
 }

@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/statestore"
@@ -37,14 +36,14 @@ func (m *Model) owed() []call {
 		}
 	}
 	for at, a := range m.attachments {
-		if a.owes != 0 {
-			calls = append(calls, call{kind: a.owes, volume: at.volume, node: at.node})
-		} else if a.expandedTo < m.volumes[at.volume].nodeBytes && m.firstPublished(at) != nil {
+		if kind := a.owes(); kind != 0 {
+			calls = append(calls, call{kind: kind, volume: at.volume, node: at.node})
+		} else if m.expander(at) != nil {
 			calls = append(calls, call{kind: claims.ExpandNode, volume: at.volume, node: at.node})
 		}
 	}
 	for _, c := range m.claims {
-		if c.Mount == claims.Publishing && m.attachments[siteOf(c)].owes == 0 {
+		if c.Mount == claims.Publishing && m.attachments[siteOf(c)].open() {
 			calls = append(calls, call{claims.Publish, c.Volume.Key, c.Node, c.Alloc, c.Request})
 		} else if c.Mount == claims.Unpublishing {
 			calls = append(calls, call{claims.Unpublish, c.Volume.Key, c.Node, c.Alloc, c.Request})
@@ -62,25 +61,10 @@ func (m *Model) owedFor(v *record) claims.StepKind {
 		return v.owes
 	case v.deleting:
 		return claims.Delete
-	case !v.wantsToGrow():
-		return 0
-	case csi && m.Plugin(v.spec.Plugin).ExpandingOnline == 0 && slices.ContainsFunc(m.claimsOn(volume.Ref{Key: keyOf(v.spec)}), holds):
+	case !v.wanted || m.growthAwaitsHolders(v):
 		return 0
 	}
 	return claims.Expand
-}
-
-func (v *record) wantsToGrow() bool {
-	return v.status.Bytes > 0 && v.spec.MinBytes > v.status.Bytes && v.spec.Plugin != ""
-}
-
-func (m *Model) firstPublished(at site) *claims.Claim {
-	for _, c := range m.mountedAt(at) {
-		if c.Mount == claims.Published {
-			return c
-		}
-	}
-	return nil
 }
 
 // listSteps runs after every command. A call that is still owed keeps its token and failure.
@@ -118,16 +102,22 @@ func (m *Model) retry(token claims.Token) Reasons {
 
 func (m *Model) fail(token claims.Token, failure claims.Failure) Reasons {
 	c, refused := m.callFor(token)
-	if refused != none || m.due[c].failure.Final && !failure.Final {
+	if refused != none {
 		return refused
+	}
+	v := m.volumes[c.volume]
+	failure.Final = failure.Final || failure.NoRoom && c.kind == claims.Create
+	if m.due[c].failure.Final && !failure.Final {
+		return none
 	}
 	failure.Message = cmp.Or(failure.Message, OwnWords)
 	m.due[c].failure = failure
-	if v := m.volumes[c.volume]; c.kind == claims.Create && v.spec.Kind == volume.CSI && failure.Final {
-		v.gaveUp = failure.Message
-		if v.deleting {
-			delete(m.volumes, c.volume)
-		}
+	switch {
+	case v.spec.Kind == volume.Host:
+	case c.kind == claims.Create:
+		m.createFailed(v, failure)
+	case c.kind == claims.Expand && failure.InUse:
+		v.refusedInUse = true
 	}
 	return none
 }
@@ -160,27 +150,26 @@ func (m *Model) complete(report statestore.CompleteStep) Reasons {
 			m.due[c].trespassed = true
 			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
 		}
-		v.made(outcome)
+		m.made(v, outcome)
 		m.renew(func(other call) bool { return other.volume == c.volume }) // an imported claim's lacked the external ID
 	case claims.Delete:
 		delete(m.volumes, c.volume)
 	case claims.Expand:
-		m.expanded(v, outcome)
-		if v.status.Bytes < v.spec.MinBytes {
+		if !m.expanded(v, outcome) {
 			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
 		}
 	case claims.Attach:
-		a.owes = a.afterAttach()
+		a.startAt(claims.Stage)
 		a.publishContext = outcome.PublishContext
 	case claims.Stage:
-		a.owes = 0
+		a.at = claims.Publish
 		a.stagingPath = cmp.Or(outcome.Path, a.stagingPath)
 	case claims.Publish:
 		published := m.claimFor(c)
 		published.Mount = claims.Published
 		published.Path = cmp.Or(outcome.Path, published.Path)
 	case claims.ExpandNode:
-		a.expandedTo = v.nodeBytes
+		m.expandedOnNode(at)
 	case claims.Unpublish:
 		m.leave(m.claimFor(c))
 	case claims.Unstage:
@@ -197,25 +186,21 @@ func (m *Model) claimFor(c call) *claims.Claim {
 }
 
 // made takes in the outcome of a create or adopt.
-func (v *record) made(outcome claims.Outcome) {
+func (m *Model) made(v *record, outcome claims.Outcome) {
 	v.owes = 0
 	v.lossAccepted = false
 	v.status.Bytes = cmp.Or(outcome.Bytes, v.status.Bytes)
+	v.wanted = v.wanted && v.spec.MinBytes > v.sizeToGrowFrom()
 	if v.spec.Kind == volume.Host {
 		v.status.Path = cmp.Or(outcome.Path, v.status.Path)
 		return
 	}
 	v.status.ExternalID = outcome.ExternalID
 	v.status.Context = outcome.Context
+	v.mayExist = false
+	v.warning = outcome.Warning
 	if len(outcome.Topology) > 0 {
 		v.status.Topology = outcome.Topology
 	}
-}
-
-func (m *Model) expanded(v *record, outcome claims.Outcome) {
-	v.status.Bytes = cmp.Or(outcome.Bytes, v.spec.MinBytes)
-	if v.spec.Kind == volume.CSI && (outcome.ExpandOnNodes || v.nodeBytes > 0) {
-		v.nodeBytes = v.status.Bytes
-	}
-	m.renew(func(c call) bool { return c.kind == claims.ExpandNode && c.volume == keyOf(v.spec) })
+	m.followTopology(v)
 }

@@ -33,9 +33,15 @@ func (m *Model) update(command statestore.UpdateVolume) Reasons {
 	spec = v.filledIn(spec)
 	if !spec.Equal(v.spec) {
 		refused |= m.mayRevise(v, spec)
-		m.revise(v, spec)
+		refused |= m.revise(v, spec)
 	}
-	v.gaveUp = ""
+	if v.gaveUp != "" {
+		refused |= m.mayCopy(spec)
+		v.gaveUp = ""
+		if !v.mayExist {
+			m.chooseHome(v)
+		}
+	}
 	m.retryFailed(func(c call) bool { return c.volume == key })
 	return refused
 }
@@ -90,9 +96,7 @@ func (m *Model) mayRevise(v *record, spec volume.Spec) Reasons {
 	sameButSecrets.Secrets = old.Secrets
 	beingMade := spec.Kind == volume.CSI && m.state(v) == volume.Pending
 	resized := spec.MaxBytes != old.MaxBytes || spec.Bytes != old.Bytes
-	growth := m.due[call{kind: claims.Expand, volume: keyOf(spec)}]
-	growing := growth != nil && growth.failure == claims.Failure{}
-	refused := when(growing && spec.MinBytes < old.MinBytes, volume.VolumeNotReady) |
+	refused := when(m.growthIsUnderWay(v) && spec.MinBytes < old.MinBytes, volume.VolumeNotReady) |
 		when((v.deleting || beingMade) && !sameButSecrets.Equal(old), volume.VolumeNotReady) |
 		when(resized && spec.MaxBytes > 0 && spec.MaxBytes < size, volume.NoCapacity)
 	if m.state(v) != volume.Failed && !v.allowsWhileClaimed(spec) {
@@ -116,7 +120,7 @@ func (v *record) allowsWhileClaimed(spec volume.Spec) bool {
 	rest.MountFlags = old.MountFlags
 	rest.Context = old.Context
 	grows := spec.MinBytes >= old.MinBytes && (spec.MaxBytes == 0 || spec.MaxBytes >= old.MaxBytes)
-	corrects := v.wantsToGrow() && spec.MinBytes >= v.status.Bytes
+	corrects := (v.wanted || v.unconfirmed > 0) && spec.MinBytes >= v.sizeToGrowFrom()
 	return rest.Equal(old) && (grows || corrects)
 }
 
@@ -140,8 +144,11 @@ func (m *Model) stillHosts(v *record, spec volume.Spec) Reasons {
 
 // revise stores a spec, and carries over to the status what no plugin has said. A call made with
 // the old spec says nothing of the new.
-func (m *Model) revise(v *record, spec volume.Spec) {
+func (m *Model) revise(v *record, spec volume.Spec) Reasons {
 	registered := v.status.Origin == volume.Registered
+	if create := m.due[call{kind: claims.Create, volume: keyOf(spec)}]; spec.Kind == volume.CSI && create != nil && !create.failure.Final {
+		v.mayExist = true
+	}
 	m.renew(func(c call) bool { return c.volume == keyOf(spec) })
 	if spec.Path != v.spec.Path {
 		v.adopt(spec.Path)
@@ -151,7 +158,12 @@ func (m *Model) revise(v *record, spec volume.Spec) {
 	}
 	if !spec.Topology.Equal(v.spec.Topology) && (registered || v.owes == claims.Create) {
 		v.status.Topology = spec.Topology
+		if registered {
+			m.followTopology(v)
+		}
 	}
 	v.status.Bytes = v.sizeAfter(spec)
+	before := v.spec.MinBytes
 	v.spec = spec
+	return m.noteMinimum(v, before)
 }

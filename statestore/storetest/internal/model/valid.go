@@ -63,7 +63,7 @@ func badSpec(s volume.Spec) bool {
 		slices.ContainsFunc(s.Capabilities, func(c volume.Capability) bool { return badCapability(s.Kind, c) }) {
 		return true
 	}
-	hostFields := s.Node != "" || s.Pool != "" || len(s.Constraints) > 0 || s.Path != "" || s.Bytes != 0
+	hostFields := s.Node != "" || s.Pool != "" || len(s.Constraints) > 0 || s.Path != ""
 	csiFields := s.ExternalID != "" || s.SnapshotID != "" || s.CloneID != "" || s.FSType != "" ||
 		len(s.Context)+len(s.Topology)+len(s.Preferred)+len(s.MountFlags.Reveal())+len(s.Secrets.Reveal()) > 0
 	switch s.Kind {

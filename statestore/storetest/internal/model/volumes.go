@@ -2,7 +2,6 @@ package model
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/berth/berth/claims"
@@ -21,9 +20,16 @@ type record struct {
 	lossAccepted bool // for the adopt that it owes
 	// vouchedFor says that it has been ready on a report that gave its incarnation.
 	vouchedFor bool
-	// nodeBytes is the size to which each node must expand it, once the plugin has asked for that.
-	nodeBytes int64
+	// disposable says that a template made it, and that it has never been ready, moved or imported.
+	disposable    bool
+	mayExist      bool            // its disk may, though its create has not succeeded
+	allowed       volume.Topology // where its template lets it be
+	warning       string
+	homesToChoose []volume.Home // until one is named
+	growth
 }
+
+func (v *record) ref() volume.Ref { return volume.Ref{Key: keyOf(v.spec)} }
 
 func (m *Model) state(v *record) volume.State {
 	n := m.node(v.spec.Node)
@@ -49,6 +55,7 @@ func (m *Model) noteReady(before *Model) {
 			continue
 		}
 		v.wasReady = true
+		v.disposable = false
 		v.lossAccepted = false
 		if report, _ := m.reportOf(v); report.Incarnation != 0 {
 			v.vouchedFor = true
@@ -108,8 +115,9 @@ func (m *Model) add(spec volume.Spec, origin volume.Origin) Reasons {
 	refused := m.taken(spec)
 	v := &record{spec: spec, status: volume.Status{
 		Origin: origin, Bytes: spec.Bytes, Path: spec.Path,
-		ExternalID: spec.ExternalID, Context: spec.Context, Topology: spec.Topology,
+		ExternalID: spec.ExternalID, Context: spec.Context, Topology: spec.Topology, DigestFirst: spec.Kind == volume.CSI && origin == volume.Created,
 	}}
+	v.metMinimum = spec.MinBytes
 	n := m.node(spec.Node)
 	switch {
 	case spec.Kind == volume.Host && origin == volume.Created:
@@ -123,7 +131,10 @@ func (m *Model) add(spec volume.Spec, origin volume.Origin) Reasons {
 		v.owes = claims.Create
 		totals := m.Plugin(spec.Plugin)
 		refused |= when(totals.Controllers == 0, volume.ControllerUnavailable) |
-			when(totals.Controllers > 0 && totals.Creating == 0, volume.Unsupported)
+			when(totals.Controllers > 0 && totals.Creating == 0, volume.Unsupported) | m.mayCopy(spec)
+		m.chooseHome(v)
+	default:
+		m.followTopology(v)
 	}
 	if m.volumes[keyOf(spec)] == nil {
 		m.volumes[keyOf(spec)] = v
@@ -201,6 +212,7 @@ func (m *Model) setTopology(named target, topology volume.Topology) Reasons {
 		refused |= when(len(topology) > 0 && (!reported || !inside(topology, plugin.Topology)), volume.InUse)
 	}
 	v.status.Topology = topology
+	m.followTopology(v)
 	return refused | when(m.state(v) != volume.Ready, volume.VolumeNotReady)
 }
 
@@ -230,6 +242,7 @@ func (m *Model) move(named target, number uint64, to volume.NodeID, path string)
 	v.spec = moved
 	v.adopt(path)
 	v.wasReady = false
+	v.disposable = false
 	v.status.Adopted = true
 	m.renew(func(c call) bool { return c.volume == named.key })
 	return refused
@@ -238,7 +251,7 @@ func (m *Model) move(named target, number uint64, to volume.NodeID, path string)
 // claimPath is the reported path of a ready host volume that was not adopted, and otherwise the one on record.
 func (m *Model) claimPath(v *record) string {
 	if m.state(v) == volume.Ready && !v.status.Adopted {
-		return m.reportedPath(v)
+		return cmp.Or(m.reportedPath(v), v.status.Path)
 	}
 	return v.status.Path
 }
@@ -259,37 +272,4 @@ func (v *record) adopt(path string) {
 
 func (m *Model) idle(key volume.Key) Reasons {
 	return when(len(m.claimsOn(volume.Ref{Key: key})) > 0, volume.InUse)
-}
-
-// letGo holds what delete and deregister share.
-func (m *Model) letGo(named target, force bool) (*record, Reasons) {
-	v, refused := m.lookUp(named, volume.Host, volume.CSI)
-	pins := len(m.pins)
-	maps.DeleteFunc(m.pins, func(_ pinKey, held volume.Ref) bool { return held.Key == named.key })
-	return v, refused | m.idle(named.key) | when(len(m.pins) < pins && !force, volume.Pinned)
-}
-
-func (m *Model) deregister(named target, force, abandon bool) Reasons {
-	v, refused := m.letGo(named, force)
-	if v == nil {
-		return refused
-	}
-	racesPlugin := v.deleting || v.spec.Kind == volume.CSI && m.state(v) == volume.Pending
-	delete(m.volumes, named.key)
-	return refused | when(racesPlugin && !abandon, volume.VolumeNotReady)
-}
-
-func (m *Model) delete(named target, force bool) Reasons {
-	key := named.key
-	v, refused := m.letGo(named, force)
-	if v == nil {
-		return refused
-	}
-	v.deleting = true
-	create := m.due[call{kind: claims.Create, volume: key}]
-	if v.gaveUp != "" || create != nil && create.trespassed {
-		delete(m.volumes, key)
-	}
-	m.retryFailed(func(c call) bool { return c == call{kind: claims.Delete, volume: key} })
-	return refused | when(v.spec.Kind == volume.CSI && m.Plugin(v.spec.Plugin).Creating == 0, volume.Unsupported)
 }

@@ -1,0 +1,175 @@
+package model
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/berth/berth/claims"
+	"github.com/berth/berth/volume"
+)
+
+// This file holds the rules under "Controllers".
+
+// reached returns, by ID, the nodes that report a plugin and lie inside a topology.
+func (m *Model) reached(plugin volume.PluginID, topology volume.Topology) []volume.NodeID {
+	return where(slices.Sorted(maps.Keys(m.nodes)), func(id volume.NodeID) bool {
+		report, reported := m.nodes[id].report.CSINodes[plugin]
+		return reported && inside(topology, report.Topology)
+	})
+}
+
+func (m *Model) segmentsOf(id volume.NodeID, plugin volume.PluginID) volume.Segments {
+	return m.node(id).report.CSINodes[plugin].Topology
+}
+
+func (m *Model) controllerOnEachNode(plugin volume.PluginID) bool {
+	totals := m.Plugin(plugin)
+	return totals.Nodes > 0 && totals.NodesWithController == totals.Nodes
+}
+
+func (m *Model) hasHealthyController(id volume.NodeID, plugin volume.PluginID) bool {
+	return m.node(id).up() && m.node(id).report.CSIControllers[plugin].Healthy
+}
+
+// homeIn returns the home of a volume with that topology, which is zero if it has none.
+func (m *Model) homeIn(plugin volume.PluginID, topology volume.Topology) volume.Home {
+	nodes := m.reached(plugin, topology)
+	up := where(nodes, func(id volume.NodeID) bool { return m.node(id).up() })
+	if !m.controllerOnEachNode(plugin) || len(topology) == 0 || len(nodes) == 0 || len(up) > 1 {
+		return volume.Home{}
+	}
+	id := append(up, nodes...)[0]
+	segments := m.segmentsOf(id, plugin)
+	differs := func(other volume.NodeID) bool { return !maps.Equal(segments, m.segmentsOf(other, plugin)) }
+	if len(segments) == 0 || slices.ContainsFunc(nodes, differs) {
+		return volume.Home{}
+	}
+	return volume.Home{Node: id, Segments: segments}
+}
+
+// homesForCreate returns the homes that are equally good for a create.
+func (m *Model) homesForCreate(v *record) []volume.Home {
+	plugin := v.spec.Plugin
+	within := v.status.Topology
+	if source := m.sourceOfCopy(v.spec); source != nil && len(source.status.Topology) > 0 {
+		within = source.status.Topology
+	}
+	best := []volume.Home{{}}
+	bestMerit := -1
+	for _, id := range m.reached(plugin, within) {
+		segments := m.segmentsOf(id, plugin)
+		serves := m.node(id).ready() && m.hasHealthyController(id, plugin)
+		preferred := len(v.spec.Preferred) > 0 && inside(v.spec.Preferred, segments)
+		merit := 2*oneIf(serves) + oneIf(preferred)
+		if merit > bestMerit {
+			best = nil
+			bestMerit = merit
+		}
+		if merit == bestMerit {
+			best = append(best, m.homeIn(plugin, volume.Topology{segments}))
+		}
+	}
+	return best
+}
+
+// chooseHome is for a create that becomes due.
+func (m *Model) chooseHome(v *record) { v.homesToChoose = m.homesForCreate(v) }
+
+// followTopology is for a volume that has been made or registered, and has been given a topology. A home
+// that lies inside that may stay.
+func (m *Model) followTopology(v *record) {
+	topology := v.status.Topology
+	if len(topology) > 0 && len(m.reached(v.spec.Plugin, topology)) == 0 {
+		return
+	}
+	v.homesToChoose = []volume.Home{m.homeIn(v.spec.Plugin, topology)}
+	if v.status.Home.Node != "" && len(topology) > 0 && inside(topology, v.status.Home.Segments) {
+		v.homesToChoose = append(v.homesToChoose, v.status.Home)
+	}
+}
+
+// NameHome tells the model which home the store has on record, and ignores one that the rules do not
+// allow. They leave open the choice among equals, and when a volume that has none comes to record one.
+func (m *Model) NameHome(key volume.Key, chosen volume.Home) {
+	v := m.volumes[key]
+	allowed := v.homesToChoose
+	v.homesToChoose = nil
+	switch {
+	case len(allowed) > 0:
+		v.status.Home = allowed[0]
+	case v.status.Home.Node != "" || chosen.Node == "":
+	case v.owes == claims.Create:
+		allowed = m.homesForCreate(v)
+	default:
+		allowed = []volume.Home{m.homeIn(v.spec.Plugin, v.status.Topology)}
+	}
+	for _, home := range allowed {
+		if home.Node == chosen.Node && maps.Equal(home.Segments, chosen.Segments) {
+			v.status.Home = home
+		}
+	}
+}
+
+// Controllers returns the nodes whose controllers may take a step, the best first.
+func (m *Model) Controllers(token claims.Token) []volume.NodeID {
+	c, stale := m.callFor(token)
+	if stale != none || !m.onController(c) {
+		return nil
+	}
+	return m.controllersOf(m.volumes[c.volume])
+}
+
+func (m *Model) onController(c call) bool {
+	onNode := claims.Stage <= c.kind && c.kind <= claims.Unstage
+	return m.volumes[c.volume].spec.Kind == volume.CSI && !onNode
+}
+
+func (m *Model) controllersOf(v *record) []volume.NodeID {
+	plugin := v.spec.Plugin
+	home := v.status.Home
+	if home.Node == "" {
+		home = m.homeIn(plugin, v.status.Topology)
+	}
+	if home.Node == "" && m.controllerOnEachNode(plugin) && len(m.reached(plugin, v.status.Topology)) == 0 {
+		return nil
+	}
+	var healthy, rest []volume.NodeID
+	for _, id := range slices.Sorted(maps.Keys(m.nodes)) {
+		_, reported := m.nodes[id].report.CSIControllers[plugin]
+		switch {
+		case m.hasHealthyController(id, plugin):
+			healthy = append(healthy, id)
+		case reported && m.nodes[id].up():
+			rest = append(rest, id)
+		}
+	}
+	if home.Node == "" {
+		return append(healthy, rest...)
+	}
+	twins := where(healthy, func(id volume.NodeID) bool {
+		return id != home.Node && inside(volume.Topology{home.Segments}, m.segmentsOf(id, plugin))
+	})
+	if m.hasHealthyController(home.Node, plugin) {
+		return slices.Insert(twins, 0, home.Node)
+	}
+	return append(twins, home.Node)
+}
+
+// PluginNeeded reports whether a claim on the node uses a CSI plugin, or its controller is the last
+// healthy one for a due step or for an attachment.
+func (m *Model) PluginNeeded(id volume.NodeID, plugin volume.PluginID) bool {
+	isLast := func(nodes []volume.NodeID) bool {
+		standsIn := func(other volume.NodeID) bool { return other != id && m.hasHealthyController(other, plugin) }
+		_, hasController := m.node(id).report.CSIControllers[plugin]
+		return hasController && slices.Contains(nodes, id) && !slices.ContainsFunc(nodes, standsIn)
+	}
+	needed := len(m.slotsTaken(id, plugin, func(*claims.Claim) bool { return true })) > 0
+	for c := range m.due {
+		v := m.volumes[c.volume]
+		needed = needed || v.spec.Plugin == plugin && m.onController(c) && isLast(m.controllersOf(v))
+	}
+	for at, a := range m.attachments {
+		needed = needed || m.volumes[at.volume].spec.Plugin == plugin && a.attaches && m.node(id).up() && isLast(slices.Collect(maps.Keys(m.nodes)))
+	}
+	return needed
+}

@@ -39,11 +39,6 @@ func same[T any](t *rapid.T, what string, want, got T) {
 
 // compareState compares every query of a view that needs no alloc or spec to ask with.
 func compareState(t *rapid.T, want *model.Model, view *statestore.View) {
-	defer func() {
-		if t.Failed() {
-			tellState(t, view)
-		}
-	}()
 	same(t, "index", want.Index(), view.Index())
 	same(t, "nodes", want.Nodes(), slices.Collect(view.Nodes()))
 	same(t, "pins", want.Pins(), slices.Collect(view.Pins()))

@@ -49,8 +49,8 @@ func (m *Model) beginDeleting(v *record) {
 	if v.gaveUp != "" && !v.mayExist || create != nil && create.trespassed {
 		delete(m.volumes, key)
 	}
+	m.retryFailed(func(c call) bool { return c.volume == key && v.deleting })
 	v.deleting = true
 	v.gaveUp = ""
 	v.growth = growth{}
-	m.retryFailed(func(c call) bool { return c.volume == key })
 }

@@ -39,6 +39,11 @@ type backup struct {
 
 func runHistory(t *rapid.T, reached counts) {
 	m := &machine{store: statestore.New(), twin: twin{Model: model.New()}, bias: drawBias(t), reached: reached}
+	defer func() {
+		if t.Failed() {
+			tellState(t, m.store.View())
+		}
+	}()
 	m.commit(t, given(drawCluster(t)))
 	t.Repeat(map[string]func(*rapid.T){"act": m.act, "": m.compareAll})
 }

@@ -33,7 +33,13 @@ func TestStoreAgreesWithModel(t *testing.T) {
 		run := reached[commandsRun]
 		return run >= *commandsFlag && (run >= patience || len(reached.missing()) == 0)
 	}
-	for seed := *seedFlag; !enough(); seed++ {
+	seed := *seedFlag
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("to start at the last round: -model.seed=%d", seed)
+		}
+	})
+	for ; !enough(); seed++ {
 		// Within a round rapid counts up from its seed, so rounds are set far apart.
 		for name, value := range map[string]string{
 			"rapid.seed": strconv.FormatUint(seed<<16, 10), "rapid.checks": "5", "rapid.steps": "150", "rapid.nofailfile": "true",
@@ -41,9 +47,6 @@ func TestStoreAgreesWithModel(t *testing.T) {
 			must.NoError(t, flag.Set(name, value))
 		}
 		rapid.Check(quiet{t}, func(t *rapid.T) { runHistory(t, reached) })
-		if t.Failed() {
-			t.Fatalf("to start at this round: -model.seed=%d", seed)
-		}
 	}
 	t.Log(reached)
 	must.SliceEmpty(t, reached.missing(), must.Sprint("never reached"))

@@ -254,7 +254,6 @@ func (m *Model) detached(at site) {
 	a.replaced = false
 	a.offOldMachine = true
 	a.awaitsPlugin = true
-	a.publishContext = nil
 	m.resume(at)
 }
 

@@ -93,12 +93,13 @@ func (m *Model) blocks(orphan statestore.Orphan, namespace string) bool {
 	return !contradicts(orphan.Namespace, namespace) && !held && !orphan.Dismissed
 }
 
-// foreignOrphan refuses to create a volume where another namespace has left one with its ID.
-func (m *Model) foreignOrphan(spec volume.Spec) Reasons {
-	underItsName := m.node(spec.Node).report.HostVolumes[spec.Name]
-	return when(contradicts(underItsName.Namespace, spec.Namespace) || slices.ContainsFunc(m.Orphans(), func(orphan statestore.Orphan) bool {
-		return orphan.Node == spec.Node && orphan.ID == spec.ID && contradicts(orphan.Namespace, spec.Namespace)
-	}), volume.NameTaken)
+// foreignReport refuses to create a volume where another namespace has one with its ID.
+func (m *Model) foreignReport(spec volume.Spec) Reasons {
+	var refused Reasons
+	for _, report := range m.node(spec.Node).report.HostVolumes {
+		refused |= when(report.ID == spec.ID && contradicts(report.Namespace, spec.Namespace), volume.NameTaken)
+	}
+	return refused
 }
 
 func (m *Model) dismiss(at listing, id string) Reasons {

@@ -39,7 +39,7 @@ func (m *machine) compareFeasible(t *rapid.T, d *draft, alloc claims.Alloc) (fea
 		m.agree(t, "check on "+string(node), refused, match.Check(node))
 		same(t, "fits", refused == 0, match.Fits(node))
 		waits := slices.ContainsFunc(placed.Claims(), func(c claims.Claim) bool { return c.Alloc == alloc.ID && c.Phase == claims.Waiting })
-		same(t, "would wait", refused == 0 && waits, match.WouldWait(node))
+		same(t, "would wait on "+string(node), refused == 0 && waits, match.WouldWait(node))
 		if refused == 0 {
 			feasible = append(feasible, node)
 		}

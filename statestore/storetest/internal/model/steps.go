@@ -144,6 +144,7 @@ func (m *Model) complete(report statestore.CompleteStep) Reasons {
 			return because(volume.Invalid)
 		}
 		if v.spec.Kind == volume.CSI && m.externalIDTaken(v.spec.Plugin, outcome.ExternalID) {
+			v.mayExist = false // the disk is known, and is the other volume's
 			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
 		}
 		if v.spec.Kind == volume.Host && !samePath(outcome.Path, v.status.Path) && m.pathTaken(v.spec, outcome.Path) != none {

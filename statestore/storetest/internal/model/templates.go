@@ -38,6 +38,7 @@ func (m *Model) makeCSIFromTemplate(spec volume.Spec, id volume.NodeID) Reasons 
 	}
 	refused := m.templateServed(spec, id)
 	v := &record{spec: spec, owes: claims.Create, allowed: spec.Topology, status: volume.Status{Origin: volume.Created, DigestFirst: true}}
+	v.metMinimum = spec.MinBytes
 	if len(v.allowed) == 0 {
 		v.allowed = volume.Topology{{}}
 	}

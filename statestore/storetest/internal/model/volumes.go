@@ -144,7 +144,7 @@ func (m *Model) add(spec volume.Spec, origin volume.Origin) Reasons {
 
 // creates says why a host volume cannot be created on spec.Node.
 func (m *Model) creates(spec volume.Spec) Reasons {
-	return m.node(spec.Node).takesNew() | m.nameTaken(spec) | m.foreignOrphan(spec) | m.hosts(spec, 0)
+	return m.node(spec.Node).takesNew() | m.nameTaken(spec) | m.foreignReport(spec) | m.hosts(spec, 0)
 }
 
 func (m *Model) nameTaken(spec volume.Spec) Reasons {

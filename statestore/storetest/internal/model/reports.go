@@ -93,11 +93,13 @@ func (m *Model) blocks(orphan statestore.Orphan, namespace string) bool {
 	return !contradicts(orphan.Namespace, namespace) && !held && !orphan.Dismissed
 }
 
-// foreignReport refuses to create a volume where another namespace has one with its ID.
+// foreignReport refuses to create a volume where another namespace has left one with its ID.
 func (m *Model) foreignReport(spec volume.Spec) Reasons {
 	var refused Reasons
-	for _, report := range m.node(spec.Node).report.HostVolumes {
-		refused |= when(report.ID == spec.ID && contradicts(report.Namespace, spec.Namespace), volume.NameTaken)
+	for name, report := range m.node(spec.Node).report.HostVolumes {
+		v := m.named(spec.Node, name)
+		left := v == nil || !isOf(report, v)
+		refused |= when(left && report.ID == spec.ID && contradicts(report.Namespace, spec.Namespace), volume.NameTaken)
 	}
 	return refused
 }

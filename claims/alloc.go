@@ -33,6 +33,11 @@ func (a Alloc) Replica() Replica {
 	return Replica{Namespace: a.Namespace, Job: a.Job, Group: a.Group, Index: a.Index}.Normalized()
 }
 
+// SourceOf returns the ID or name that one of a's requests looks for.
+func (a *Alloc) SourceOf(request *volume.Request) string {
+	return request.SourceOf(a.Namespace, a.ID, a.Index)
+}
+
 // Normalized returns a deep copy with the defaults filled in.
 func (a Alloc) Normalized() Alloc {
 	a.Namespace = cmp.Or(a.Namespace, volume.DefaultNamespace)
@@ -100,6 +105,7 @@ func (a *Alloc) compileRequest(i int, budget *volume.Budget) (constraints volume
 	}
 	// Without a job, unrelated workloads would share one pin, and so each other's data.
 	bad.Add("Sticky", check.If(request.Sticky && a.Job == "", "needs the alloc's Job"))
+	bad.Add("Template.Reclaim", check.If(request.Template != nil && request.Template.Reclaim && a.Job == "", "needs the alloc's Job"))
 	for j := range i {
 		if a.Requests[j].Name == request.Name {
 			bad.Add("Name", "repeats the name of "+requestPath(j))
@@ -118,7 +124,7 @@ func (a *Alloc) templatesCollide(first, second *volume.Request) bool {
 		return false
 	}
 	x, y := first.TemplateSpec(a.Namespace, a.ID, a.Index), second.TemplateSpec(a.Namespace, a.ID, a.Index)
-	return x.ID == y.ID && (x.Kind != y.Kind || x.Name != y.Name)
+	return x.ID == y.ID && (x.Kind != y.Kind || x.Name != y.Name || first.Scratch || second.Scratch)
 }
 
 func requestPath(i int) string { return fmt.Sprintf("Requests[%d]", i) }

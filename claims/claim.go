@@ -14,8 +14,9 @@ type Claim struct {
 	Node    volume.NodeID
 	// Serial orders claims by age.
 	Serial uint64
-	// Since is the store's index when the claim entered its phase.
+	// Since is the store's index when the claim entered its phase, and SinceTime the host's time then.
 	Since      uint64
+	SinceTime  volume.Timestamp `json:",omitzero"`
 	Phase      Phase
 	Kind       volume.Kind
 	Capability volume.Capability

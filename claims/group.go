@@ -31,9 +31,12 @@ func (g Group) Validate() error {
 }
 
 func (g Group) problem(request volume.Request) string {
+	if request.Scratch {
+		return check.If(request.Template.ID != "" && (g.Replicas > 1 || g.Canaries > 0 || g.EveryNode), "is scratch, so each alloc needs a volume of its own: leave out the template's ID")
+	}
 	var replica Usage // of this source, by all the requests of one replica
 	for _, other := range g.Requests {
-		if other.Kind == request.Kind && other.Source == request.Source && other.PerAlloc == request.PerAlloc {
+		if other.Kind == request.Kind && other.Source == request.Source && other.PerAlloc == request.PerAlloc && !other.Scratch {
 			replica = replica.Join(UsageOf(other))
 		}
 	}

@@ -14,9 +14,15 @@ import (
 //
 // JSON redacts a step's secrets, so send one to another process with statestore.EncodeStep.
 type Step struct {
-	Token  Token
+	Token Token
+	// Volume, for a snapshot's step, has only the key, plugin and external ID of its source, and the
+	// snapshot's topology and home.
 	Volume volume.Volume
-	// Node is the node concerned. It is empty for a CSI volume's create, expand and delete.
+	// Snapshot is set for the steps of a snapshot.
+	Snapshot *volume.Snapshot `json:",omitzero"`
+	// DueSince is the host's time when the step became due. A retry does not change it.
+	DueSince volume.Timestamp `json:",omitzero"`
+	// Node is the node concerned. It is empty for a CSI volume's create, expand, modify and delete, and for a snapshot's steps.
 	Node volume.NodeID `json:",omitzero"`
 	// Failure is the last failure reported, if any.
 	Failure Failure `json:",omitzero"`
@@ -73,18 +79,19 @@ func (s Step) String() string {
 // so a late report completes nothing.
 type Token struct {
 	Kind   StepKind
-	Volume volume.Key
+	Volume volume.Key // for a snapshot's step, the snapshot's key
 	Serial uint64
 }
 
 // Outcome is what a successful step learned. Fields that do not apply to the step are ignored.
 type Outcome struct {
-	// Bytes is the real size after create, adopt or expand, or 0 if the plugin did not say.
+	// Bytes is the real size after create, adopt, expand or a snapshot's step, or 0 if the plugin did not say.
 	Bytes int64 `json:",omitzero"`
 	// Path is a host volume's path, or the path used by stage or publish.
 	Path string `json:",omitzero"`
 	// ExternalID (required), Context and Topology come from creating a CSI volume. An empty
-	// topology leaves the one that was asked for; one empty entry means everywhere.
+	// topology leaves the one that was asked for; one empty entry means everywhere. Taking a snapshot
+	// gives ExternalID (required) and Topology too.
 	ExternalID string            `json:",omitzero"`
 	Context    map[string]string `json:",omitzero"`
 	Topology   volume.Topology   `json:",omitzero"`
@@ -96,6 +103,9 @@ type Outcome struct {
 	OnlyOnNodes bool `json:",omitzero"`
 	// Warning, after creating a CSI volume, stays in the volume's message.
 	Warning string `json:",omitzero"`
+	// Usable says, after taking or polling a snapshot, that it can be restored. Without it a poll stays due,
+	// under the same token.
+	Usable bool `json:",omitzero"`
 }
 
 // Validate reports every bad field.
@@ -118,9 +128,12 @@ type Failure struct {
 	// Final means that the same call would fail again, so it is not retried until something changes.
 	Final bool `json:",omitzero"`
 
-	// NoRoom says that a create was refused for lack of room, and so made nothing. That is final.
+	// Slow says that it is worth retrying, but only at the longest backoff.
+	Slow bool `json:",omitzero"`
+
+	// NoRoom says that a create, or the taking of a snapshot, was refused for lack of room, and so made nothing. That is final.
 	NoRoom bool `json:",omitzero"`
-	// MayExist says that this or an earlier attempt at a CSI create may have made the disk. Any failure
+	// MayExist says that this or an earlier attempt at a CSI create or a snapshot may have made it. Any failure
 	// that is not final says so too.
 	MayExist bool `json:",omitzero"`
 	// InUse says that a CSI expand was refused because the volume is in use. It is due again once no claim holds.
@@ -145,21 +158,26 @@ type StepKind uint8
 
 // The kinds of step.
 const (
-	Create     StepKind = iota + 1 // make the volume
-	Adopt                          // record a host volume that exists, at its status's path; its plugin made it unless it is Adopted
-	Delete                         // destroy the volume
-	Expand                         // grow the volume to its spec's minimum
-	Attach                         // CSI ControllerPublishVolume
-	Stage                          // CSI NodeStageVolume
-	Publish                        // CSI NodePublishVolume
-	ExpandNode                     // CSI NodeExpandVolume, to the status's size
-	Unpublish                      // CSI NodeUnpublishVolume
-	Unstage                        // CSI NodeUnstageVolume
-	Detach                         // CSI ControllerUnpublishVolume
+	Create         StepKind = iota + 1 // make the volume
+	Adopt                              // record a host volume that exists, at its status's path; its plugin made it unless it is Adopted
+	Delete                             // destroy the volume
+	Expand                             // grow the volume to its spec's minimum
+	Attach                             // CSI ControllerPublishVolume
+	Stage                              // CSI NodeStageVolume
+	Publish                            // CSI NodePublishVolume
+	ExpandNode                         // CSI NodeExpandVolume, to the status's size
+	Unpublish                          // CSI NodeUnpublishVolume
+	Unstage                            // CSI NodeUnstageVolume
+	Detach                             // CSI ControllerUnpublishVolume
+	Modify                             // CSI ControllerModifyVolume, to the spec's mutable parameters
+	TakeSnapshot                       // CSI CreateSnapshot
+	PollSnapshot                       // ask whether a snapshot that has been cut is usable yet
+	DeleteSnapshot                     // CSI DeleteSnapshot
 )
 
 var stepNames = enum.Names[StepKind]{
 	"", "create", "adopt", "delete", "expand", "attach", "stage", "publish", "expand-node", "unpublish", "unstage", "detach",
+	"modify", "take-snapshot", "poll-snapshot", "delete-snapshot",
 }
 
 // String returns the name in lower case.

@@ -64,6 +64,9 @@ type CSIController struct {
 	ExpandsOnline    bool `json:",omitzero"`
 	Clones           bool `json:",omitzero"`
 	Snapshots        bool `json:",omitzero"`
+	Modifies         bool `json:",omitzero"`
+	ListsSnapshots   bool `json:",omitzero"`
+	ReportsCapacity  bool `json:",omitzero"`
 }
 
 // Totals counts the reports of one CSI plugin. A report is healthy if it says so and its node is
@@ -72,7 +75,7 @@ type Totals struct {
 	Nodes, HealthyNodes             int
 	Controllers, HealthyControllers int
 	// These count controllers by capability, healthy or not.
-	Creating, Attaching, AttachingReadOnly, Expanding, ExpandingOnline int
+	Creating, Attaching, AttachingReadOnly, Expanding, ExpandingOnline, Snapshotting, Modifying int
 	// ExpandingNodes counts the nodes that expand volumes, and NodesWithController those that have a controller too.
 	ExpandingNodes, NodesWithController int
 }
@@ -112,4 +115,6 @@ func (t *Totals) Count(node *Node, status Status, plugin volume.PluginID, n int)
 	add(&t.ExpandingNodes, report.Expands)
 	add(&t.NodesWithController, serves && controls)
 	add(&t.ExpandingOnline, controller.ExpandsOnline)
+	add(&t.Snapshotting, controller.Snapshots)
+	add(&t.Modifying, controller.Modifies)
 }

@@ -17,13 +17,14 @@ import (
 // A pure package gives the same answers on every replica. It does no I/O, reads no clock, starts no
 // goroutine and draws on no random source that its caller has not seeded.
 var (
-	impureImportRoots = []string{"crypto", "log", "net", "os", "runtime", "syscall", "time", "unsafe"}
+	impureImportRoots = []string{"crypto", "log", "net", "os", "runtime", "syscall", "unsafe"}
 	pureImports       = []string{"crypto/sha256"}
 
-	// impureNames lists, by import path, what starts a goroutine or a timer, or takes a random seed.
+	// impureNames lists, by import path, what reads the clock, starts a goroutine or a timer, or takes a random seed.
 	impureNames = map[string][]string{
 		"context":      {"AfterFunc", "WithDeadline", "WithDeadlineCause", "WithTimeout", "WithTimeoutCause"},
 		"hash/maphash": {"Hash", "MakeSeed"},
+		"time":         {"After", "AfterFunc", "LoadLocation", "Local", "NewTicker", "NewTimer", "Now", "Since", "Sleep", "Tick", "Until"},
 	}
 
 	// seededRandNames is all of math/rand and math/rand/v2 that leaves the global source alone.
@@ -107,7 +108,7 @@ func TestEachImpurityIsFound(t *testing.T) {
 		`import . "math/rand/v2"; var n = IntN(6)`:                        {"hides what it uses of math/rand/v2"},
 		`import "hash/maphash"; var seed = maphash.MakeSeed()`:            {"uses hash/maphash.MakeSeed"},
 		`import "crypto/rand"; var text = rand.Text()`:                    {"imports crypto/rand"},
-		`import "time"; var now = time.Now()`:                             {"imports time"},
+		`import "time"; var now = time.Now()`:                             {"uses time.Now"},
 		`import "os/exec"; var command = exec.Command("ls")`:              {"imports os/exec"},
 
 		`import "math/rand/v2"; var n = rand.New(rand.NewPCG(1, 2)).IntN(6)`: nil,

@@ -99,7 +99,7 @@ func (p Placer) catchUp(ctx context.Context, seen *statestore.View, refusedAt ui
 func lostRace(err error) bool {
 	switch volume.ReasonOf(err) {
 	case volume.NodeUnknown, volume.NodeNotReady, volume.NameTaken, volume.WrongPool, volume.ConstraintFailed,
-		volume.PluginMissing, volume.NoCapacity, volume.Exists, volume.NotFound, volume.Stale:
+		volume.PluginMissing, volume.NoCapacity, volume.Exists, volume.NotFound, volume.Stale, volume.Paused:
 		return true
 	}
 	return false

@@ -14,6 +14,7 @@ import (
 // batch is commands on their way through one commit.
 type batch struct {
 	commands []Command
+	now      volume.Timestamp
 	// hostsIndex says that the batch is at the given index of the host's log, and not at the next.
 	hostsIndex bool
 	index      uint64
@@ -31,7 +32,7 @@ func (b *batch) decide(base *state.State, journal *state.Journal) *state.State {
 		return b.decideAtHostsIndex(base, journal)
 	}
 	var next *state.State
-	next, b.result, b.refusal = run(base, base.Index()+1, journal, b.commands)
+	next, b.result, b.refusal = run(base, base.Index()+1, b.now, journal, b.commands)
 	if next != nil && b.dropIfEmpty && next.SameFactsAs(base, journal) {
 		b.result.Index = base.Index()
 		return nil
@@ -49,12 +50,12 @@ func (b *batch) decideAtHostsIndex(base *state.State, journal *state.Journal) (n
 		b.result.Skipped = true
 		return nil
 	}
-	next, b.result, b.refusal = run(base, b.index, journal, b.commands)
+	next, b.result, b.refusal = run(base, b.index, 0, journal, b.commands)
 	if volume.ReasonOf(b.refusal) != 0 {
 		// A refused batch still takes its index, under the rules that it asked for.
 		_, proper := rulesOf(b.commands)
 		journal.Reset()
-		next, b.result, _ = run(base, b.index, journal, b.commands[len(proper):])
+		next, b.result, _ = run(base, b.index, 0, journal, b.commands[len(proper):])
 	}
 	return next
 }
@@ -68,7 +69,7 @@ func (b *batch) answer(store *Store, failure error) (Result, error) {
 }
 
 // run returns the state after a batch, or nil with the error.
-func run(base *state.State, index uint64, journal *state.Journal, commands []Command) (*state.State, Result, error) {
+func run(base *state.State, index uint64, now volume.Timestamp, journal *state.Journal, commands []Command) (*state.State, Result, error) {
 	unchanged := Result{Index: base.Index()}
 	if index <= base.Index() {
 		detail := fmt.Sprintf("index %d is not past the store's %d", index, base.Index())
@@ -79,6 +80,7 @@ func run(base *state.State, index uint64, journal *state.Journal, commands []Com
 	}
 	edition, commands := rulesOf(commands)
 	draft := base.Draft(index, journal)
+	draft.Now = now
 	transition.Upgrade(draft, edition)
 	for i, command := range commands {
 		if err := transition.Run(draft, command.apply); err != nil {

@@ -27,6 +27,9 @@ var commandTable = []Command{
 	CompleteStep{}, FailStep{}, RetryStep{},
 	Format1{},
 	DismissOrphan{}, Disown{}, DisownJob{}, RecoverVolume{}, Remount{},
+	PauseVolume{}, ResumeVolume{}, Retire{}, GrowJob{}, SetClock{},
+	Cordon{}, Uncordon{}, SetQuota{}, ReportPool{}, RemovePool{},
+	TakeSnapshot{}, RegisterSnapshot{}, UpdateSnapshot{}, DeleteSnapshot{}, DeregisterSnapshot{},
 }
 
 // Format1 ends every batch that [DecodeCommands] reads from format 1. It changes nothing itself. It

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"time"
 
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -22,6 +23,12 @@ type Filter struct {
 	State  volume.State
 	// Prefix selects by the start of the ID.
 	Prefix string
+	// Labels selects the volumes that have every one of these.
+	Labels map[string]string
+	// OwnerJob selects the volumes that a job's replicas own.
+	OwnerJob string
+	// UnusedSince selects the volumes that are known to have had no claim since before that time.
+	UnusedSince time.Time
 }
 
 // Page is part of a listing, ordered by namespace and then ID.

@@ -3,6 +3,7 @@ package statestore
 import (
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/berth/berth/internal/head"
 	"github.com/berth/berth/internal/state"
@@ -17,6 +18,9 @@ type Config struct {
 	// Rows, if set, yields the rows that the host has kept, in any order. They take the place of any
 	// that the backend has. An error ends the opening.
 	Rows iter.Seq2[Row, error]
+	// Clock, if set, dates each batch; it is usually time.Now. No rule reads it. A batch at an index of the host's
+	// own log is not dated by it, since a replay must give the same: begin such a batch with [SetClock].
+	Clock func() time.Time
 }
 
 // New returns an empty store on go-memdb.
@@ -42,7 +46,7 @@ func Open(config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*Store)(head.New(opened, adaptLog(config.Log))), nil
+	return (*Store)(head.New(opened, adaptLog(config.Log), config.Clock)), nil
 }
 
 func openState(config Config) (*state.State, error) {

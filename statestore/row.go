@@ -31,6 +31,10 @@ const (
 	EndedRow       = RowKind(state.EndedKind)       // the ID of an alloc that has ended
 	DismissalRow   = RowKind(state.DismissalKind)   // an orphan that is not wanted
 	StaticOwnerRow = RowKind(state.StaticOwnerKind) // the owner of a static volume
+	SnapshotRow    = RowKind(state.SnapshotKind)    // a snapshot of a CSI volume
+	CordonRow      = RowKind(state.CordonKind)      // where a plugin makes no new volume
+	QuotaRow       = RowKind(state.QuotaKind)       // the limits of a namespace
+	PoolRow        = RowKind(state.PoolKind)        // the last report of a storage pool
 )
 
 // Kind returns the row's kind, or zero for no row.
@@ -201,4 +205,40 @@ func (r Row) StaticOwner() (StaticOwner, bool) {
 		return StaticOwner{}, false
 	}
 	return StaticOwner{Volume: row.Ref(), Owner: row.Owner}, true
+}
+
+// Snapshot reads a [SnapshotRow].
+func (r Row) Snapshot() (volume.Snapshot, bool) {
+	row, ok := r.fact.(*state.SnapshotRow)
+	if !ok {
+		return volume.Snapshot{}, false
+	}
+	return row.Clone(), true
+}
+
+// Cordon reads a [CordonRow].
+func (r Row) Cordon() (Cordon, bool) {
+	row, ok := r.fact.(*state.CordonRow)
+	if !ok {
+		return Cordon{}, false
+	}
+	return Cordon(*row), true
+}
+
+// Quota reads a [QuotaRow].
+func (r Row) Quota() (Quota, bool) {
+	row, ok := r.fact.(*state.QuotaRow)
+	if !ok {
+		return Quota{}, false
+	}
+	return Quota(*row), true
+}
+
+// Pool reads a [PoolRow]. It leaves Reserved at zero, since that follows from other rows.
+func (r Row) Pool() (PoolInfo, bool) {
+	row, ok := r.fact.(*state.PoolRow)
+	if !ok {
+		return PoolInfo{}, false
+	}
+	return PoolInfo(row.Info()), true
 }

@@ -19,18 +19,18 @@ type Staged struct {
 // Stage runs the commands on a private copy of the present state, at the next index.
 func (s *Store) Stage(commands ...Command) (*Staged, error) {
 	base := s.head().Load()
-	return s.stage(base, base.Index()+1, commands)
+	return s.stage(base, base.Index()+1, s.head().Now(), commands)
 }
 
 // StageAt is [Store.Stage] at an index of the host's log. One that has been applied is [volume.Stale].
 func (s *Store) StageAt(index uint64, commands ...Command) (*Staged, error) {
-	return s.stage(s.head().Load(), index, commands)
+	return s.stage(s.head().Load(), index, 0, commands)
 }
 
-func (s *Store) stage(base *state.State, index uint64, commands []Command) (*Staged, error) {
+func (s *Store) stage(base *state.State, index uint64, now volume.Timestamp, commands []Command) (*Staged, error) {
 	staged := &Staged{store: s, base: base}
 	var err error
-	staged.next, staged.result, err = run(base, index, &staged.journal, commands)
+	staged.next, staged.result, err = run(base, index, now, &staged.journal, commands)
 	if err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func (s *Store) Apply(commands ...Command) (Result, error) {
 // [ErrNotWritten] or [ErrInDoubt]. A batch whose entry was skipped, because another leader got in
 // first, is [volume.Stale].
 func (s *Store) Commit(ctx context.Context, commands ...Command) (Result, error) {
-	return s.commit(ctx, batch{commands: commands})
+	return s.commit(ctx, batch{commands: commands, now: s.head().Now()})
 }
 
 func (s *Store) commit(ctx context.Context, b batch) (Result, error) {

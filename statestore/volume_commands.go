@@ -35,6 +35,7 @@ func (c RegisterVolume) code(w *wire.Coder) Command {
 // step gets a new token. The spec may leave out the node, path, size and external ID, and the secrets,
 // mount flags and context. While the volume has claims, only growth, secrets, mount flags and a
 // registered volume's context can change. While a CSI volume is pending, only its secrets can.
+// Labels and mutable parameters can change at any time.
 type UpdateVolume struct {
 	Spec volume.Spec
 	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].
@@ -133,15 +134,22 @@ type DeleteVolume struct {
 	Force  bool // drops its pins; never overrides a claim
 	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].
 	Incarnation uint64
+	// WhenIdle keeps a claim from refusing the command. The volume takes no new claim or pin, and is deleted,
+	// with its pins, once nothing claims or copies it. Until then [ResumeVolume] takes that back.
+	WhenIdle bool
 }
 
 func (c DeleteVolume) apply(d *transition.Draft) error {
-	return d.DeleteVolume(admit.Target{Key: c.Volume, Incarnation: c.Incarnation}, c.Force)
+	target := admit.Target{Key: c.Volume, Incarnation: c.Incarnation}
+	if c.WhenIdle {
+		return d.DeleteWhenIdle(target, c.Force)
+	}
+	return d.DeleteVolume(target, c.Force)
 }
 
 func (c DeleteVolume) code(w *wire.Coder) Command {
 	wire.Key(w, &c.Volume)
-	w.Flags(&c.Force)
+	w.Flags(&c.Force, &c.WhenIdle)
 	w.EndOfFormat1()
 	w.Uint64(&c.Incarnation)
 	return c

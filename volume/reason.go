@@ -33,13 +33,15 @@ const (
 	AllocExists                             // the alloc already has other claims
 	Stale                                   // the token, epoch or staged batch is out of date
 	PolicyDenied                            // the host's policy hook forbade it
+	Paused                                  // the volume takes no new claim, or the plugin is cordoned
+	OverQuota                               // the namespace would be past its quota
 )
 
 var reasonNames = enum.Names[Reason]{
 	"", "invalid", "node-unknown", "node-not-ready", "exists", "name-taken", "not-found", "pool", "constraint",
 	"plugin-missing", "plugin-unhealthy", "capacity", "no-node", "in-use", "pinned", "unsupported",
 	"volume-missing", "volume-not-ready", "capability", "read-only", "controller-unavailable", "topology",
-	"attach-limit", "alloc-exists", "stale", "policy",
+	"attach-limit", "alloc-exists", "stale", "policy", "paused", "quota",
 }
 
 // Error returns the same text as String.

@@ -14,7 +14,7 @@ type Request struct {
 	// Name is unique in the alloc.
 	Name string
 	Kind Kind
-	// Source is a CSI volume's ID, or a host volume's name.
+	// Source is a CSI volume's ID, or a host volume's name. A scratch request ignores it.
 	Source string
 	// Access is required for CSI. For a host volume it defaults to single-node-reader-only if
 	// ReadOnly, and otherwise to single-node-writer.
@@ -25,6 +25,8 @@ type Request struct {
 	PerAlloc bool `json:",omitzero"`
 	// Sticky pins the replica to the first host volume that it claims.
 	Sticky bool `json:",omitzero"`
+	// Scratch has the template make a new volume for this alloc alone, which is deleted once the alloc has gone.
+	Scratch bool `json:",omitzero"`
 	// Template, if set, creates the volume where the alloc lands, unless it exists.
 	Template *Template `json:",omitzero"`
 }
@@ -37,15 +39,22 @@ type Template struct {
 	MinBytes     int64             `json:",omitzero"`
 	MaxBytes     int64             `json:",omitzero"`
 	Parameters   map[string]string `json:",omitzero"`
+	Labels       map[string]string `json:",omitzero"`
+	// Reclaim has the volume deleted when its replica is retired. It needs a sticky or per-alloc request.
+	Reclaim bool `json:",omitzero"`
+	// ID is for a host or a scratch volume. It defaults to a UUID that follows from the namespace, alloc and request.
+	ID string `json:",omitzero"`
 
-	// For host volumes only. ID defaults to a UUID that follows from the namespace, alloc and request.
-	ID          string       `json:",omitzero"`
+	// For host volumes only.
 	Pool        string       `json:",omitzero"`
 	Constraints []Constraint `json:",omitzero"`
 
 	// For CSI volumes only.
-	SnapshotID string `json:",omitzero"`
-	CloneID    string `json:",omitzero"`
+	SnapshotID        string            `json:",omitzero"`
+	CloneID           string            `json:",omitzero"`
+	FromSnapshot      string            `json:",omitzero"`
+	FromVolume        string            `json:",omitzero"`
+	MutableParameters map[string]string `json:",omitzero"`
 	// Topology limits the nodes that may make the volume. The plugin is asked for the node's own place
 	// first, and then for these and the Preferred ones.
 	Topology   Topology   `json:",omitzero"`
@@ -67,12 +76,28 @@ func (r Request) Capability() Capability {
 	return c
 }
 
-// SourceFor returns the ID or name that the replica with this index looks for.
+// SourceFor returns the ID or name that the replica with this index looks for. For a scratch request,
+// use [Request.SourceOf].
 func (r Request) SourceFor(index int) string {
 	if !r.PerAlloc {
 		return r.Source
 	}
 	return r.Source + "[" + strconv.Itoa(index) + "]"
+}
+
+// SourceOf returns the ID or name that one alloc looks for. A scratch volume's ID is its name too.
+func (r Request) SourceOf(namespace string, alloc AllocID, index int) string {
+	if r.Scratch && r.Template != nil {
+		return r.templateID(namespace, alloc)
+	}
+	return r.SourceFor(index)
+}
+
+func (r *Request) templateID(namespace string, alloc AllocID) string {
+	if r.Template.ID != "" {
+		return r.Template.ID
+	}
+	return derivedID(cmp.Or(namespace, DefaultNamespace), alloc, r.Name)
 }
 
 // Normalized returns a deep copy with the access mode filled in.
@@ -82,6 +107,8 @@ func (r Request) Normalized() Request {
 		t := *r.Template
 		t.Capabilities = check.CloneSlice(t.Capabilities)
 		t.Parameters = check.CloneMap(t.Parameters)
+		t.Labels = check.CloneMap(t.Labels)
+		t.MutableParameters = check.CloneMap(t.MutableParameters)
 		t.Constraints = check.CloneSlice(t.Constraints)
 		t.Topology = t.Topology.Clone()
 		t.Preferred = t.Preferred.Clone()
@@ -93,7 +120,7 @@ func (r Request) Normalized() Request {
 // Equal reports whether both ask for the same.
 func (r Request) Equal(other Request) bool {
 	if r.Template != nil && other.Template != nil {
-		if !r.TemplateSpec("", "", 0).Equal(other.TemplateSpec("", "", 0)) {
+		if r.Template.Reclaim != other.Template.Reclaim || !r.TemplateSpec("", "", 0).Equal(other.TemplateSpec("", "", 0)) {
 			return false
 		}
 		r.Template, other.Template = nil, nil
@@ -110,15 +137,15 @@ func (r Request) TemplateSpec(namespace string, alloc AllocID, index int) Spec {
 		return Spec{}
 	}
 	spec := Spec{
-		Kind: r.Kind, Namespace: namespace, ID: t.ID, Name: r.SourceFor(index), Plugin: t.Plugin,
+		Kind: r.Kind, Namespace: namespace, Name: r.SourceOf(namespace, alloc, index), Plugin: t.Plugin, Labels: t.Labels,
 		Capabilities: t.Capabilities, MinBytes: t.MinBytes, MaxBytes: t.MaxBytes, Parameters: t.Parameters,
 		Pool: t.Pool, Constraints: t.Constraints, Topology: t.Topology, Preferred: t.Preferred,
 		SnapshotID: t.SnapshotID, CloneID: t.CloneID, FSType: t.FSType, MountFlags: t.MountFlags, Secrets: t.Secrets,
+		FromSnapshot: t.FromSnapshot, FromVolume: t.FromVolume, MutableParameters: t.MutableParameters,
 	}
-	if r.Kind == CSI {
-		spec.ID = spec.Name
-	} else if spec.ID == "" {
-		spec.ID = derivedID(cmp.Or(namespace, DefaultNamespace), alloc, r.Name)
+	spec.ID = spec.Name
+	if r.Kind != CSI && !r.Scratch {
+		spec.ID = r.templateID(namespace, alloc)
 	}
 	if len(spec.Capabilities) == 0 {
 		spec.Capabilities = []Capability{r.Capability()}
@@ -143,11 +170,17 @@ func (r Request) Validate() error {
 	capability := r.Capability()
 	bad.Add("Name", check.ID(r.Name))
 	bad.Add("Kind", kindNames.Problem(r.Kind))
-	bad.Add("Source", check.ID(r.Source))
+	bad.Add("Source", check.If(r.Source == "" && !r.Scratch, "is required"))
+	bad.Add("Source", check.OptionalID(r.Source))
 	bad.Nest("", capability.validate(r.Kind))
 	bad.Add("ReadOnly", check.If(capability.Access.ReaderOnly() && !r.ReadOnly, "must be set with a reader-only mode"))
 	bad.Add("Sticky", check.If(r.Sticky && r.PerAlloc, "cannot be set with PerAlloc"))
 	bad.Add("Sticky", check.If(r.Sticky && r.Kind == CSI, "is only for host volumes"))
-	bad.Add("Template.ID", check.If(r.Kind == CSI && r.Template != nil && r.Template.ID != "", "is only for host volumes"))
+	bad.Add("Scratch", check.If(r.Scratch && r.Template == nil, "needs a Template"))
+	bad.Add("Scratch", check.If(r.Scratch && (r.Sticky || r.PerAlloc), "cannot be set with Sticky or PerAlloc"))
+	if t := r.Template; t != nil {
+		bad.Add("Template.ID", check.If(t.ID != "" && r.Kind == CSI && !r.Scratch, "is only for host and scratch volumes"))
+		bad.Add("Template.Reclaim", check.If(t.Reclaim && !r.Sticky && !r.PerAlloc, "needs a sticky or per-alloc request"))
+	}
 	return bad.Err()
 }

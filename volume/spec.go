@@ -25,6 +25,8 @@ type Spec struct {
 	MaxBytes   int64             `json:",omitzero"`
 	Bytes      int64             `json:",omitzero"` // to register: the real size, if known
 	Parameters map[string]string `json:",omitzero"` // passed to the plugin
+	// Labels are the host's own. No rule reads them, they can change at any time, and listings filter by them.
+	Labels map[string]string `json:",omitzero"`
 
 	// For host volumes only.
 	Node        NodeID       `json:",omitzero"` // package placement can choose it
@@ -35,13 +37,19 @@ type Spec struct {
 	// For CSI volumes only.
 	ExternalID string            `json:",omitzero"` // to register: the plugin's ID for the volume
 	Context    map[string]string `json:",omitzero"` // to register: the plugin's volume context
-	SnapshotID string            `json:",omitzero"` // to create: the snapshot to start from
+	SnapshotID string            `json:",omitzero"` // to create: the external ID of the snapshot to start from
 	CloneID    string            `json:",omitzero"` // to create: the external ID of the volume to copy
 	Topology   Topology          `json:",omitzero"` // to register: where it is; to create: where it must be
 	Preferred  Topology          `json:",omitzero"` // to create: where it had best be
 	FSType     string            `json:",omitzero"`
 	MountFlags MountFlags        `json:",omitzero"`
 	Secrets    Secrets           `json:",omitzero"`
+	// FromSnapshot and FromVolume, to create, name a snapshot or a volume of the same namespace to start from.
+	// The store fills in SnapshotID or CloneID, and MinBytes if that is 0.
+	FromSnapshot string `json:",omitzero"`
+	FromVolume   string `json:",omitzero"`
+	// MutableParameters are the plugin's parameters that can change at any time.
+	MutableParameters map[string]string `json:",omitzero"`
 }
 
 // Key returns the volume's key.
@@ -51,6 +59,8 @@ func (s Spec) Key() Key { return Key{s.Namespace, s.ID}.Normalized() }
 func (s Spec) Clone() Spec {
 	s.Capabilities = check.CloneSlice(s.Capabilities)
 	s.Parameters = check.CloneMap(s.Parameters)
+	s.Labels = check.CloneMap(s.Labels)
+	s.MutableParameters = check.CloneMap(s.MutableParameters)
 	s.Constraints = check.CloneSlice(s.Constraints)
 	s.Context = check.CloneMap(s.Context)
 	s.Topology = s.Topology.Clone()
@@ -78,11 +88,11 @@ func (s Spec) Normalized() Spec {
 func (s Spec) Equal(o Spec) bool {
 	return s.Kind == o.Kind && s.Key() == o.Key() && s.Name == o.Name && s.Plugin == o.Plugin &&
 		slices.Equal(s.Capabilities, o.Capabilities) && s.MinBytes == o.MinBytes && s.MaxBytes == o.MaxBytes &&
-		maps.Equal(s.Parameters, o.Parameters) &&
+		maps.Equal(s.Parameters, o.Parameters) && maps.Equal(s.Labels, o.Labels) && maps.Equal(s.MutableParameters, o.MutableParameters) &&
 		s.Node == o.Node && s.Pool == o.Pool && slices.Equal(s.Constraints, o.Constraints) &&
 		s.Path == o.Path && s.Bytes == o.Bytes &&
 		s.ExternalID == o.ExternalID && maps.Equal(s.Context, o.Context) &&
-		s.SnapshotID == o.SnapshotID && s.CloneID == o.CloneID &&
+		s.SnapshotID == o.SnapshotID && s.CloneID == o.CloneID && s.FromSnapshot == o.FromSnapshot && s.FromVolume == o.FromVolume &&
 		s.Topology.Equal(o.Topology) && s.Preferred.Equal(o.Preferred) &&
 		s.FSType == o.FSType && s.MountFlags.Equal(o.MountFlags) && s.Secrets.Equal(o.Secrets)
 }
@@ -106,6 +116,7 @@ func (s Spec) Compile(budget *Budget) (Constraints, error) {
 	bad.Add("MaxBytes", check.If(s.MaxBytes > 0 && s.MaxBytes < s.MinBytes, "is below the minimum"))
 	bad.Add("Bytes", check.Natural(s.Bytes))
 	bad.Add("Parameters", check.Map(s.Parameters))
+	bad.Add("Labels", check.Labels(s.Labels))
 	switch s.Kind {
 	case Host:
 		constraints = s.validateHost(&bad, budget)
@@ -136,6 +147,10 @@ func (s Spec) CompileFor(origin Origin, budget *Budget) (Constraints, error) {
 		bad.Add("Bytes", check.If(s.Bytes != 0, problem))
 		bad.Add("ExternalID", check.If(s.ExternalID != "", problem))
 		bad.Add("Context", check.If(len(s.Context) > 0, problem))
+		const twoSources = "cannot be set with another source"
+		byExternalID := s.SnapshotID != "" || s.CloneID != ""
+		bad.Add("FromSnapshot", check.If(s.FromSnapshot != "" && byExternalID, twoSources))
+		bad.Add("FromVolume", check.If(s.FromVolume != "" && (byExternalID || s.FromSnapshot != ""), twoSources))
 		return constraints, bad.Err()
 	}
 	const problem = "is only for creating a volume"
@@ -143,6 +158,8 @@ func (s Spec) CompileFor(origin Origin, budget *Budget) (Constraints, error) {
 	bad.Add("ExternalID", check.If(s.Kind == CSI && s.ExternalID == "", "is required"))
 	bad.Add("SnapshotID", check.If(s.SnapshotID != "", problem))
 	bad.Add("CloneID", check.If(s.CloneID != "", problem))
+	bad.Add("FromSnapshot", check.If(s.FromSnapshot != "", problem))
+	bad.Add("FromVolume", check.If(s.FromVolume != "", problem))
 	return constraints, bad.Err()
 }
 
@@ -161,11 +178,14 @@ func (s *Spec) validateHost(bad *FieldErrors, budget *Budget) Constraints {
 	bad.Add("Context", check.If(len(s.Context) > 0, problem))
 	bad.Add("SnapshotID", check.If(s.SnapshotID != "", problem))
 	bad.Add("CloneID", check.If(s.CloneID != "", problem))
+	bad.Add("FromSnapshot", check.If(s.FromSnapshot != "", problem))
+	bad.Add("FromVolume", check.If(s.FromVolume != "", problem))
 	bad.Add("Topology", check.If(len(s.Topology) > 0, problem))
 	bad.Add("Preferred", check.If(len(s.Preferred) > 0, problem))
 	bad.Add("FSType", check.If(s.FSType != "", problem))
 	bad.Add("MountFlags", check.If(!s.MountFlags.IsZero(), problem))
 	bad.Add("Secrets", check.If(!s.Secrets.IsZero(), problem))
+	bad.Add("MutableParameters", check.If(len(s.MutableParameters) > 0, problem))
 	return constraints
 }
 
@@ -179,6 +199,9 @@ func (s *Spec) validateCSI(bad *FieldErrors) {
 	bad.Add("SnapshotID", check.Text(s.SnapshotID))
 	bad.Add("CloneID", check.Text(s.CloneID))
 	bad.Add("CloneID", check.If(s.CloneID != "" && s.SnapshotID != "", "cannot be set with a snapshot"))
+	bad.Add("FromSnapshot", check.OptionalID(s.FromSnapshot))
+	bad.Add("FromVolume", check.OptionalID(s.FromVolume))
+	bad.Add("MutableParameters", check.Map(s.MutableParameters))
 	bad.Nest("Topology", s.Topology.Validate())
 	bad.Nest("Preferred", s.Preferred.Validate())
 	bad.Add("FSType", check.OptionalID(s.FSType))

@@ -15,6 +15,7 @@ type Volume struct {
 func (v Volume) Clone() Volume {
 	v.Spec = v.Spec.Clone()
 	v.Status.Context = check.CloneMap(v.Status.Context)
+	v.Status.MutableParameters = check.CloneMap(v.Status.MutableParameters)
 	v.Status.Topology = v.Status.Topology.Clone()
 	v.Status.Home.Segments = check.CloneMap(v.Status.Home.Segments)
 	return v
@@ -24,6 +25,12 @@ func (v Volume) Clone() Volume {
 type Status struct {
 	State  State
 	Origin Origin
+	// Paused says that it takes no new claim. So does DeleteWhenIdle, and that it is to be deleted once
+	// nothing claims or copies it.
+	Paused         bool `json:",omitzero"`
+	DeleteWhenIdle bool `json:",omitzero"`
+	// Reclaim says that it is to be deleted when its owner is retired.
+	Reclaim bool `json:",omitzero"`
 	// Incarnation differs between a volume and any later one with the same key.
 	Incarnation uint64
 	// Message is the last error of the volume's own step, or else what is wrong with it or what it waits for.
@@ -34,6 +41,8 @@ type Status struct {
 	// made it the owner.
 	Owner        Replica `json:",omitzero"`
 	OwnerRequest string  `json:",omitzero"`
+	// LastUsed is when it last came to have no claim, or else when it was added.
+	LastUsed Timestamp `json:",omitzero"`
 
 	// For host volumes only.
 	Path    string `json:",omitzero"`
@@ -44,6 +53,8 @@ type Status struct {
 	ExternalID string            `json:",omitzero"`
 	Context    map[string]string `json:",omitzero"`
 	Topology   Topology          `json:",omitzero"` // what scheduling goes by
+	// MutableParameters are those in force, or while it is being made those that it is made with.
+	MutableParameters map[string]string `json:",omitzero"`
 	// Home is set if the plugin has a controller on each node, and the volume lives on one.
 	Home Home `json:",omitzero"`
 	// DigestFirst says that the name under which the plugin is asked to make it begins with a digest.

@@ -19,13 +19,15 @@ func (a *words) request(name string) volume.Request {
 	kind, source, _ := strings.Cut(parts.next("a source"), ":")
 	request := volume.Request{
 		Name: name, Source: source, ReadOnly: parts.flag("ro"), PerAlloc: parts.flag("per-alloc"), Sticky: parts.flag("sticky"),
+		Scratch: parts.flag("scratch"),
 	}
 	parts.fail(request.Kind.UnmarshalText([]byte(kind)))
 	if parts.flag("block") {
 		request.Attachment = volume.BlockDevice
 	}
-	if plugin, bytes := parts.value("template"), parts.number("min"); plugin != "" {
-		request.Template = &volume.Template{Plugin: volume.PluginID(plugin), MinBytes: bytes}
+	template := volume.Template{Plugin: volume.PluginID(parts.value("template")), MinBytes: parts.number("min"), Reclaim: parts.flag("reclaim")}
+	if template.Plugin != "" || template.Reclaim {
+		request.Template = &template
 	}
 	if len(parts.rest) > 0 {
 		parts.fail(request.Access.UnmarshalText([]byte(parts.next("an access mode"))))
@@ -41,7 +43,7 @@ func (w *world) declare(a *words) (string, error) {
 	}
 	for len(a.rest) > 0 {
 		request := a.request(fmt.Sprint("r", len(alloc.Requests)))
-		if request.Template != nil && request.Kind == volume.Host {
+		if request.Template != nil && (request.Kind == volume.Host || request.Scratch) {
 			request.Template.ID = name + "-" + request.Name // so that a scenario can name the volume
 		}
 		alloc.Requests = append(alloc.Requests, request)

@@ -51,6 +51,8 @@ var commands = map[string]command{
 	"delete": (*world).delete, "deregister": (*world).deregister,
 	"state": (*world).state, "node-of": (*world).nodeOf, "claims": (*world).claims,
 	"grow": (*world).grow, "disown": (*world).disown, "owner": (*world).owner, "volumes": (*world).volumes,
+	"pause": (*world).pause, "resume": (*world).resume, "retire": (*world).retire,
+	"cordon": (*world).cordon, "uncordon": (*world).uncordon, "quota": (*world).quota,
 
 	"alloc": (*world).declare, "feasible": (*world).feasible, "check": (*world).check, "place": (*world).place,
 	"stop": (*world).stop, "plan": (*world).openPlan, "commit": (*world).commit, "import": (*world).importAlloc,

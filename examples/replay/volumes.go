@@ -113,7 +113,7 @@ func (w *world) grow(a *words) (string, error) {
 
 func (w *world) delete(a *words) (string, error) {
 	key, incarnation := w.target(a)
-	return w.apply(statestore.DeleteVolume{Volume: key, Incarnation: incarnation, Force: a.flag("force")})
+	return w.apply(statestore.DeleteVolume{Volume: key, Incarnation: incarnation, Force: a.flag("force"), WhenIdle: a.flag("when-idle")})
 }
 
 func (w *world) deregister(a *words) (string, error) {

@@ -103,8 +103,9 @@ func ChooseHome(s *state.State, row *state.VolumeRow, turn uint64) volume.Home {
 	}
 	var best []*state.NodeRow
 	bestRank := math.MaxInt
+	pools := s.PoolsFor(&row.Spec)
 	for node := range s.NodesInside(plugin, within) {
-		switch rank := rankAsHome(node, &row.Spec); {
+		switch rank := rankAsHome(s, node, &row.Spec, pools); {
 		case rank < bestRank:
 			best, bestRank = append(best[:0], node), rank
 		case rank == bestRank:
@@ -119,8 +120,9 @@ func ChooseHome(s *state.State, row *state.VolumeRow, turn uint64) volume.Home {
 	return home
 }
 
-// rankAsHome is lower for a better node: one that can do the work, and then one that is preferred.
-func rankAsHome(node *state.NodeRow, spec *volume.Spec) int {
+// rankAsHome is lower for a better node: one that may make the volume and has room, then one that can do the
+// work, and then one that is preferred.
+func rankAsHome(s *state.State, node *state.NodeRow, spec *volume.Spec, pools *state.PoolGroup) int {
 	segments := node.Fingerprint.CSINodes[spec.Plugin].Topology
 	rank := slices.IndexFunc(spec.Preferred, segments.Contains)
 	if rank < 0 {
@@ -128,6 +130,9 @@ func rankAsHome(node *state.NodeRow, spec *volume.Spec) int {
 	}
 	if node.EffectiveStatus() != fingerprint.Ready || !hasHealthyController(node, spec.Plugin) {
 		rank += len(spec.Preferred) + 1
+	}
+	if cordoned(s, spec.Plugin, node.ID) || !poolHolds(pools.At(segments), spec.MinBytes, 0) {
+		rank += 2 * (len(spec.Preferred) + 1)
 	}
 	return rank
 }

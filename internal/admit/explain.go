@@ -76,8 +76,13 @@ func (m *Matcher) refusal(nodeIndex int, n *need, reason volume.Reason) *volume.
 	r.Request = n.request.Name
 	r.Plugin = n.pluginID
 	r.Volume, found = FindVolume(m.state, &m.alloc, n.request, node)
-	if !found && n.request.Kind == volume.Host {
+	switch {
+	case reason == volume.Exists && n.request.Scratch:
+		r.Detail = fmt.Sprintf("a scratch volume is always new, and the ID %s is taken", n.source)
+	case !found && n.request.Kind == volume.Host:
 		m.describeCreation(r, nodeIndex, n)
+	case !found && n.creates:
+		m.describeCSICreation(r, n)
 	}
 	m.describe(r, n)
 	return r
@@ -98,6 +103,20 @@ func (m *Matcher) describeCreation(r *volume.Refusal, nodeIndex int, n *need) {
 	}
 }
 
+// describeCSICreation says why a CSI template cannot make its volume.
+func (m *Matcher) describeCSICreation(r *volume.Refusal, n *need) {
+	_, unmakeable := m.resolveTemplate(n.request)
+	switch {
+	case r.Reason == volume.ReasonOf(unmakeable):
+		r.Detail = AsRefusal(unmakeable).Detail
+		r.Fields = AsRefusal(unmakeable).Fields
+	case r.Reason == volume.Paused:
+		r.Detail = describeCordon(m.state, n.pluginID)
+	case r.Reason == volume.NoCapacity:
+		r.Detail = describePool(n.pools.At(m.state.Node(r.Node).Reports().CSINodes[n.pluginID].Topology), n.newBytes)
+	}
+}
+
 // describe adds the holders, or the cause in words.
 func (m *Matcher) describe(r *volume.Refusal, n *need) {
 	entry := m.state.Entry(r.Volume)
@@ -113,10 +132,13 @@ func (m *Matcher) describe(r *volume.Refusal, n *need) {
 	case volume.VolumeNotReady:
 		if entry.Row != nil {
 			r.Detail = describeState(entry.Row)
-		} else if n.creates {
-			spec := m.TemplateSpec(n.request)
-			r.Detail = AsRefusal(RequireSource(m.state, &spec)).Detail
 		}
+	case volume.Paused:
+		if entry.Row != nil {
+			r.Detail = DescribePause(entry.Row)
+		}
+	case volume.OverQuota:
+		r.Detail = describeQuota(m.state, m.alloc.Namespace)
 	case volume.NoCapability:
 		r.Detail = describeCapability(r.Volume, n)
 	case volume.ReadOnly:

@@ -24,6 +24,7 @@ type Fit struct {
 	room        persist.Vector[int64]
 	// foreignAt has the nodes with an orphan that has the volume's ID and is of another namespace.
 	foreignAt persist.Vector[struct{}]
+	cordon    cordon
 }
 
 // Tally adds up the steps that constraints take in one command. A nil one counts nothing.
@@ -45,15 +46,21 @@ func NewFit(s *state.State, spec *volume.Spec, constraints volume.Constraints, b
 	}
 }
 
-// ToCreate adds the rule for a volume that names no path: it must not come upon another namespace's
-// data under its ID. It returns f.
+// ToArrive adds the rule for a volume that is created or moved: its plugin must not be cordoned. It returns f.
+func (f *Fit) ToArrive() *Fit {
+	f.cordon = cordonOf(f.state, f.spec.Plugin)
+	return f
+}
+
+// ToCreate is ToArrive for a volume that names no path, which also must not come upon another namespace's
+// data under its ID.
 func (f *Fit) ToCreate() *Fit {
 	for report := range f.state.UnmatchedWithID(f.spec.ID) {
 		if report.Namespace != "" && report.Namespace != f.spec.Key().Namespace {
 			f.foreignAt = f.foreignAt.Set(indexOf(f.state, report.Node), struct{}{})
 		}
 	}
-	return f
+	return f.ToArrive()
 }
 
 // judge applies every rule but readiness, the cheap ones first. Earlier requests of the same alloc
@@ -69,6 +76,9 @@ func (f *Fit) judge(nodeIndex int, taken int64) volume.Reason {
 		free := f.room.Find(nodeIndex)
 		if free == nil {
 			return volume.PluginMissing
+		}
+		if f.cordon.covers(nodeIndex) {
+			return volume.Paused
 		}
 		if *free != fingerprint.Unlimited && (*free < taken || *free-taken < f.bytes) {
 			return volume.NoCapacity
@@ -145,6 +155,9 @@ func (f *Fit) refusal(nodeIndex int, reason volume.Reason) *volume.Refusal {
 		refusal.Detail = f.describeNameTaken(nodeIndex)
 	case volume.PluginMissing:
 		refusal.Plugin = f.spec.Plugin
+	case volume.Paused:
+		refusal.Plugin = f.spec.Plugin
+		refusal.Detail = describeCordon(f.state, f.spec.Plugin)
 	case volume.NoCapacity:
 		refusal.Plugin = f.spec.Plugin
 		refusal.Detail = fmt.Sprintf("it needs %d bytes, and the node has %d free", f.bytes, *f.room.Find(nodeIndex))

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -27,5 +28,6 @@ func PluginGrowsOffline(s *state.State, plugin volume.PluginID) bool {
 
 // awaitsOfflineGrowth reports whether a volume must stay idle, since its expand call may be under way.
 func awaitsOfflineGrowth(s *state.State, row *state.VolumeRow) bool {
-	return row.Growth.Wanted && !row.Growth.OnlyOnNodes && !row.Step.Failure.Final && GrowsOffline(s, row)
+	givenUp := row.Step.Failure.Final && row.Step.Kind != claims.Modify
+	return row.Growth.Wanted && !row.Growth.OnlyOnNodes && !givenUp && GrowsOffline(s, row)
 }

@@ -15,9 +15,11 @@ type csiNeed struct {
 	pluginID volume.PluginID
 	plugin   *state.PluginEntry
 	topology volume.Topology
-	ofSource volume.Topology // of what its template copies
-	coarse   bool            // an entry has several segments, so a candidate may yet lie outside
-	slots    int32           // distinct volumes of the plugin, in this request and the earlier ones
+	ofSource volume.Topology  // of what its template copies
+	pools    *state.PoolGroup // from which its template would make the volume
+	cordon   cordon           // of its template's plugin
+	coarse   bool             // an entry has several segments, so a candidate may yet lie outside
+	slots    int32            // distinct volumes of the plugin, in this request and the earlier ones
 	// verdicts has, for each class of nodes that has been judged, its reason or else passed.
 	verdicts    []volume.Reason
 	fewVerdicts [persist.PageSize]volume.Reason
@@ -53,6 +55,9 @@ func (m *Matcher) prepareCSI(n *need, earlier []need) {
 func (m *Matcher) findCSIVolume(n *need) volume.Reason {
 	n.entry = m.state.VolumeEntry(volume.Key{Namespace: m.alloc.Namespace, ID: n.source})
 	row := n.entry.Row
+	if n.request.Scratch && (row != nil || n != n.first) {
+		return volume.Exists
+	}
 	if row != nil && row.Spec.Kind == volume.CSI {
 		n.pluginID = row.Spec.Plugin
 		n.topology = row.Status.Topology
@@ -62,10 +67,10 @@ func (m *Matcher) findCSIVolume(n *need) volume.Reason {
 	if row != nil || n.first.request.Template == nil {
 		return volume.VolumeMissing
 	}
-	spec := m.TemplateSpec(n.first.request)
+	spec, unmakeable := m.resolveTemplate(n.first.request)
 	n.pluginID = spec.Plugin
 	n.creates = n == n.first
-	facts := state.FactsOfNew(&spec)
+	facts := n.factsOfNew(state.FactsOfNew(&spec))
 	if reason := n.judgeVolume(&facts, anyNode); reason != 0 {
 		return reason
 	}
@@ -76,7 +81,12 @@ func (m *Matcher) findCSIVolume(n *need) volume.Reason {
 	if m.state.Has(rules.FailedCreates) {
 		n.ofSource = m.state.SourceTopology(&spec)
 	}
-	return volume.ReasonOf(RequireSource(m.state, &spec))
+	if n.creates {
+		n.newBytes = spec.MinBytes
+		n.pools = m.state.PoolsFor(&spec)
+		n.cordon = cordonOf(m.state, n.pluginID)
+	}
+	return volume.ReasonOf(unmakeable)
 }
 
 // sharesSlotsWith reports whether n is the first request for a volume of the other's plugin.
@@ -108,7 +118,7 @@ func (m *Matcher) judgeCSI(n *need, cell *state.CSICell, nodeIndex int) volume.R
 		verdict = n.verdicts[cell.Class]
 	}
 	if verdict == 0 {
-		verdict = n.judgeClass(cell.Class, nodeIndex)
+		verdict = m.judgeClass(n, cell.Class, nodeIndex)
 	}
 	switch {
 	case verdict != passed:
@@ -117,13 +127,19 @@ func (m *Matcher) judgeCSI(n *need, cell *state.CSICell, nodeIndex int) volume.R
 		return volume.InUse
 	case cell.FreeSlots < n.slots && !m.hasSlot(n, cell.FreeSlots, nodeIndex):
 		return volume.AttachLimit
+	case !n.creates:
+		return 0
+	case n.cordon.covers(nodeIndex):
+		return volume.Paused
+	case m.overQuota(n, nodeIndex):
+		return volume.OverQuota
 	}
 	return 0
 }
 
 // judgeClass judges the class of a node. Where each node is a class of its own, reading its segments
 // again would cost more than all the rest, so a node that is listed under a whole entry is spared that.
-func (n *need) judgeClass(class int32, nodeIndex int) volume.Reason {
+func (m *Matcher) judgeClass(n *need, class int32, nodeIndex int) volume.Reason {
 	topology := n.topology
 	page := nodeIndex / persist.PageSize
 	if !n.coarse && n.candidatesOn(page)&bitOf(nodeIndex, page) != 0 {
@@ -133,6 +149,9 @@ func (n *need) judgeClass(class int32, nodeIndex int) volume.Reason {
 	verdict := cmp.Or(report.Refuses(n.request.Access, topology, n.plugin.Totals), passed)
 	if verdict == passed && !n.ofSource.Reaches(report.Topology) {
 		verdict = volume.OutsideTopology
+	}
+	if verdict == passed && m.poolLacksRoom(n, report.Topology) {
+		verdict = volume.NoCapacity
 	}
 	if int(class) < len(n.verdicts) {
 		n.verdicts[class] = verdict

@@ -2,7 +2,6 @@ package admit
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/internal/rules"
@@ -32,6 +31,7 @@ func (m *Matcher) prepareHost(n *need) {
 	if n == n.first && n.request.Template != nil && m.dataElsewhere(n) == "" {
 		spec := m.TemplateSpec(n.request)
 		n.creates = RequireUnused(s, &spec) == nil
+		n.newBytes = spec.MinBytes
 		var constraints volume.Constraints
 		if len(spec.Constraints) > 0 {
 			constraints = m.constraints[n.position]
@@ -46,6 +46,9 @@ func (m *Matcher) prepareHost(n *need) {
 // dataElsewhere says why a template must not make an empty volume, with the way out, or returns "".
 func (m *Matcher) dataElsewhere(n *need) string {
 	s := m.state
+	if n.request.Scratch {
+		return ""
+	}
 	if n.pin != nil {
 		return describePin(s, n.pin, n.source)
 	}
@@ -70,7 +73,7 @@ func (m *Matcher) dataElsewhere(n *need) string {
 }
 
 func (m *Matcher) judgeHost(n *need, cell *state.HostCell, nodeIndex int) volume.Reason {
-	if !cell.VisibleFrom(m.alloc.Namespace) {
+	if n.request.Scratch || !cell.VisibleFrom(m.alloc.Namespace) {
 		return m.judgeCreation(n, nodeIndex)
 	}
 	return n.judgeVolume(&cell.VolumeFacts, nodeIndex)
@@ -80,6 +83,8 @@ func (m *Matcher) judgeHost(n *need, cell *state.HostCell, nodeIndex int) volume
 func (m *Matcher) judgeCreation(n *need, nodeIndex int) volume.Reason {
 	fit := n.first.fit
 	switch {
+	case n.request.Scratch && n != n.first:
+		return volume.Exists
 	case fit == nil:
 		return volume.VolumeMissing
 	case !n.first.creates:
@@ -88,17 +93,20 @@ func (m *Matcher) judgeCreation(n *need, nodeIndex int) volume.Reason {
 		if reason := fit.judge(nodeIndex, m.bytesTaken(n, nodeIndex)); reason != 0 {
 			return reason
 		}
+		if m.overQuota(n, nodeIndex) {
+			return volume.OverQuota
+		}
 	}
-	return n.judgeVolume(&fit.facts, nodeIndex)
+	facts := n.factsOfNew(fit.facts)
+	return n.judgeVolume(&facts, nodeIndex)
 }
 
 // bytesTaken adds up what the templates of earlier requests take from the same plugin on a node.
 func (m *Matcher) bytesTaken(n *need, nodeIndex int) (taken int64) {
-	for i := 0; &m.needs[i] != n; i++ {
+	for i := range n.position {
 		earlier := &m.needs[i]
-		creates := earlier.fit != nil && !earlier.column.Find(nodeIndex).VisibleFrom(m.alloc.Namespace)
-		if creates && earlier.fit.spec.Plugin == n.fit.spec.Plugin {
-			taken += min(earlier.fit.bytes, math.MaxInt64-taken)
+		if earlier.fit != nil && earlier.fit.spec.Plugin == n.fit.spec.Plugin && m.createsOn(earlier, nodeIndex) {
+			taken = addBytes(taken, earlier.newBytes)
 		}
 	}
 	return taken

@@ -3,6 +3,8 @@
 package admit
 
 import (
+	"cmp"
+
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/internal/state"
@@ -32,9 +34,11 @@ type Matcher struct {
 	placed   *state.AllocRow
 	repeatAt int
 	// barred is why every node but that one is refused whatever the requests, or zero.
-	barred  volume.Reason
-	needs   []need
-	oneNeed [1]need // spares the usual alloc an allocation
+	barred volume.Reason
+	// allowance is what the quota leaves for the volumes that its templates make.
+	allowance allowance
+	needs     []need
+	oneNeed   [1]need // spares the usual alloc an allocation
 }
 
 // need is one request.
@@ -48,6 +52,7 @@ type need struct {
 	only     int           // the node of the volume's sharers, or of the pinned volume
 	fixed    volume.Reason // refuses every node
 	creates  bool          // its template may be used
+	newBytes int64         // of the volume that its template would make
 
 	csiNeed
 	hostNeed
@@ -101,6 +106,7 @@ func (m *Matcher) prepare(s *state.State) {
 		m.barred = volume.Stale
 		return
 	}
+	m.allowance = allowanceOf(s, m.alloc.Namespace)
 	m.needs = m.oneNeed[:]
 	if len(m.alloc.Requests) != 1 {
 		m.needs = make([]need, len(m.alloc.Requests))
@@ -112,7 +118,7 @@ func (m *Matcher) prepare(s *state.State) {
 
 func (m *Matcher) prepareNeed(n *need, request *volume.Request, earlier []need) {
 	*n = need{
-		request: request, source: request.SourceFor(m.alloc.Index), first: n, only: anyNode,
+		request: request, source: m.alloc.SourceOf(request), first: n, only: anyNode,
 		usage: claims.UsageOf(*request), wants: state.CapabilitySetOf(request.Capability()),
 	}
 	n.candidates = n.fewCandidates[:0]
@@ -130,6 +136,11 @@ func (m *Matcher) prepareNeed(n *need, request *volume.Request, earlier []need) 
 	} else {
 		m.prepareHost(n)
 	}
+}
+
+// createsOn reports whether a request that passes on a node makes a volume there.
+func (m *Matcher) createsOn(n *need, nodeIndex int) bool {
+	return n.creates && (n.request.Kind == volume.CSI || !n.column.Find(nodeIndex).VisibleFrom(m.alloc.Namespace))
 }
 
 // Repeats reports whether placing the alloc again on its node would change nothing.
@@ -156,7 +167,18 @@ func indexOf(s *state.State, id volume.NodeID) int {
 
 // TemplateSpec returns the spec of the volume that a request's template makes, less its node or topology.
 func (m *Matcher) TemplateSpec(request *volume.Request) volume.Spec {
-	return request.TemplateSpec(m.alloc.Namespace, m.alloc.ID, m.alloc.Index)
+	spec, _ := m.resolveTemplate(request)
+	return spec
+}
+
+// resolveTemplate is TemplateSpec that also refuses a CSI volume which its plugin could not make anywhere.
+func (m *Matcher) resolveTemplate(request *volume.Request) (volume.Spec, error) {
+	spec := request.TemplateSpec(m.alloc.Namespace, m.alloc.ID, m.alloc.Index)
+	if spec.Kind != volume.CSI {
+		return spec, nil
+	}
+	err := cmp.Or(ResolveSource(m.state, &spec), RequireModifiable(m.state, &spec))
+	return spec, err
 }
 
 // Judge says why the alloc cannot be placed on the node, or returns zero. It allocates nothing.

@@ -129,15 +129,6 @@ func RequireUnused(s *state.State, spec *volume.Spec) error {
 	return nil
 }
 
-// RequireSource refuses a new volume that is to copy one that is being deleted.
-func RequireSource(s *state.State, spec *volume.Spec) error {
-	source := s.VolumeOfDisk(spec.Plugin, spec.CloneID)
-	if source != nil && source.Status.State == volume.Deleting && s.Has(rules.FailedCreates) {
-		return Refuse(volume.VolumeNotReady, spec.Key(), "the volume that it is to copy is being deleted")
-	}
-	return nil
-}
-
 // RequireUnclaimed refuses a volume that has a claim in any phase.
 func RequireUnclaimed(s *state.State, key volume.Key, detail string) error {
 	entry := s.VolumeEntry(key)

@@ -1,6 +1,8 @@
 package admit
 
 import (
+	"cmp"
+
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
@@ -19,9 +21,9 @@ func (m *Matcher) Topics() []state.Topic {
 		}
 		own := state.VolumeTopic(volume.Key{Namespace: m.alloc.Namespace, ID: n.source})
 		template := n.first.request.Template
-		if template != nil && template.CloneID != "" {
-			topics = append(topics, state.DiskTopic(template.Plugin, template.CloneID))
-		} else if n.fixed != 0 && n.fixed != volume.ControllerUnavailable {
+		if template != nil {
+			topics = append(topics, m.templateTopics(template)...)
+		} else if n.fixed != 0 {
 			return []state.Topic{own, state.AllocTopic(m.alloc.ID)} // nothing else matters until one of these changes
 		}
 		topics = append(topics, own, state.PluginTopic(n.pluginID))
@@ -42,7 +44,23 @@ func (m *Matcher) hostTopics(n *need) []state.Topic {
 	}
 	if n.request.Template != nil {
 		spec := m.TemplateSpec(n.request)
-		topics = append(topics, state.RoomTopic(spec.Plugin), state.VolumeTopic(spec.Key()), state.HostIDTopic(spec.ID))
+		topics = append(topics, state.VolumeTopic(spec.Key()), state.HostIDTopic(spec.ID))
+		topics = append(topics, m.templateTopics(n.request.Template)...)
+	}
+	return topics
+}
+
+// templateTopics lists what a template of either kind needs, apart from its volume's name and ID.
+func (m *Matcher) templateTopics(template *volume.Template) []state.Topic {
+	namespace := m.alloc.Namespace
+	topics := []state.Topic{state.RoomTopic(template.Plugin), state.QuotaTopic(namespace)}
+	switch externalID := cmp.Or(template.CloneID, template.SnapshotID); {
+	case externalID != "":
+		return append(topics, state.DiskTopic(template.Plugin, externalID))
+	case template.FromSnapshot != "":
+		return append(topics, state.SnapshotTopic(volume.Key{Namespace: namespace, ID: template.FromSnapshot}))
+	case template.FromVolume != "":
+		return append(topics, state.VolumeTopic(volume.Key{Namespace: namespace, ID: template.FromVolume}))
 	}
 	return topics
 }

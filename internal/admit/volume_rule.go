@@ -16,6 +16,8 @@ func (n *need) judgeVolume(facts *state.VolumeFacts, nodeIndex int) volume.Reaso
 		return volume.Pinned
 	case facts.State != volume.Ready && (facts.State != volume.Pending || n.request.Template == nil):
 		return volume.VolumeNotReady
+	case facts.Paused:
+		return volume.Paused
 	case facts.Offers&n.wants == 0:
 		return volume.NoCapability
 	case !facts.Live.Join(n.usage).Sound():
@@ -24,6 +26,13 @@ func (n *need) judgeVolume(facts *state.VolumeFacts, nodeIndex int) volume.Reaso
 		return judgeSharedPath(facts, n.request.ReadOnly, claims.UsageOf(*n.request))
 	}
 	return 0
+}
+
+// factsOfNew returns the facts of a template's new volume as this request finds them. A scratch volume takes
+// no claim but the one that makes it.
+func (n *need) factsOfNew(facts state.VolumeFacts) state.VolumeFacts {
+	facts.Paused = n != n.first && n.first.request.Scratch
+	return facts
 }
 
 // judgeSharedPath is the rule for one claim on a static volume whose directory may be another's too.
@@ -39,9 +48,13 @@ func judgeSharedPath(facts *state.VolumeFacts, readOnly bool, usage claims.Usage
 
 // FindVolume returns the volume that one of an alloc's requests finds from a node.
 func FindVolume(s *state.State, alloc *claims.Alloc, request *volume.Request, node volume.NodeID) (volume.Ref, bool) {
-	source := request.SourceFor(alloc.Index)
+	source := alloc.SourceOf(request)
 	if request.Kind == volume.Host {
-		return s.FindHostVolume(alloc.Namespace, node, source)
+		ref, found := s.FindHostVolume(alloc.Namespace, node, source)
+		if request.Scratch && ref.Key.ID != source { // it finds no volume but its own
+			return volume.Ref{Name: source}, false
+		}
+		return ref, found
 	}
 	key := volume.Key{Namespace: alloc.Namespace, ID: source}
 	row := s.Volume(key)

@@ -3,6 +3,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -18,6 +19,7 @@ const (
 	MaxEntries     = 4096
 	MaxReports     = 1 << 16
 	MaxRequests    = 128
+	MaxLabels      = 128
 	MaxConstraints = 128
 	MaxPattern     = 2048
 	MaxBatch       = 100_000
@@ -106,6 +108,14 @@ func Count(n, limit int) string {
 // Map checks a map of free text. Of several problems it gives the least, whatever the map's order.
 func Map(m map[string]string) string {
 	return textMap(m, func(key string) string { return fmt.Sprintf("the value of %q", key) })
+}
+
+// Labels checks a volume's or a snapshot's labels, which are indexed, and so kept small.
+func Labels(labels map[string]string) string {
+	if len(labels) == 0 {
+		return ""
+	}
+	return cmp.Or(Count(len(labels), MaxLabels), Map(labels))
 }
 
 // SecretMap is Map for secrets. It names no key.

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-set/v3"
 
 	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
 )
 
 // The errors of a commit, which package statestore documents.
@@ -24,7 +26,8 @@ var (
 // Head is the one mutable thing in a store. Its locks are taken in the order of its fields.
 type Head struct {
 	current atomic.Pointer[state.State]
-	log     *Log // nil if there is none
+	log     *Log             // nil if there is none
+	clock   func() time.Time // may be nil
 
 	// turn holds a token while some caller works through the queue.
 	turn chan struct{}
@@ -51,15 +54,23 @@ type Head struct {
 // or nil if there is nothing to commit. It may be asked again, on a later state.
 type Decision func(base *state.State, journal *state.Journal) *state.State
 
-// New returns the head of a store. The log may be nil.
-func New(opened *state.State, log *Log) *Head {
-	h := &Head{log: log, turn: make(chan struct{}, 1)}
+// New returns the head of a store. The log and the clock may be nil.
+func New(opened *state.State, log *Log, clock func() time.Time) *Head {
+	h := &Head{log: log, clock: clock, turn: make(chan struct{}, 1)}
 	h.current.Store(opened)
 	return h
 }
 
 // Load returns the present state.
 func (h *Head) Load() *state.State { return h.current.Load() }
+
+// Now reads the host's clock, and returns zero if there is none.
+func (h *Head) Now() volume.Timestamp {
+	if h.clock == nil {
+		return 0
+	}
+	return volume.TimestampOf(h.clock())
+}
 
 // HasLog reports whether commits go through a log.
 func (h *Head) HasLog() bool { return h.log != nil }

@@ -88,6 +88,23 @@ func (s *State) dump() *set.Set[string] {
 			add("directory %q of %s: %v %s", at, node, dir.names, pairs(dir.uses.All()))
 		}
 	}
+	for label, volumes := range s.labelled.All() {
+		add("label %#v: %s", label, pairs(volumes.All()))
+	}
+	for namespace, entry := range s.namespaces.All() {
+		add("namespace %s: %v %s", namespace, entry.all, pairs(entry.byPlugin.All()))
+	}
+	for key, pool := range s.pools.All() {
+		add("pool %q: %p %v %s", key, pool.Row, pool.reserved, pairs(pool.Volumes.All()))
+	}
+	for plugin, nodes := range s.cordoned.All() {
+		add("cordoned nodes of %s: %s", plugin, cells(&nodes))
+	}
+	add("pool shapes: %s", pairs(s.poolShapes.All()))
+	add("cordons: %s %s", addresses(s.cordons.All()), addresses(s.cordonsByNode.All()))
+	add("quotas: %s", addresses(s.quotas.All()))
+	add("snapshots: %s", addresses(s.snapshots.All()))
+	add("totals: %v", s.totals)
 	add("dismissals: %s", addresses(s.orphans.dismissals.All()))
 	add("owned: %s", pairs(s.owned.All()))
 	add("ended: %s %s", addresses(s.endedRing.All()), addresses(s.endedIDs.All()))

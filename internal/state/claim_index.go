@@ -14,6 +14,8 @@ type ClaimEffect struct {
 	VolumeEased bool
 	// SlotsChanged says that the volume began or ceased to hold a slot on a node that has a limit.
 	SlotsChanged bool
+	// Idle is the row of the volume, if that has just lost its last claim.
+	Idle *VolumeRow
 }
 
 // AddClaim gives an alloc one more claim. The row is the alloc's so far, which for its first claim has
@@ -56,10 +58,12 @@ func (d *Draft) indexClaim(old, changed *ClaimRow) (effect ClaimEffect) {
 	if old != nil {
 		countClaim(&entry.Live, &entry.Holding, old, (*claims.Tally).Remove)
 		on.count(old, -1)
+		d.totals.Claims[old.Phase]--
 	}
 	if changed != nil {
 		countClaim(&entry.Live, &entry.Holding, changed, (*claims.Tally).Add)
 		on.count(changed, 1)
+		d.totals.Claims[changed.Phase]++
 	}
 	exists := changed != nil
 	waits := exists && changed.Phase == claims.Waiting
@@ -74,6 +78,9 @@ func (d *Draft) indexClaim(old, changed *ClaimRow) (effect ClaimEffect) {
 		effect.SlotsChanged = d.countSlots(c.Plugin, &node, useBefore, on.Use)
 	}
 	effect.VolumeEased = entry.Waiting.Len() > 0 && heldBefore&^entry.Holding.Usage() != 0
+	if !entry.Claimed() {
+		effect.Idle = entry.Row
+	}
 	d.putNodeEntry(c.Node, node)
 	d.countStaticClaim(changed, 1)
 	d.countStaticClaim(old, -1)

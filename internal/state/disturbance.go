@@ -8,6 +8,8 @@ type Disturbances struct {
 	Paths []NodePath
 	// Dismissals are those whose orphans have changed.
 	Dismissals []DismissalRow
+	// Sources are volumes that are no longer being copied.
+	Sources []volume.Key
 }
 
 // NodePath is a cleaned path on a node.

@@ -15,6 +15,7 @@ type VolumeFacts struct {
 	ReadOnly bool
 	Pinned   bool
 	Owned    bool
+	Paused   bool // or to be deleted when idle
 	// Of a static volume: its directory is another's, which allows no writer or may have one.
 	PathForbidsWriters, PathHasOtherWriters bool
 }
@@ -23,6 +24,7 @@ type VolumeFacts struct {
 func (e *VolumeEntry) Facts() VolumeFacts {
 	facts := FactsOfNew(&e.Row.Spec)
 	facts.State = e.Row.Status.State
+	facts.Paused = e.Row.Status.Paused || e.Row.Status.DeleteWhenIdle
 	return e.withUse(facts)
 }
 

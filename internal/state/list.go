@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-set/v3"
 
@@ -78,11 +79,15 @@ type Filter struct {
 	Plugin        volume.PluginID
 	State         volume.State
 	Prefix        string
+	Labels        map[string]string
+	OwnerJob      string
+	UnusedSince   time.Time
 }
 
 type search struct {
 	Filter
 	exact bool
+	state *State
 }
 
 func (f *Filter) accepts(l bucketLabel) bool {
@@ -93,16 +98,21 @@ func (f *Filter) accepts(l bucketLabel) bool {
 // List returns, in order, the first keys that match and come after the given one. If exact is
 // true the prefix must be the whole ID.
 func (s *State) List(filter Filter, exact bool, after volume.Key, limit int) []volume.Key {
-	f := search{filter, exact}
+	f := search{filter, exact, s}
 	f.Namespace = cmp.Or(f.Namespace, volume.DefaultNamespace)
 	var from string
 	if after.ID != "" {
 		from = joinKey(after.Normalized()) + "\x00"
 	}
 	var page []string
-	if f.Node != "" {
+	switch {
+	case f.Node != "":
 		page = f.take(s.keysOnNode(&f.Filter), from, limit, "")
-	} else {
+	case f.OwnerJob != "" && !f.AllNamespaces:
+		page = f.take(s.keysOwnedBy(f.Namespace, f.OwnerJob), from, limit, "")
+	case len(f.Labels) > 0:
+		page = f.take(s.withRarestLabel(f.Labels), from, limit, "")
+	default:
 		page = s.mergeBuckets(&f, from, limit)
 	}
 	keys := make([]volume.Key, len(page))
@@ -146,6 +156,27 @@ func (s *State) keysOnNode(f *Filter) (matching keySet) {
 	return matching
 }
 
+func (s *State) keysOwnedBy(namespace, job string) (owned keySet) {
+	for ref := range s.OwnedByJob(namespace, job) {
+		if !ref.Static() {
+			owned = owned.Set(joinKey(ref.Key), struct{}{})
+		}
+	}
+	return owned
+}
+
+// acceptsVolume applies the filters that no bucket answers, if there are any.
+func (f *search) acceptsVolume(key volume.Key) bool {
+	if len(f.Labels) == 0 && f.OwnerJob == "" && f.UnusedSince.IsZero() {
+		return true
+	}
+	entry := f.state.VolumeEntry(key)
+	status := &entry.Row.Status
+	unused := !entry.Claimed() && status.LastUsed.Before(volume.TimestampOf(f.UnusedSince))
+	return f.accepts(f.state.bucketOf(entry.Row)) && HasLabels(entry.Row.Spec.Labels, f.Labels) &&
+		(f.OwnerJob == "" || f.OwnerJob == status.Owner.Job) && (f.UnusedSince.IsZero() || unused)
+}
+
 // take returns up to limit keys in the filter's namespaces with its prefix, from one key up to
 // another if that is given. It seeks past each run that does not match.
 func (f *search) take(all keySet, from string, limit int, before string) (keys []string) {
@@ -163,7 +194,9 @@ func (f *search) take(all keySet, from string, limit int, before string) (keys [
 				from, seeking = f.nextPossible(namespace, id), true
 				break
 			}
-			keys = append(keys, key)
+			if f.acceptsVolume(volume.Key{Namespace: namespace, ID: id}) {
+				keys = append(keys, key)
+			}
 		}
 	}
 	return keys

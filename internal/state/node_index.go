@@ -128,6 +128,7 @@ func (d *Draft) indexColumns(node nodeAt, old *NodeRow) {
 		columns.IndexOf = columns.IndexOf.SetOrDelete(node.id, int32(node.index), row.Known())
 		columns.IDs = columns.IDs.SetOrDelete(node.index, node.id, row.Known())
 		d.indexVolumeCount(node)
+		d.indexCordons(node)
 	}
 	if old.Fingerprint != row.Fingerprint {
 		columns.fingerprints = columns.fingerprints.SetOrDelete(node.index, row.Fingerprint, row.Known())

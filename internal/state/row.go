@@ -66,6 +66,10 @@ const (
 	EndedKind
 	DismissalKind
 	StaticOwnerKind
+	SnapshotKind
+	CordonKind
+	QuotaKind
+	PoolKind
 )
 
 // kindTable has what there is to know of each kind, apart from its rows' methods.
@@ -83,6 +87,10 @@ var kindTable = [...]struct {
 	EndedKind:       {"ended", func() Row { return new(EndedRow) }, diffEnded},
 	DismissalKind:   {"dismissal", func() Row { return new(DismissalRow) }, diffDismissals},
 	StaticOwnerKind: {"static-owner", func() Row { return new(StaticOwnerRow) }, diffStaticOwners},
+	SnapshotKind:    {"snapshot", func() Row { return new(SnapshotRow) }, diffSnapshots},
+	CordonKind:      {"cordon", func() Row { return new(CordonRow) }, diffCordons},
+	QuotaKind:       {"quota", func() Row { return new(QuotaRow) }, diffQuotas},
+	PoolKind:        {"pool", func() Row { return new(PoolRow) }, diffPools},
 }
 
 func (k Kind) known() bool { return k > 0 && int(k) < len(kindTable) }

@@ -28,12 +28,24 @@ type State struct {
 	statics  persist.Map[volume.Ref, VolumeEntry] // those with a claim, a pin or an owner
 	hostIDs  persist.Map[string, volume.Key]
 	disks    persist.Map[disk, volume.Key]
-	copies   persist.Map[disk, int32]         // how many volumes are being made from each
+	copies   persist.Map[disk, int32]         // how many volumes and snapshots are being made from each
 	nameUses persist.Map[volume.Key, nameUse] // dynamic volumes by namespace and name; static ones under no namespace
 	orphans  orphanIndex
 	paths    persist.Map[volume.NodeID, nodePaths]
 	owned    persist.Tree[string, volume.Ref] // by owner
 	buckets  persist.Tree[string, listBucket]
+	labelled persist.Map[label, keySet]
+
+	snapshots  persist.Tree[string, *SnapshotRow]
+	quotas     persist.Tree[string, *QuotaRow]
+	namespaces persist.Tree[string, namespaceEntry]
+	pools      persist.Tree[string, PoolEntry]
+	poolShapes persist.Tree[string, poolShape]
+	totals     Totals
+
+	cordons       persist.Tree[string, *CordonRow]
+	cordonsByNode persist.Tree[string, *CordonRow]
+	cordoned      persist.Tree[volume.PluginID, persist.Vector[struct{}]] // by node index
 
 	allocs persist.Map[volume.AllocID, *AllocRow]
 	pins   persist.Tree[string, *PinRow]
@@ -58,6 +70,8 @@ type Draft struct {
 	State
 	// ExtraSteps is the work that its commands' constraints took beyond what each may take freely.
 	ExtraSteps int64
+	// Now is the host's time, or zero if the batch has no clock.
+	Now volume.Timestamp
 	// journal is nil in a plan, which nobody stores or watches.
 	journal   *Journal
 	disturbed Disturbances

@@ -18,11 +18,12 @@ type PendingStep struct {
 	Kind    claims.StepKind
 	Serial  uint64
 	Failure claims.Failure
+	Since   volume.Timestamp
 }
 
 // NewStep returns a step with a token that none has had.
 func (d *Draft) NewStep(kind claims.StepKind) PendingStep {
-	return PendingStep{Kind: kind, Serial: d.NextSerial()}
+	return PendingStep{Kind: kind, Serial: d.NextSerial(), Since: d.Now}
 }
 
 // Failed reports whether an attempt at the step has failed.
@@ -40,6 +41,7 @@ func (p *PendingStep) code(c *wire.Coder) {
 		c.Uint64(&p.Serial)
 		wire.Failure(c, &p.Failure)
 		c.EndOfFormat1()
+		wire.Int(c, &p.Since)
 	}
 }
 
@@ -81,6 +83,9 @@ func (d *Draft) listStep(owner StepOwner, due bool) {
 		return
 	}
 	d.due = d.due.SetOrDelete(step.Serial, owner, due)
+	sign := 2*OneIf(due) - 1
+	d.totals.StepsFailing += sign * OneIf(step.Failed())
+	d.totals.StepsFailedForGood += sign * OneIf(step.Failure.Final)
 	key, id := owner.subject()
 	if due && step.Failure.Final {
 		d.touch(FailureTopic(key))
@@ -106,7 +111,11 @@ func (s *State) OwnerOf(token claims.Token) StepOwner {
 }
 
 // ControlledVolume returns the volume of an owner whose step a CSI controller performs, and otherwise nil.
+// For a snapshot it returns a stand-in.
 func (s *State) ControlledVolume(owner StepOwner) *VolumeRow {
+	if snapshot, isSnapshot := owner.(*SnapshotRow); isSnapshot {
+		return &VolumeRow{Volume: snapshot.source()}
+	}
 	key, node := owner.subject()
 	row := s.Volume(key)
 	step := claims.Step{Token: owner.DueStep().Token(key), Node: node}
@@ -125,6 +134,7 @@ func (s *State) StepOf(owner StepOwner) claims.Step {
 	step.Token = due.Token(key)
 	step.Node = node
 	step.Failure = due.Failure
+	step.DueSince = due.Since
 	return step
 }
 

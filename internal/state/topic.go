@@ -24,6 +24,8 @@ const (
 	aboutNodes
 	aboutFailures
 	aboutDisk
+	aboutSnapshot
+	aboutQuota
 )
 
 // AnyCommit is the topic of every commit.
@@ -40,6 +42,12 @@ func DiskTopic(plugin volume.PluginID, externalID string) Topic {
 	return Topic{aboutDisk, string(plugin), externalID}
 }
 
+// SnapshotTopic is the topic of a snapshot's record.
+func SnapshotTopic(key volume.Key) Topic { return Topic{aboutSnapshot, key.Namespace, key.ID} }
+
+// QuotaTopic is the topic of a namespace's quota, and of room being made under it.
+func QuotaTopic(namespace string) Topic { return Topic{kind: aboutQuota, namespace: namespace} }
+
 // AllocTopic is the topic of an alloc's claims.
 func AllocTopic(id volume.AllocID) Topic { return Topic{kind: aboutAlloc, name: string(id)} }
 
@@ -55,7 +63,7 @@ func PluginTopic(id volume.PluginID) Topic { return Topic{kind: aboutPlugin, nam
 // SlotsTopic is the topic of a CSI plugin's slots being freed.
 func SlotsTopic(id volume.PluginID) Topic { return Topic{kind: aboutSlots, name: string(id)} }
 
-// RoomTopic is the topic of a host plugin's nodes, and of their free bytes.
+// RoomTopic is the topic of where a plugin can make volumes: its cordons, its pools, and its nodes' free bytes.
 func RoomTopic(id volume.PluginID) Topic { return Topic{kind: aboutRoom, name: string(id)} }
 
 // PinsTopic is the topic of a job's pins, and of what its replicas own.

@@ -3,6 +3,8 @@ package state
 import (
 	"cmp"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/wire"
@@ -22,6 +24,8 @@ type VolumeRow struct {
 	PathRefused bool // its create failed because the plugin gave it another volume's path
 	Disposable  bool // it is a template's, and has never been ready, moved or imported
 	MayExist    bool // an attempt at its CSI create may have made the disk
+	OwesModify  bool // its plugin has yet to confirm its spec's mutable parameters
+	Steered     bool // its create is to prefer the place of its pool
 
 	// OwedByNextWriter says that no node has yet expanded it to NodeBytes.
 	OwedByNextWriter bool
@@ -30,6 +34,11 @@ type VolumeRow struct {
 
 	Allowed volume.Topology // by its template, until it is made
 	Warning string          // from its create
+
+	// Pool is the storage pool in which it has reserved its bytes, if any. MadeAt is the index at which its
+	// create was then done.
+	Pool   PoolKey
+	MadeAt uint64
 }
 
 // Growth is a raise of a volume's minimum that is yet to be done. The zero value is none.
@@ -49,8 +58,11 @@ func (r *VolumeRow) Key() string { return VolumeKind.prefix() + joinKey(r.ID()) 
 // ID returns the volume's key.
 func (r *VolumeRow) ID() volume.Key { return volume.Key{Namespace: r.Spec.Namespace, ID: r.Spec.ID} }
 
-// ReservedBytes returns the bytes that a host volume takes from its plugin.
+// ReservedBytes returns the bytes that a volume takes from its plugin, and from its quota.
 func (r *VolumeRow) ReservedBytes() int64 { return max(r.Spec.MinBytes, r.Status.Bytes) }
+
+// SizeOfCopy returns how large a copy of the volume must be: its real size or, if that is unknown, its minimum.
+func (r *VolumeRow) SizeOfCopy() int64 { return cmp.Or(r.Status.Bytes, r.Spec.MinBytes) }
 
 // BelowItsMinimum reports whether a volume that has a plugin is known to be smaller than its minimum.
 func (r *VolumeRow) BelowItsMinimum() bool {
@@ -74,13 +86,15 @@ func (r *VolumeRow) code(c *wire.Coder) {
 	defer c.Record("a volume's row").End()
 	wire.Volume(c, &r.Volume)
 	c.Flags(&r.Provisioned, &r.WasReady, &r.AcceptLoss, &r.PathRefused, &r.Identified, &r.Disposable, &r.MayExist, &r.OwedByNextWriter,
-		&r.Growth.Wanted, &r.Growth.RefusedInUse, &r.Growth.OnlyOnNodes)
+		&r.Growth.Wanted, &r.Growth.RefusedInUse, &r.Growth.OnlyOnNodes, &r.OwesModify, &r.Steered)
 	wire.Int(c, &r.NodeBytes)
 	r.Step.code(c)
 	c.EndOfFormat1()
 	wire.Int(c, &r.Growth.From)
 	wire.Topology(c, &r.Allowed)
 	wire.String(c, &r.Warning)
+	wire.String(c, &r.Pool)
+	c.Uint64(&r.MadeAt)
 }
 
 func (r *VolumeRow) indexed(s *State) Row { return rowOrNil(s.Volume(r.ID())) }
@@ -91,7 +105,7 @@ func (r *VolumeRow) check(s *State) error {
 		requireKeyParts(spec.Namespace, spec.ID),
 		require(status.State >= volume.Pending && status.State <= volume.Deleting, "its state is unknown"),
 		require(spec.MinBytes >= 0 && status.Bytes >= 0, "its size is negative"),
-		s.checkStep(r.Step, 0, claims.Create, claims.Adopt, claims.Delete, claims.Expand),
+		s.checkStep(r.Step, 0, claims.Create, claims.Adopt, claims.Delete, claims.Expand, claims.Modify),
 	)
 	switch spec.Kind {
 	case volume.Host:
@@ -152,6 +166,25 @@ func (r *VolumeRow) WithStep(step PendingStep) StepOwner {
 
 func (r *VolumeRow) subject() (volume.Key, volume.NodeID) { return r.ID(), r.Spec.Node }
 
-func (r *VolumeRow) describeStep(*State) claims.Step {
-	return claims.Step{Volume: r.Clone(), Allowed: r.Allowed.Clone(), AcceptLoss: r.AcceptLoss && r.Step.Kind == claims.Adopt}
+func (r *VolumeRow) describeStep(s *State) claims.Step {
+	step := claims.Step{Volume: r.Clone(), Allowed: r.Allowed.Clone(), AcceptLoss: r.AcceptLoss && r.Step.Kind == claims.Adopt}
+	if r.Steered {
+		preferPool(&step.Volume.Spec, s.Pool(r.Pool).Row)
+	}
+	return step
+}
+
+// preferPool puts first among a spec's preferred places that of a pool, which may be nil. CSI lets a create
+// prefer only a place that it requires, if it requires any.
+func preferPool(spec *volume.Spec, pool *PoolRow) {
+	if pool == nil || len(pool.Place) == 0 {
+		return
+	}
+	place := pool.Place
+	overlaps := func(other volume.Segments) bool { return other.Contains(pool.Place) || pool.Place.Contains(other) }
+	if named := slices.Concat(spec.Preferred, spec.Topology); slices.ContainsFunc(named, overlaps) {
+		place = named[slices.IndexFunc(named, overlaps)]
+	}
+	others := slices.DeleteFunc(spec.Preferred, func(other volume.Segments) bool { return maps.Equal(other, place) })
+	spec.Preferred = append(volume.Topology{maps.Clone(place)}, others...)
 }

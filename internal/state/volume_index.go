@@ -63,32 +63,6 @@ func (s *State) HostVolume(id string) *VolumeRow {
 	return nil
 }
 
-// HasDisk reports whether a volume of the plugin, in any namespace, has the external ID.
-func (s *State) HasDisk(plugin volume.PluginID, externalID string) bool {
-	return s.disks.Find(disk{plugin, externalID}) != nil
-}
-
-// VolumeOfDisk returns the plugin's volume, in any namespace, that has the external ID, or nil.
-func (s *State) VolumeOfDisk(plugin volume.PluginID, externalID string) *VolumeRow {
-	if key := s.disks.Find(disk{plugin, externalID}); key != nil {
-		return s.Volume(*key)
-	}
-	return nil
-}
-
-// BeingCopied reports whether a volume is the source of one that is being made.
-func (s *State) BeingCopied(row *VolumeRow) bool {
-	return s.copies.Find(disk{row.Spec.Plugin, row.Status.ExternalID}) != nil
-}
-
-// SourceTopology returns the topology of what a spec copies, if the state holds that.
-func (s *State) SourceTopology(spec *volume.Spec) volume.Topology {
-	if source := s.VolumeOfDisk(spec.Plugin, spec.CloneID); source != nil {
-		return source.Status.Topology
-	}
-	return nil
-}
-
 // VolumeOnNode returns what a volume has on a node, which may be nothing.
 func (s *State) VolumeOnNode(key volume.Key, node volume.NodeID) VolumeOnNode {
 	return s.VolumeEntry(key).OnNodes.Get(node)
@@ -173,6 +147,13 @@ func (d *Draft) ReplaceVolume(old, row *VolumeRow) {
 	}
 	d.indexOwner(volume.Ref{Key: key}, oldOwner, entry.Owner())
 	d.rebucket(key, d.bucketOf(old), d.bucketOf(row))
+	d.indexLabels(key, old.labels(), row.labels())
+	if old != nil {
+		d.totals.Volumes[old.Status.State]--
+	}
+	if row != nil {
+		d.totals.Volumes[row.Status.State]++
+	}
 	d.indexStep(old, row)
 	if row != nil && row.Step.Failure.Final {
 		d.touch(FailureTopic(key)) // the step of a CSI volume that could not be made is not listed
@@ -191,52 +172,56 @@ func (d *Draft) ReplaceVolume(old, row *VolumeRow) {
 	}
 }
 
-// disk is a CSI volume as its plugin knows it.
-type disk struct {
-	plugin     volume.PluginID
-	externalID string
-}
-
 // footprint is what a volume takes up, apart from its key. The zero value is nothing.
 type footprint struct {
 	plugin volume.PluginID
+	bytes  int64
 	// Of a CSI volume.
 	externalID string
 	growing    bool
-	copying    string // the external ID of the volume that it is being made from
+	copying    disk // what it is being made from
+	pool       PoolKey
 	// Of a host volume.
 	node     volume.NodeID
 	name     string
-	bytes    int64
 	deleting bool
 }
 
 func (r *VolumeRow) footprint() footprint {
-	switch {
-	case r == nil:
+	if r == nil {
 		return footprint{}
-	case r.Spec.Kind == volume.CSI:
-		f := footprint{plugin: r.Spec.Plugin, externalID: r.Status.ExternalID, growing: r.Growth.Wanted || r.BelowItsMinimum()}
-		if r.BeingMade() {
-			f.copying = r.Spec.CloneID
-		}
+	}
+	f := footprint{plugin: r.Spec.Plugin, bytes: r.ReservedBytes()}
+	if r.Spec.Kind == volume.Host {
+		f.node = r.Spec.Node
+		f.name = r.Spec.Name
+		f.deleting = r.Status.State == volume.Deleting
 		return f
 	}
-	return footprint{
-		plugin: r.Spec.Plugin, node: r.Spec.Node, name: r.Spec.Name, bytes: r.ReservedBytes(),
-		deleting: r.Status.State == volume.Deleting,
+	f.externalID = r.Status.ExternalID
+	f.growing = r.Growth.Wanted || r.BelowItsMinimum()
+	f.pool = r.Pool
+	if r.BeingMade() {
+		f.copying = sourceOf(&r.Spec)
 	}
+	return f
 }
 
 // indexFootprint adds a footprint if present is true, and otherwise removes it.
 func (d *Draft) indexFootprint(key volume.Key, f footprint, present bool) {
-	if f.externalID != "" {
-		d.disks = d.disks.SetOrDelete(disk{f.plugin, f.externalID}, key, present)
+	if f == (footprint{}) {
+		return
 	}
-	if f.copying != "" {
-		source := disk{f.plugin, f.copying}
-		copies := d.copies.Get(source) + 2*OneIf(present) - 1
-		d.copies = d.copies.SetOrDelete(source, copies, copies > 0)
+	sign := 2*OneIf(present) - 1
+	d.consume(key.Namespace, f.plugin, consumption{volumes: 1}.withBytes(f.bytes), sign)
+	if f.externalID != "" {
+		d.disks = d.disks.SetOrDelete(volumeDisk(f.plugin, f.externalID), key, present)
+	}
+	if f.copying.externalID != "" {
+		d.countCopy(f.copying, sign)
+	}
+	if f.pool != "" {
+		d.countReservation(key, f, sign)
 	}
 	if f.growing {
 		p := *d.Plugin(f.plugin)

@@ -27,7 +27,14 @@ func (d *Draft) AddVolume(spec volume.Spec, origin volume.Origin) error {
 	if err != nil {
 		return err
 	}
-	d.putVolume(nil, d.newVolume(spec, origin))
+	row := d.newVolume(spec, origin)
+	if spec.Kind == volume.CSI && origin == volume.Created {
+		err = admit.RequireRoom(d.state, *row)
+	}
+	if err := cmp.Or(err, admit.RequireQuota(d.state, row.ID(), 1, row.ReservedBytes())); err != nil {
+		return err
+	}
+	d.putVolume(nil, row)
 	return nil
 }
 
@@ -48,7 +55,7 @@ func (d *Draft) requireAddableCSI(spec *volume.Spec, origin volume.Origin) error
 	}
 	totals := d.state.Plugin(spec.Plugin).Totals
 	if origin == volume.Registered || totals.Creates() {
-		return admit.RequireSource(d.state, spec)
+		return cmp.Or(admit.ResolveSource(d.state, spec), admit.RequireModifiable(d.state, spec))
 	}
 	refusal := cannotCreate(spec)
 	if totals.Controllers == 0 {
@@ -68,12 +75,16 @@ func (d *Draft) newVolume(spec volume.Spec, origin volume.Origin) *state.VolumeR
 	registered := origin == volume.Registered
 	row := &state.VolumeRow{
 		Volume: volume.Volume{Spec: spec, Status: volume.Status{
-			Origin: origin, Incarnation: d.draft.NextSerial(),
+			Origin: origin, Incarnation: d.draft.NextSerial(), LastUsed: d.draft.Now,
 			Bytes: spec.Bytes, Path: spec.Path, Adopted: registered && spec.Kind == volume.Host,
 			ExternalID: spec.ExternalID, Context: spec.Context, Topology: spec.Topology,
 			DigestFirst: spec.Kind == volume.CSI && !registered && d.state.Has(rules.Homes),
 		}},
 		Provisioned: registered && spec.Kind == volume.CSI,
+		OwesModify:  registered && len(spec.MutableParameters) > 0,
+	}
+	if !registered {
+		row.Status.MutableParameters = spec.MutableParameters
 	}
 	d.state.InternTopology(row)
 	return row

@@ -23,7 +23,7 @@ func (d *Draft) settleVolume(key volume.Key) {
 	entry := d.state.VolumeEntry(key)
 	switch {
 	case entry.Row == nil:
-	case d.couldNeverBeUsed(entry.Row):
+	case d.couldNeverBeUsed(entry.Row), d.dueForDeletion(entry):
 		d.beginDeletion(entry.Row)
 	case entry.Row.Spec.Kind == volume.Host:
 		d.settleDoubt(entry)
@@ -66,13 +66,7 @@ func (d *Draft) identified(row *state.VolumeRow) bool {
 
 // derive fills in the parts of a volume's row that follow from the rest.
 func (d *Draft) derive(old, row *state.VolumeRow) {
-	switch kind := d.stepOwed(row); kind {
-	case 0:
-		row.Step = state.PendingStep{}
-	case row.Step.Kind:
-	default:
-		row.Step = d.draft.NewStep(kind)
-	}
+	row.Step = d.stepOfKind(row.Step, d.stepOwed(row))
 	row.Status.State = d.stateOf(row)
 	ready := row.Status.State == volume.Ready
 	if ready && row.CouldNotBeMade() && old.Status.State != volume.Ready {
@@ -85,6 +79,18 @@ func (d *Draft) derive(old, row *state.VolumeRow) {
 	row.Identified = d.identified(row)
 	row.Disposable = row.Disposable && !ready
 	d.deriveHome(old, row)
+	d.deriveReservation(old, row)
+}
+
+// stepOfKind returns the present step if it is of the kind that is owed, and otherwise a new one or none.
+func (d *Draft) stepOfKind(present state.PendingStep, owed claims.StepKind) state.PendingStep {
+	switch owed {
+	case 0:
+		return state.PendingStep{}
+	case present.Kind:
+		return present
+	}
+	return d.draft.NewStep(owed)
 }
 
 func (d *Draft) stateOf(row *state.VolumeRow) volume.State {
@@ -138,6 +144,8 @@ func (d *Draft) stepOwed(row *state.VolumeRow) claims.StepKind {
 		return claims.Create
 	case d.owesExpand(row):
 		return claims.Expand
+	case row.OwesModify:
+		return claims.Modify
 	}
 	return 0
 }

@@ -59,6 +59,13 @@ func Run(draft *state.Draft, command func(*Draft) error) error {
 	return nil
 }
 
+// SetClock gives the time to the rest of the batch.
+func (d *Draft) SetClock(now volume.Timestamp) error {
+	const endOfYear9999 = 253402300800000 // later times have no form in RFC 3339
+	d.draft.Now = now
+	return admit.BadField("Now", check.If(now < 0 || now >= endOfYear9999, "must lie between the years 1970 and 9999"))
+}
+
 // settledDrafts lets commands share the memory of their queues, which settling has emptied.
 var settledDrafts = sync.Pool{New: func() any { return new(Draft) }}
 

@@ -44,6 +44,9 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 		}
 		row = d.admitClaim(row, c)
 		d.keepForImport(c.Volume)
+		if row.Alloc.Requests[i].Scratch {
+			d.markForDeletion(d.state.Volume(c.Volume.Key))
+		}
 	}
 	d.draft.UnmarkEnded(alloc.ID)
 	if len(row.Claims) > 0 {

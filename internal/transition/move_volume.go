@@ -111,7 +111,7 @@ func (d *Draft) requireFitsAfterMove(old, row *state.VolumeRow) error {
 	if err != nil { // they were stored before there was a budget
 		return admit.Refuse(volume.Invalid, old.ID(), "its constraints are past the budget of one command: update it to have none, and then move it")
 	}
-	return admit.NewFit(d.state, &spec, constraints, bytes, &d.tally).RequireOnReadyNode()
+	return admit.NewFit(d.state, &spec, constraints, bytes, &d.tally).ToArrive().RequireOnReadyNode()
 }
 
 // dismissCopyOf dismisses what a volume's old node reports of it, if a move has made that an orphan.

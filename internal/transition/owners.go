@@ -24,6 +24,7 @@ func (d *Draft) setOwner(ref volume.Ref, owner claims.Replica, request string) {
 		row := *entry.Row
 		row.Status.Owner = owner
 		row.Status.OwnerRequest = request
+		row.Status.Reclaim = false
 		d.putVolume(entry.Row, &row)
 	}
 }

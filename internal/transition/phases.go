@@ -64,4 +64,9 @@ func (d *Draft) Release(id volume.AllocID) error {
 }
 
 // Forget drops an alloc's claims with no steps.
-func (d *Draft) Forget(id volume.AllocID) error { return d.forEachClaimOf(id, d.forgetClaim) }
+func (d *Draft) Forget(id volume.AllocID) error {
+	return d.forEachClaimOf(id, func(c *state.ClaimRow) {
+		d.forgetClaim(c)
+		d.pauseInsteadOfDeleting(c.Volume)
+	})
+}

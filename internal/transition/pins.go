@@ -48,10 +48,15 @@ func (d *Draft) requirePinTarget(pin *claims.Pin) error {
 	ref := pin.Volume
 	if !ref.Static() {
 		row, err := admit.RequireVolume(d.state, admit.Target{Key: ref.Key}, volume.Host)
-		if err == nil && row.Status.State == volume.Deleting {
+		switch {
+		case err != nil:
+			return err
+		case row.Status.State == volume.Deleting:
 			return admit.NotReady(row)
+		case row.Status.DeleteWhenIdle:
+			return admit.Refuse(volume.Paused, row.ID(), admit.DescribePause(row))
 		}
-		return err
+		return nil
 	}
 	if err := admit.RequireNode(d.state, ref.Node); err != nil {
 		return err

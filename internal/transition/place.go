@@ -38,7 +38,7 @@ func (d *Draft) Place(alloc claims.Alloc, node volume.NodeID) error {
 func (d *Draft) newClaim(row *state.AllocRow, request *volume.Request, ref volume.Ref) *state.ClaimRow {
 	c := &state.ClaimRow{Claim: claims.Claim{
 		Volume: ref, Alloc: row.Alloc.ID, Request: request.Name, Node: row.Node,
-		Serial: d.draft.NextSerial(), Since: d.state.Index(), Phase: claims.Waiting,
+		Serial: d.draft.NextSerial(), Since: d.state.Index(), SinceTime: d.draft.Now, Phase: claims.Waiting,
 		Kind: request.Kind, Capability: request.Capability(), ReadOnly: request.ReadOnly, Sticky: request.Sticky,
 	}}
 	reports := d.state.Node(row.Node).Reports()
@@ -64,5 +64,6 @@ func (d *Draft) admitClaim(row *state.AllocRow, c *state.ClaimRow) *state.AllocR
 	if admit.Owns(c.Sticky, c.ReadOnly, c.Capability.Access) {
 		d.setOwner(c.Volume, replica, c.Request)
 	}
+	d.spareFromReclaim(c.Volume, replica)
 	return d.addClaim(row, c)
 }

@@ -16,20 +16,26 @@ func (d *Draft) DeleteVolume(target admit.Target, force bool) error {
 	if err != nil {
 		return err
 	}
-	if old.Spec.Kind == volume.CSI && !d.state.Plugin(old.Spec.Plugin).Totals.Creates() {
-		return cannotCreate(&old.Spec)
+	if err := d.requireDeletable(old); err != nil {
+		return err
 	}
 	d.beginDeletion(old)
 	return nil
 }
 
+func (d *Draft) requireDeletable(row *state.VolumeRow) error {
+	if row.Spec.Kind == volume.CSI && !d.state.Plugin(row.Spec.Plugin).Totals.Creates() {
+		return cannotCreate(&row.Spec)
+	}
+	return nil
+}
+
 // beginDeletion drops the pins of a volume that has no claims, and has it deleted.
 func (d *Draft) beginDeletion(old *state.VolumeRow) {
-	for _, pin := range d.state.VolumeEntry(old.ID()).Pins.All() {
-		d.draft.RemovePin(pin)
-	}
+	d.removePinsOn(old)
 	row := *old
 	row.Status.State = volume.Deleting
+	row.Status.DeleteWhenIdle = false
 	// Only a create that succeeds gives the external ID of a disk that may exist.
 	if row.Step.Kind == claims.Delete || row.MayExist && row.CouldNotBeMade() {
 		row.Step = d.retried(row.Step)
@@ -70,13 +76,27 @@ func (d *Draft) vacate(target admit.Target, force bool) (*state.VolumeRow, error
 		return nil, err
 	}
 	if d.state.BeingCopied(row) && d.state.Has(rules.FailedCreates) {
-		return nil, admit.Refuse(volume.InUse, row.ID(), "a volume that is still being made is to copy it: wait for that, or abandon that one")
+		return nil, admit.Refuse(volume.InUse, row.ID(), "a volume or snapshot that is still being made is to copy it: wait for that, or abandon that one")
+	}
+	if err := d.requireUnpinned(row, force); err != nil {
+		return nil, err
+	}
+	d.removePinsOn(row)
+	return row, nil
+}
+
+func (d *Draft) requireUnpinned(row *state.VolumeRow, force bool) error {
+	if force {
+		return nil
 	}
 	for _, pin := range d.state.VolumeEntry(row.ID()).Pins.All() {
-		if !force {
-			return nil, admit.Refuse(volume.Pinned, row.ID(), fmt.Sprintf("%s is pinned to it: unpin that, or force", pin.Replica))
-		}
+		return admit.Refuse(volume.Pinned, row.ID(), fmt.Sprintf("%s is pinned to it: unpin that, or force", pin.Replica))
+	}
+	return nil
+}
+
+func (d *Draft) removePinsOn(row *state.VolumeRow) {
+	for _, pin := range d.state.VolumeEntry(row.ID()).Pins.All() {
 		d.draft.RemovePin(pin)
 	}
-	return row, nil
 }

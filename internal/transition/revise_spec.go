@@ -60,6 +60,14 @@ func (d *Draft) revisedSpec(row *state.VolumeRow, update Update) (volume.Spec, e
 	bad.Add("Name", check.If(spec.Name != old.Name, problem))
 	bad.Add("Node", check.If(spec.Node != "" && spec.Node != old.Node, problem+": move the volume"))
 	bad.Add("ExternalID", check.If(spec.ExternalID != "" && spec.ExternalID != status.ExternalID, problem))
+	bad.Add("FromSnapshot", check.If(spec.FromSnapshot != old.FromSnapshot, problem))
+	bad.Add("FromVolume", check.If(spec.FromVolume != old.FromVolume, problem))
+	if old.FromSnapshot != "" || old.FromVolume != "" { // the store filled these in
+		spec.SnapshotID = cmp.Or(spec.SnapshotID, old.SnapshotID)
+		spec.CloneID = cmp.Or(spec.CloneID, old.CloneID)
+		spec.MinBytes = cmp.Or(spec.MinBytes, old.MinBytes)
+	}
+	spec.MutableParameters = keepInForce(spec.MutableParameters, row)
 	bad.Add("SnapshotID", check.If(spec.SnapshotID != old.SnapshotID, problem))
 	bad.Add("CloneID", check.If(spec.CloneID != old.CloneID, problem))
 	spec.Node = old.Node

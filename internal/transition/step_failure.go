@@ -16,13 +16,15 @@ func (d *Draft) FailStep(token claims.Token, failure claims.Failure) error {
 	}
 	step := owner.DueStep()
 	failure.Message = check.Message(failure.Message)
-	failure.Final = failure.Final || failure.NoRoom && step.Kind == claims.Create
+	failure.Final = failure.Final || failure.NoRoom && (step.Kind == claims.Create || step.Kind == claims.TakeSnapshot)
 	if step.Failure.Final && !failure.Final {
 		return nil
 	}
 	step.Failure = failure
 	if old, isVolume := owner.(*state.VolumeRow); isVolume && old.Spec.Kind == volume.CSI {
 		d.failCSIVolumeStep(old, step)
+	} else if old, isSnapshot := owner.(*state.SnapshotRow); isSnapshot {
+		d.failSnapshotStep(old, step)
 	} else {
 		d.putStep(owner, step)
 	}
@@ -35,13 +37,21 @@ func (d *Draft) failCSIVolumeStep(old *state.VolumeRow, step state.PendingStep) 
 	row.Step = step
 	switch {
 	case step.Kind == claims.Create && d.state.Has(rules.FailedCreates):
-		row.MayExist = !failure.NoRoom && (row.MayExist || failure.MayExist || !failure.Final)
+		row.MayExist = mayExistAfter(row.MayExist, failure)
+		if failure.NoRoom {
+			d.noteFullPool(old)
+		}
 	case step.Kind == claims.Expand && failure.InUse:
 		row.Growth.RefusedInUse = true
 	}
 	if row.Step != old.Step || row.MayExist != old.MayExist || row.Growth != old.Growth {
 		d.putVolume(old, &row)
 	}
+}
+
+// mayExistAfter reports whether a plugin may have made a disk or a snapshot, after one more failed attempt.
+func mayExistAfter(before bool, failure claims.Failure) bool {
+	return !failure.NoRoom && (before || failure.MayExist || !failure.Final)
 }
 
 // RetryStep gives a step that has failed a new token, and drops its failure.
@@ -66,7 +76,9 @@ func (d *Draft) renewed(step state.PendingStep) state.PendingStep {
 	if step.Kind == 0 {
 		return step
 	}
-	return d.draft.NewStep(step.Kind)
+	renewed := d.draft.NewStep(step.Kind)
+	renewed.Since = step.Since
+	return renewed
 }
 
 // renewMountSteps renews the steps of a volume's attachments and claims.

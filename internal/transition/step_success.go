@@ -37,6 +37,8 @@ func (d *Draft) CompleteStep(token claims.Token, outcome claims.Outcome) error {
 		d.completeAttachmentStep(*owner, &outcome)
 	case *state.VolumeRow:
 		return d.completeVolumeStep(owner, &outcome)
+	case *state.SnapshotRow:
+		return d.completeSnapshotStep(owner, &outcome)
 	}
 	return nil
 }
@@ -76,6 +78,8 @@ func (d *Draft) completeVolumeStep(old *state.VolumeRow, outcome *claims.Outcome
 		d.removeVolume(old)
 	case old.Step.Kind == claims.Expand:
 		d.completeExpansion(old, outcome)
+	case old.Step.Kind == claims.Modify:
+		d.completeModify(old)
 	case old.Spec.Kind == volume.Host:
 		d.completeHostCreate(old, outcome)
 	default:

@@ -26,6 +26,8 @@ func (d *Draft) createFromTemplate(spec volume.Spec, alloc *state.AllocRow, requ
 		row.Status.Owner = alloc.Alloc.Replica()
 		row.Status.OwnerRequest = request.Name
 	}
+	row.Status.Reclaim = request.Template.Reclaim
+	row.Status.DeleteWhenIdle = request.Scratch
 	if d.state.Has(rules.FailedCreates) {
 		row.Disposable = true
 	}

@@ -34,17 +34,20 @@ func (d *Draft) UpdateVolume(update Update) error {
 		return err
 	}
 	renew := d.retried
-	changed := !row.Spec.Equal(old.Spec)
-	if changed {
+	if !withLooseFieldsOf(row.Spec, &old.Spec).Equal(old.Spec) {
 		carryOverToStatus(old, &row)
 		if err := d.requireRevisable(old, &row, constraints); err != nil {
 			return err
 		}
-		renew = d.renewed                                                                  // a call made with the old spec says nothing of the new
-		row.MayExist = row.MayExist || old.BeingMade() && d.state.Has(rules.FailedCreates) // and its answer will not be heard
+		// A call made with the old spec says nothing of the new, and its answer will not be heard.
+		renew = d.renewed
+		row.MayExist = row.MayExist || old.BeingMade() && d.state.Has(rules.FailedCreates)
 	}
 	row.Step = renew(row.Step)
-	if changed || row.Step != old.Step {
+	if err := cmp.Or(d.reviseMutableParameters(old, &row), d.requireWithinLimits(old, &row)); err != nil {
+		return err
+	}
+	if !row.Spec.Equal(old.Spec) || row.Step != old.Step {
 		d.putVolume(old, &row)
 	}
 	if !row.Spec.MountFlags.Equal(old.Spec.MountFlags) {
@@ -52,6 +55,27 @@ func (d *Draft) UpdateVolume(update Update) error {
 	}
 	d.renewMountSteps(old.ID(), renew)
 	return nil
+}
+
+// withLooseFieldsOf gives a spec another's labels and mutable parameters, which can change at any time.
+func withLooseFieldsOf(spec volume.Spec, other *volume.Spec) volume.Spec {
+	spec.Labels = other.Labels
+	spec.MutableParameters = other.MutableParameters
+	return spec
+}
+
+// requireWithinLimits refuses a revision that grows past the quota, or that tries a CSI create again
+// where a new one would be refused.
+func (d *Draft) requireWithinLimits(old, row *state.VolumeRow) error {
+	if err := admit.RequireQuota(d.state, old.ID(), 0, row.ReservedBytes()-old.ReservedBytes()); err != nil {
+		return err
+	}
+	if !row.BeingMade() || old.BeingMade() || old.MayExist {
+		return nil
+	}
+	spec := row.Spec
+	spec.FromSnapshot, spec.FromVolume = "", "" // it keeps the source that those named when it was added
+	return cmp.Or(admit.ResolveSource(d.state, &spec), admit.RequireRoom(d.state, *row))
 }
 
 // keepMountFlags has a volume's attachments go on with the flags that it had.
@@ -109,7 +133,7 @@ func (d *Draft) requireRevisable(old, row *state.VolumeRow, changed volume.Const
 	}
 	failed := old.Status.State == volume.Failed
 	if !failed && !d.allowedWhileClaimed(old, *spec) {
-		const detail = "only growth, secrets, mount flags and a registered volume's context can change while it has claims"
+		const detail = "only growth, labels, mutable parameters, secrets, mount flags and a registered volume's context can change while it has claims"
 		if err := admit.RequireUnclaimed(d.state, key, detail); err != nil {
 			return err
 		}
@@ -131,7 +155,7 @@ func (d *Draft) requireRevisable(old, row *state.VolumeRow, changed volume.Const
 
 func onlySecretsDiffer(a, b volume.Spec) bool {
 	b.Secrets = a.Secrets
-	return a.Equal(b)
+	return a.Equal(withLooseFieldsOf(b, &a))
 }
 
 func (d *Draft) allowedWhileClaimed(row *state.VolumeRow, spec volume.Spec) bool {

@@ -81,6 +81,7 @@ func (d *Draft) unsettleReported(node *state.NodeEntry, old *state.NodeRow, chan
 // noteDisturbances takes up what the index has noticed by itself.
 func (d *Draft) noteDisturbances() {
 	disturbed := d.draft.TakeDisturbances()
+	d.unsettledVolumes = append(d.unsettledVolumes, disturbed.Sources...)
 	for _, dismissal := range disturbed.Dismissals {
 		d.settleDismissal(dismissal.Node, dismissal.Name)
 	}
@@ -178,6 +179,7 @@ func (d *Draft) addClaim(row *state.AllocRow, c *state.ClaimRow) *state.AllocRow
 func (d *Draft) putClaim(old, changed *state.ClaimRow) {
 	if changed.Phase != old.Phase {
 		changed.Since = d.state.Index()
+		changed.SinceTime = d.draft.Now
 	}
 	d.noteClaim(old, d.draft.ReplaceClaim(old, changed))
 	d.unsettleAttachmentOf(changed)
@@ -212,11 +214,26 @@ func (d *Draft) noteClaim(c *state.ClaimRow, effect state.ClaimEffect) {
 	if c.Kind == volume.CSI && d.state.Plugin(c.Plugin).Growing.Len() > 0 {
 		d.unsettledVolumes = append(d.unsettledVolumes, c.Volume.Key) // an offline expansion waits for holders
 	}
+	if effect.Idle != nil {
+		d.noteIdle(effect.Idle)
+	}
 	if effect.VolumeEased {
 		d.freedVolumes = append(d.freedVolumes, c.Volume)
 	}
 	if effect.SlotsChanged {
 		d.freedNodes = append(d.freedNodes, c.Node)
+	}
+}
+
+// noteIdle dates the last use of a volume that has no claim left. With no clock, that becomes unknown.
+func (d *Draft) noteIdle(old *state.VolumeRow) {
+	if old.Status.DeleteWhenIdle {
+		d.unsettledVolumes = append(d.unsettledVolumes, old.ID())
+	}
+	if old.Status.LastUsed != d.draft.Now {
+		row := *old
+		row.Status.LastUsed = d.draft.Now
+		d.draft.ReplaceVolume(old, &row) // nothing follows from it
 	}
 }
 
@@ -247,6 +264,8 @@ func (d *Draft) putStep(owner state.StepOwner, step state.PendingStep) {
 	switch changed := owner.WithStep(step).(type) {
 	case *state.VolumeRow:
 		d.putVolume(owner.(*state.VolumeRow), changed)
+	case *state.SnapshotRow:
+		d.putSnapshot(owner.(*state.SnapshotRow), changed)
 	case *state.ClaimRow:
 		d.putClaim(owner.(*state.ClaimRow), changed)
 	case *state.AttachmentRow:

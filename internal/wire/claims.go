@@ -54,6 +54,7 @@ func Claim(c *Coder, v *claims.Claim) {
 	Capability(c, &v.Capability)
 	c.Flags(&v.ReadOnly, &v.Sticky, &v.Attaches, &v.Stages, &v.DataInDoubt)
 	c.EndOfFormat1()
+	Int(c, &v.SinceTime)
 }
 
 // Mounted codes what an import says of a mount.
@@ -77,7 +78,7 @@ func Token(c *Coder, t *claims.Token) {
 func Failure(c *Coder, f *claims.Failure) {
 	defer c.Record("a failure").End()
 	String(c, &f.Message)
-	c.Flags(&f.Final, &f.NoRoom, &f.MayExist, &f.InUse)
+	c.Flags(&f.Final, &f.NoRoom, &f.MayExist, &f.InUse, &f.Slow)
 	c.EndOfFormat1()
 }
 
@@ -89,7 +90,7 @@ func Outcome(c *Coder, o *claims.Outcome) {
 	StringMap(c, &o.Context)
 	Topology(c, &o.Topology)
 	StringMap(c, &o.PublishContext)
-	c.Flags(&o.ExpandOnNodes, &o.OnlyOnNodes)
+	c.Flags(&o.ExpandOnNodes, &o.OnlyOnNodes, &o.Usable)
 	c.EndOfFormat1()
 	String(c, &o.Warning)
 }
@@ -106,4 +107,6 @@ func WholeStep(c *Coder, s *claims.Step) {
 	StringMap(c, &s.PublishContext)
 	c.EndOfFormat1()
 	Topology(c, &s.Allowed)
+	Int(c, &s.DueSince)
+	Optional(c, &s.Snapshot, VolumeSnapshot)
 }

@@ -43,6 +43,16 @@ func csiNode(c *Coder, p *fingerprint.CSINode) {
 
 func csiController(c *Coder, p *fingerprint.CSIController) {
 	defer c.Record("a report of a CSI controller").End()
-	c.Flags(&p.Healthy, &p.Creates, &p.Attaches, &p.AttachesReadOnly, &p.Lists, &p.Expands, &p.ExpandsOnline, &p.Clones, &p.Snapshots)
+	c.Flags(&p.Healthy, &p.Creates, &p.Attaches, &p.AttachesReadOnly, &p.Lists, &p.Expands, &p.ExpandsOnline, &p.Clones, &p.Snapshots,
+		&p.Modifies, &p.ListsSnapshots, &p.ReportsCapacity)
 	c.EndOfFormat1()
+}
+
+// StoragePool codes a report of a storage pool.
+func StoragePool(c *Coder, p *fingerprint.StoragePool) {
+	defer c.Record("a storage pool").End()
+	Int(c, &p.FreeBytes)
+	Int(c, &p.LargestVolume)
+	StringMap(c, &p.Place)
+	StringMap(c, &p.Parameters)
 }

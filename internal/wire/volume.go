@@ -36,7 +36,8 @@ func MountFlags(c *Coder, flags *volume.MountFlags) {
 	}
 }
 
-func secrets(c *Coder, secrets *volume.Secrets) {
+// Secrets codes secrets, in the clear.
+func Secrets(c *Coder, secrets *volume.Secrets) {
 	values := secrets.Reveal()
 	StringMap(c, &values)
 	if c.reading {
@@ -61,8 +62,11 @@ func Spec(c *Coder, s *volume.Spec) {
 	Topology(c, &s.Topology)
 	Topology(c, &s.Preferred)
 	MountFlags(c, &s.MountFlags)
-	secrets(c, &s.Secrets)
+	Secrets(c, &s.Secrets)
 	c.EndOfFormat1()
+	StringMap(c, &s.Labels)
+	c.Strings(&s.FromSnapshot, &s.FromVolume)
+	StringMap(c, &s.MutableParameters)
 }
 
 // Volume codes a spec and its status.
@@ -77,7 +81,7 @@ func status(c *Coder, s *volume.Status) {
 	Int(c, &s.Origin)
 	c.Uint64(&s.Incarnation)
 	Int(c, &s.Bytes)
-	c.Flags(&s.Adopted, &s.DigestFirst)
+	c.Flags(&s.Adopted, &s.DigestFirst, &s.Paused, &s.DeleteWhenIdle, &s.Reclaim)
 	c.Strings(&s.Message, &s.Path, &s.ExternalID)
 	StringMap(c, &s.Context)
 	Topology(c, &s.Topology)
@@ -87,6 +91,8 @@ func status(c *Coder, s *volume.Status) {
 	c.Uint64(&s.Moves)
 	String(c, &s.Home.Node)
 	StringMap(c, &s.Home.Segments)
+	Int(c, &s.LastUsed)
+	StringMap(c, &s.MutableParameters)
 }
 
 func request(c *Coder, r *volume.Request) {
@@ -95,7 +101,7 @@ func request(c *Coder, r *volume.Request) {
 	Int(c, &r.Kind)
 	Int(c, &r.Access)
 	Int(c, &r.Attachment)
-	c.Flags(&r.ReadOnly, &r.PerAlloc, &r.Sticky)
+	c.Flags(&r.ReadOnly, &r.PerAlloc, &r.Sticky, &r.Scratch)
 	Optional(c, &r.Template, template)
 	c.EndOfFormat1()
 }
@@ -109,8 +115,12 @@ func template(c *Coder, t *volume.Template) {
 	StringMap(c, &t.Parameters)
 	List(c, &t.Constraints, constraint)
 	MountFlags(c, &t.MountFlags)
-	secrets(c, &t.Secrets)
+	Secrets(c, &t.Secrets)
 	c.EndOfFormat1()
 	Topology(c, &t.Topology)
 	Topology(c, &t.Preferred)
+	c.Flags(&t.Reclaim)
+	StringMap(c, &t.Labels)
+	c.Strings(&t.FromSnapshot, &t.FromVolume)
+	StringMap(c, &t.MutableParameters)
 }

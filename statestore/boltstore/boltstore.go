@@ -1,6 +1,8 @@
 // Package boltstore keeps a [statestore.Store] in one file, on bbolt. A commit returns once it is on
 // the disk, and commits that arrive together share one write.
 //
+// Each commit is dated with the system clock.
+//
 // The file holds volume secrets in the clear, so only its owner can read it.
 package boltstore
 

@@ -3,6 +3,7 @@ package boltstore
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
@@ -33,7 +34,7 @@ func load(log *fileLog, backend statestore.Backend) (*statestore.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := statestore.Open(statestore.Config{Backend: backend, Log: log, Rows: storedRows(tx)})
+	store, err := statestore.Open(statestore.Config{Backend: backend, Log: log, Rows: storedRows(tx), Clock: time.Now})
 	if errors.Is(err, volume.Invalid) && !errors.Is(err, ErrNewer) {
 		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}

@@ -1,0 +1,134 @@
+package admit
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// poolHolds reports whether a pool can hold a new volume, once others have taken some bytes. A pool that has
+// no report, and so is nil, holds anything.
+func poolHolds(pool *state.PoolEntry, bytes, taken int64) bool {
+	if pool == nil {
+		return true
+	}
+	bytes = max(bytes, 1) // a volume with no minimum still takes something
+	row := pool.Row
+	return bytes <= pool.Free()-taken && (row.LargestVolume == 0 || bytes <= row.LargestVolume) &&
+		(row.TooSmallFor == 0 || bytes < row.TooSmallFor)
+}
+
+func describePool(pool *state.PoolEntry, bytes int64) string {
+	row := pool.Row
+	text := fmt.Sprintf("it needs %d bytes, and the storage pool for %.256s has %d free", bytes, volume.Topology{row.Place}, pool.Free())
+	if row.LargestVolume > 0 {
+		text += fmt.Sprintf(", and at most %d for one volume", row.LargestVolume)
+	}
+	if row.TooSmallFor > 0 {
+		text += fmt.Sprintf(", and has refused %d since its last report", row.TooSmallFor)
+	}
+	return text
+}
+
+// ChoosePool returns the pool from which to make a CSI volume, or nil if that has no report. It has room
+// for the volume if any that the spec allows does.
+func ChoosePool(s *state.State, row *state.VolumeRow) *state.PoolEntry {
+	spec := &row.Spec
+	group := s.PoolsFor(spec)
+	switch {
+	case group == nil:
+		return nil
+	case row.Status.Home.Node != "":
+		return group.At(row.Status.Home.Segments)
+	case len(row.Allowed) > 0: // a template's, which is made in its node's place
+		return group.At(firstPlace(row.Status.Topology))
+	}
+	allowed := spec.Topology
+	if len(allowed) == 0 {
+		allowed = s.SourceTopology(spec)
+	}
+	if len(allowed) == 0 {
+		allowed = volume.Topology{nil}
+	}
+	var full *state.PoolEntry
+	unreported := false
+	for i, place := range slices.Concat(spec.Preferred, allowed) {
+		pool := roomiestPool(group, place, spec.MinBytes)
+		switch {
+		case pool == nil:
+			unreported = unreported || i >= len(spec.Preferred)
+		case poolHolds(pool, spec.MinBytes, 0):
+			return pool
+		default:
+			full = pool
+		}
+	}
+	if unreported {
+		return nil
+	}
+	return full
+}
+
+func firstPlace(topology volume.Topology) volume.Segments {
+	if len(topology) == 0 {
+		return nil
+	}
+	return topology[0]
+}
+
+// roomiestPool returns the best of the pools that lie in a place, else the one that it lies in, else nil.
+func roomiestPool(group *state.PoolGroup, place volume.Segments, bytes int64) (best *state.PoolEntry) {
+	rank := func(pool *state.PoolEntry) int64 {
+		if !poolHolds(pool, bytes, 0) {
+			return -1
+		}
+		return pool.Free()
+	}
+	for pool := range group.All() {
+		if pool.Row.Place.Contains(place) && (best == nil || rank(pool) > rank(best)) {
+			best = pool
+		}
+	}
+	if best == nil {
+		return group.At(place)
+	}
+	return best
+}
+
+// RequireRoom refuses a CSI create that a cordon forbids, or that no pool can hold. The row need not be stored.
+func RequireRoom(s *state.State, row state.VolumeRow) error {
+	plugin := row.Spec.Plugin
+	if row.Status.Home.Node == "" {
+		row.Status.Home = ChooseHome(s, &row, 0)
+	}
+	refusal := &volume.Refusal{Volume: volume.Ref{Key: row.ID()}, Plugin: plugin, Node: row.Status.Home.Node}
+	if cordoned(s, plugin, refusal.Node) {
+		refusal.Reason = volume.Paused
+		refusal.Detail = describeCordon(s, plugin)
+		return refusal
+	}
+	if pool := ChoosePool(s, &row); !poolHolds(pool, row.Spec.MinBytes, 0) {
+		refusal.Reason = volume.NoCapacity
+		refusal.Detail = describePool(pool, row.Spec.MinBytes)
+		return refusal
+	}
+	return nil
+}
+
+// poolLacksRoom reports whether a CSI template's pool, in a node's place, cannot hold its volume after
+// those of the earlier requests.
+func (m *Matcher) poolLacksRoom(n *need, place volume.Segments) bool {
+	pool := n.pools.At(place)
+	if pool == nil {
+		return false
+	}
+	var taken int64
+	for i := range n.position {
+		if earlier := m.needs[i].pools.At(place); earlier != nil && earlier.Key == pool.Key {
+			taken = addBytes(taken, m.needs[i].newBytes)
+		}
+	}
+	return !poolHolds(pool, n.newBytes, taken)
+}

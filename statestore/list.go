@@ -23,8 +23,7 @@ type Filter struct {
 	State  volume.State
 	// Prefix selects by the start of the ID.
 	Prefix string
-	// Labels selects the volumes that have every one of these.
-	Labels map[string]string
+	Label  volume.Label
 	// OwnerJob selects the volumes that a job's replicas own.
 	OwnerJob string
 	// UnusedSince selects the volumes that are known to have had no claim since before that time.

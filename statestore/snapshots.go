@@ -26,13 +26,12 @@ type SnapshotFilter struct {
 	Source        string
 	Plugin        volume.PluginID
 	State         volume.SnapshotState
-	// Labels selects the snapshots that have every one of these.
-	Labels map[string]string
+	Label         volume.Label
 }
 
 func (f *SnapshotFilter) accepts(row *state.SnapshotRow) bool {
 	return (f.Source == "" || f.Source == row.Spec.Source) && (f.Plugin == "" || f.Plugin == row.Spec.Plugin) &&
-		(f.State == 0 || f.State == row.Status.State) && state.HasLabels(row.Spec.Labels, f.Labels)
+		(f.State == 0 || f.State == row.Status.State) && f.Label.In(row.Spec.Labels)
 }
 
 // Snapshots yields the snapshots that the filter selects, by namespace and then ID. It reads all of the namespace's.

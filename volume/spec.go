@@ -52,6 +52,15 @@ type Spec struct {
 	MutableParameters map[string]string `json:",omitzero"`
 }
 
+// Label is one of a volume's or a snapshot's labels. The zero value is none.
+type Label struct{ Key, Value string }
+
+// In reports whether some labels have this one. They all have the zero Label.
+func (l Label) In(labels map[string]string) bool {
+	value, has := labels[l.Key]
+	return l == Label{} || has && value == l.Value
+}
+
 // Key returns the volume's key.
 func (s Spec) Key() Key { return Key{s.Namespace, s.ID}.Normalized() }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/volume"
 )
@@ -59,6 +60,16 @@ func (r *AttachmentRow) AwaitsPlugin() bool {
 
 // OwesDetach reports whether the volume may be attached to the machine.
 func (r *AttachmentRow) OwesDetach() bool { return r.Attaches && !r.Detached }
+
+// detachesAnotherMachine reports whether a detach is due under an ID that is no longer its node's, so that
+// whatever the node has cleaned up may have been on another machine.
+func (r *AttachmentRow) detachesAnotherMachine(s *State) bool {
+	if r.Step.Kind != claims.Detach || r.ExternalNodeID == "" || !s.Has(rules.Attachments) {
+		return false
+	}
+	present := s.Node(r.Node).Reports().CSINodes[s.Volume(r.Volume).Spec.Plugin].ExternalNodeID
+	return present != "" && present != r.ExternalNodeID
+}
 
 // leavesOldMachine reports whether a detach is due from a machine that has been replaced, before an attach.
 func (r *AttachmentRow) leavesOldMachine() bool {
@@ -182,7 +193,7 @@ func (r *AttachmentRow) describeStepFor(s *State, c *ClaimRow) claims.Step {
 	step.Capability = r.Capability
 	step.ReadOnly = r.ReadOnly
 	step.Stages = r.Stages
-	step.Fenced = r.Fenced || r.leavesOldMachine()
+	step.Fenced = r.Fenced || r.leavesOldMachine() || r.detachesAnotherMachine(s)
 	step.NodeOff = r.NodeOff
 	step.ShortPaths = r.ShortPaths
 	step.StagingPath = r.StagingPath

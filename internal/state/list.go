@@ -79,7 +79,7 @@ type Filter struct {
 	Plugin        volume.PluginID
 	State         volume.State
 	Prefix        string
-	Labels        map[string]string
+	Label         volume.Label
 	OwnerJob      string
 	UnusedSince   time.Time
 }
@@ -110,8 +110,8 @@ func (s *State) List(filter Filter, exact bool, after volume.Key, limit int) []v
 		page = f.take(s.keysOnNode(&f.Filter), from, limit, "")
 	case f.OwnerJob != "" && !f.AllNamespaces:
 		page = f.take(s.keysOwnedBy(f.Namespace, f.OwnerJob), from, limit, "")
-	case len(f.Labels) > 0:
-		page = f.take(s.withRarestLabel(f.Labels), from, limit, "")
+	case f.Label != volume.Label{}:
+		page = f.take(s.labelled.Get(f.Label), from, limit, "")
 	default:
 		page = s.mergeBuckets(&f, from, limit)
 	}
@@ -167,13 +167,13 @@ func (s *State) keysOwnedBy(namespace, job string) (owned keySet) {
 
 // acceptsVolume applies the filters that no bucket answers, if there are any.
 func (f *search) acceptsVolume(key volume.Key) bool {
-	if len(f.Labels) == 0 && f.OwnerJob == "" && f.UnusedSince.IsZero() {
+	if f.Label == (volume.Label{}) && f.OwnerJob == "" && f.UnusedSince.IsZero() {
 		return true
 	}
 	entry := f.state.VolumeEntry(key)
 	status := &entry.Row.Status
 	unused := !entry.Claimed() && status.LastUsed.Before(volume.TimestampOf(f.UnusedSince))
-	return f.accepts(f.state.bucketOf(entry.Row)) && HasLabels(entry.Row.Spec.Labels, f.Labels) &&
+	return f.accepts(f.state.bucketOf(entry.Row)) && f.Label.In(entry.Row.Spec.Labels) &&
 		(f.OwnerJob == "" || f.OwnerJob == status.Owner.Job) && (f.UnusedSince.IsZero() || unused)
 }
 

@@ -34,7 +34,7 @@ type State struct {
 	paths    persist.Map[volume.NodeID, nodePaths]
 	owned    persist.Tree[string, volume.Ref] // by owner
 	buckets  persist.Tree[string, listBucket]
-	labelled persist.Map[label, keySet]
+	labelled persist.Map[volume.Label, keySet]
 
 	snapshots  persist.Tree[string, *SnapshotRow]
 	quotas     persist.Tree[string, *QuotaRow]

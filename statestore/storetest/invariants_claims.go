@@ -69,7 +69,7 @@ func (a *audit) claimRecords() {
 
 // answers reports whether a claim is what a request makes: by exact name, and in its namespace.
 func (a *audit) answers(c claims.Claim, alloc claims.Alloc, r volume.Request) bool {
-	source := r.SourceFor(alloc.Index)
+	source := r.SourceOf(alloc.Namespace, alloc.ID, alloc.Index)
 	if c.Request != r.Name || c.Kind != r.Kind || c.Capability != r.Capability() || c.ReadOnly != r.ReadOnly || c.Sticky != r.Sticky {
 		return false
 	}

@@ -20,6 +20,7 @@ func everything(kind volume.Kind) volume.Spec {
 		Node:         "n", Pool: "pool", Constraints: []volume.Constraint{{Attribute: "a"}}, Path: "/p", Bytes: 1,
 		ExternalID: "e", Context: pairs, SnapshotID: "s", CloneID: "c", Topology: fixture.Zone("a"), Preferred: fixture.Zone("a"),
 		FSType: "xfs", MountFlags: volume.NewMountFlags("ro"), Secrets: volume.NewSecrets(pairs),
+		Labels: pairs, MutableParameters: pairs, FromSnapshot: "fs", FromVolume: "fv",
 	}
 }
 

@@ -54,7 +54,7 @@ func TestSpecValidation(t *testing.T) {
 		"long host ID":           {host(strings.Repeat("a", 201)).Validate(), "ID"},
 		"host to register":       {host("a").ValidateFor(volume.Registered), "Path"},
 		"host with no plugin":    {volume.Spec{Kind: volume.Host, ID: "a", Name: "a"}.ValidateFor(volume.Created), "Plugin"},
-		"host with CSI fields":   {everything(volume.Host).Validate(), "Capabilities[0].Access ExternalID Context SnapshotID CloneID Topology Preferred FSType MountFlags Secrets"},
+		"host with CSI fields":   {everything(volume.Host).Validate(), "Capabilities[0].Access ExternalID Context SnapshotID CloneID FromSnapshot FromVolume Topology Preferred FSType MountFlags Secrets MutableParameters"},
 		"CSI with host fields":   {everything(volume.CSI).Validate(), "CloneID Node Pool Constraints Path"},
 		"bare CSI":               {volume.Spec{Kind: volume.CSI}.ValidateFor(volume.Registered), "ID Plugin Capabilities ExternalID"},
 		"CSI to create":          {csi(func(s *volume.Spec) { s.Context = map[string]string{"k": "v"} }).ValidateFor(volume.Created), "ExternalID Context"},

@@ -38,6 +38,8 @@ func (a *audit) recountTotals() {
 			t.AttachingReadOnly += oneIf(report.AttachesReadOnly)
 			t.Expanding += oneIf(report.Expands)
 			t.ExpandingOnline += oneIf(report.ExpandsOnline)
+			t.Snapshotting += oneIf(report.Snapshots)
+			t.Modifying += oneIf(report.Modifies)
 			recount[id] = t
 		}
 	}

@@ -28,6 +28,7 @@ func (r *Runner) attempt(ctx context.Context, j *job) {
 		if !wanted || ctx.Err() != nil {
 			return
 		}
+		j.slow = failure != nil && failure.Slow
 		if failure != nil {
 			if calledBefore && failure.Final {
 				markMayExist(step, failure)
@@ -35,11 +36,23 @@ func (r *Runner) attempt(ctx context.Context, j *job) {
 			r.fail(ctx, j, step, *failure)
 			return
 		}
+		if step.Token.Kind == claims.PollSnapshot && !outcome.Usable {
+			r.keepPolling(ctx, step, outcome)
+			return
+		}
 		j.verdict = statestore.CompleteStep{Token: j.token, Outcome: outcome}
 	}
 	err := r.commit(ctx, step, j.verdict)
 	if errors.Is(err, volume.Invalid) {
 		r.fail(ctx, j, step, *unusable(step, err))
+	}
+}
+
+// keepPolling reports a poll whose snapshot is not yet usable only if that clears a failure. The step stays
+// due, and if the report is lost the next poll repeats it.
+func (r *Runner) keepPolling(ctx context.Context, step claims.Step, outcome claims.Outcome) {
+	if step.Failure != (claims.Failure{}) {
+		_ = r.commit(ctx, step, statestore.CompleteStep{Token: step.Token, Outcome: outcome}) // it logs its error
 	}
 }
 
@@ -69,7 +82,7 @@ func (r *Runner) call(
 	if ctx.Err() != nil {
 		return outcome, r.cutOff(context.Cause(ctx), failed)
 	}
-	if failed.NoRoom && step.Token.Kind == claims.Create {
+	if failed.NoRoom && (step.Token.Kind == claims.Create || step.Token.Kind == claims.TakeSnapshot) {
 		failed.Final = true
 	}
 	return outcome, &failed
@@ -89,10 +102,10 @@ func (r *Runner) cutOff(cause error, failure claims.Failure) *claims.Failure {
 	return &failure
 }
 
-// markMayExist notes, on the failure of a CSI create, that some attempt may have made the disk. Lack of
+// markMayExist notes, on the failure of a CSI create or a snapshot, that some attempt may have made it. Lack of
 // room shows that none did, since the call is idempotent.
 func markMayExist(step claims.Step, failure *claims.Failure) {
-	if step.Token.Kind == claims.Create && step.Volume.Spec.Kind == volume.CSI && !failure.NoRoom {
+	if makesStorage(step) && !failure.NoRoom {
 		failure.MayExist = true
 	}
 }

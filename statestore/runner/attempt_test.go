@@ -36,6 +36,22 @@ func TestBackoffDoublesToItsCapWithJitter(t *testing.T) {
 	})
 }
 
+func TestSlowFailureIsRetriedAtTheLongestBackoff(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.MinBackoff, r.MaxBackoff = time.Second, time.Minute
+		r.apply(createHost("v", "n0"))
+		r.start(failWith(&claims.Failure{Message: "in use elsewhere", Slow: true}))
+		r.pass(10 * time.Minute)
+		r.stop()
+
+		must.Eq(t, "in use elsewhere", r.due()[0].Failure.Message)
+		must.GreaterEq(t, 10, len(r.calls))
+		for i, c := range r.calls[1:] {
+			must.Between(t, time.Minute/2, c.at.Sub(r.calls[i].at), time.Minute)
+		}
+	})
+}
+
 func TestFailureIsCommittedOnlyWhenItChanges(t *testing.T) {
 	for name, message := range map[string]string{"plain": "busy", "tidied by the store": " busy\nnow\n", "empty": "", "huge": strings.Repeat("é", 1<<20)} {
 		t.Run(name, func(t *testing.T) {

@@ -4,17 +4,17 @@ import "github.com/berth/berth/volume"
 
 // gateID names something that only so many jobs may hold at once.
 type gateID struct {
-	kind   gateKind
-	volume volume.Key
-	node   volume.NodeID
-	plugin volume.PluginID
+	kind    gateKind
+	subject subject
+	node    volume.NodeID
+	plugin  volume.PluginID
 }
 
 type gateKind uint8
 
 const (
 	siteGate       gateKind = iota // a volume on a node
-	volumeGate                     // a volume
+	subjectGate                    // a volume or a snapshot
 	attachGate                     // attach and detach, for a node and plugin
 	nodeGate                       // what runs on a node
 	controllerGate                 // what runs on a plugin's controller
@@ -32,12 +32,21 @@ const stages = 4
 // The volume and the node are one stage, so a job that waits for a hung one does not hold the other.
 // The site comes before them so that only one of its jobs contends there, which makes a shared
 // volume's nodes take turns.
+//
+// Taking or polling a snapshot is a call for its source too.
 func (id jobID) stage(n int, gates []gateID) []gateID {
+	own, source := subjectOf(id.token), subject{key: id.source}
 	switch n {
 	case 0:
-		return append(gates, gateID{kind: siteGate, volume: id.token.Volume, node: id.node})
+		if namesSource(id.token.Kind) {
+			return append(gates, gateID{kind: siteGate, subject: source})
+		}
+		return append(gates, gateID{kind: siteGate, subject: own, node: id.node})
 	case 1:
-		gates = append(gates, gateID{kind: volumeGate, volume: id.token.Volume})
+		gates = append(gates, gateID{kind: subjectGate, subject: own})
+		if namesSource(id.token.Kind) {
+			return append(gates, gateID{kind: subjectGate, subject: source})
+		}
 		if !id.onController {
 			return append(gates, gateID{kind: nodeGate, node: id.node})
 		}
@@ -73,7 +82,7 @@ type gates struct {
 func newGates(r Runner) gates {
 	return gates{inUse: map[gateID]*gate{}, limits: [gateKinds]int{
 		siteGate:       1,
-		volumeGate:     1,
+		subjectGate:    1,
 		attachGate:     1,
 		nodeGate:       r.PerNode,
 		controllerGate: r.PerController,

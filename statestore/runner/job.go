@@ -12,7 +12,8 @@ import (
 // jobID says which step a job is, and where its call goes.
 type jobID struct {
 	token        claims.Token
-	restores     uint64 // after a restore, the store can give out a token again for another call
+	restores     uint64     // after a restore, the store can give out a token again for another call
+	source       volume.Key // for a snapshot's step
 	plugin       volume.PluginID
 	node         volume.NodeID
 	onController bool
@@ -23,6 +24,7 @@ func identify(view *statestore.View, step claims.Step) jobID {
 	return jobID{
 		token:        step.Token,
 		restores:     view.Restores(),
+		source:       step.Volume.Spec.Key(),
 		plugin:       step.Volume.Spec.Plugin,
 		node:         step.Node,
 		onController: step.OnController(),
@@ -78,12 +80,19 @@ type job struct {
 
 	// Owned by the attempt.
 	called   bool               // this runner has made the call, or another may have; the store need not have heard of that
+	slow     bool               // the last call's failure asks for the longest backoff
 	verdict  statestore.Command // a success or final failure that the store does not show yet
 	reported claims.Failure     // the last failure committed, as it was before the store tidied it
 }
 
-// backoff returns how long to wait after one more failure.
+// backoff returns how long to wait after one more failure, or one more poll.
 func (j *job) backoff(least, most time.Duration) time.Duration {
+	if j.slow {
+		return withJitter(most)
+	}
 	j.delay = max(least, j.delay+min(j.delay, most-j.delay))
-	return j.delay - rand.N(j.delay/2+1)
+	return withJitter(j.delay)
 }
+
+// withJitter takes up to half off a wait, so that steps that failed together are not tried again together.
+func withJitter(wait time.Duration) time.Duration { return wait - rand.N(wait/2+1) }

@@ -23,7 +23,7 @@ import (
 // node has two CSI plugins that attach and stage, "a" and "b", and one that only publishes, "nfs".
 func node(id string) statestore.Command {
 	attaching := fingerprint.CSINode{Healthy: true, ExternalNodeID: id, Stages: true, HasController: true}
-	controller := fingerprint.CSIController{Healthy: true, Creates: true, Attaches: true}
+	controller := fingerprint.CSIController{Healthy: true, Creates: true, Attaches: true, Snapshots: true}
 	return statestore.PutNode{Node: fingerprint.Node{
 		ID:             volume.NodeID(id),
 		HostPlugins:    map[volume.PluginID]fingerprint.HostPlugin{"mkdir": {Version: "1"}},

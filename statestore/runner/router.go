@@ -28,18 +28,18 @@ type ReachFunc func(ctx context.Context, node volume.NodeID, step claims.Step) (
 
 // Router is a [Performer] that sends each step to its node, or to a controller that
 // [statestore.View.Controllers] allows, the best first. It goes to another controller only when the
-// volume's earlier call was not made or is over: it was answered, its node is fenced, or its deadline
+// volume's or snapshot's earlier call was not made or is over: it was answered, its node is fenced, or its deadline
 // has passed.
 //
 // It knows only of its own calls, so keep one Router for as long as the process lives. Like a [Runner],
-// its caller must have one call in flight for each volume. Both fields are required, and a Router must
+// its caller must have one call in flight for each volume or snapshot. Both fields are required, and a Router must
 // not be copied after its first use.
 type Router struct {
 	Store *statestore.Store
 	Reach ReachFunc
 
 	mu         sync.Mutex
-	unanswered map[volume.Key]controllerCall
+	unanswered map[subject]controllerCall
 }
 
 // controllerCall is a call that a controller may be running until the deadline.
@@ -68,11 +68,11 @@ func (r *Router) Perform(ctx context.Context, step claims.Step) (claims.Outcome,
 
 	view := r.Store.View()
 	controllers := slices.Collect(view.Controllers(step.Token))
-	earlier := r.unansweredCall(step.Token.Volume)
+	earlier := r.unansweredCall(subjectOf(step.Token))
 	if earlier.mayBeRunning(view) {
 		return r.stayWith(ctx, view, step, earlier, controllers)
 	}
-	r.forget(step.Token.Volume)
+	r.forget(subjectOf(step.Token))
 	return r.tryInTurn(ctx, step, startAfter(controllers, earlier.node))
 }
 
@@ -130,7 +130,7 @@ func (r *Router) callController(ctx context.Context, view *statestore.View, step
 	over := false
 	defer func() { // even if Reach panics
 		if !over {
-			r.remember(step.Token.Volume, controllerCall{node, deadline})
+			r.remember(subjectOf(step.Token), controllerCall{node, deadline})
 		}
 	}()
 
@@ -173,27 +173,27 @@ func startAfter(controllers []volume.NodeID, silent volume.NodeID) []volume.Node
 	return slices.Concat(controllers[at+1:], controllers[:at+1])
 }
 
-// unansweredCall returns zero if the volume has none.
-func (r *Router) unansweredCall(key volume.Key) controllerCall {
+// unansweredCall returns zero if there is none.
+func (r *Router) unansweredCall(of subject) controllerCall {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.unanswered[key]
+	return r.unanswered[of]
 }
 
-func (r *Router) remember(key volume.Key, call controllerCall) {
+func (r *Router) remember(of subject, call controllerCall) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.unanswered == nil {
-		r.unanswered = map[volume.Key]controllerCall{}
+		r.unanswered = map[subject]controllerCall{}
 	}
-	// A volume that gets no further call would otherwise be remembered for ever.
+	// A subject that gets no further call would otherwise be remembered for ever.
 	longAgo := time.Now().Add(-time.Hour)
-	maps.DeleteFunc(r.unanswered, func(_ volume.Key, old controllerCall) bool { return old.deadline.Before(longAgo) })
-	r.unanswered[key] = call
+	maps.DeleteFunc(r.unanswered, func(_ subject, old controllerCall) bool { return old.deadline.Before(longAgo) })
+	r.unanswered[of] = call
 }
 
-func (r *Router) forget(key volume.Key) {
+func (r *Router) forget(of subject) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.unanswered, key)
+	delete(r.unanswered, of)
 }

@@ -72,7 +72,7 @@ func localNode(id string) statestore.Command {
 	return statestore.PutNode{Node: fingerprint.Node{
 		ID:             volume.NodeID(id),
 		CSINodes:       map[volume.PluginID]fingerprint.CSINode{"lvm": report},
-		CSIControllers: map[volume.PluginID]fingerprint.CSIController{"lvm": {Healthy: true, Creates: true}},
+		CSIControllers: map[volume.PluginID]fingerprint.CSIController{"lvm": {Healthy: true, Creates: true, Snapshots: true}},
 	}}
 }
 

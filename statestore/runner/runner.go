@@ -38,8 +38,8 @@ func (f PerformerFunc) Perform(ctx context.Context, step claims.Step) (claims.Ou
 	return f(ctx, step)
 }
 
-// Runner performs steps. It has one call in flight for each volume, and one attach or detach for
-// each node and plugin, and cancels a call when the node that runs it is fenced.
+// Runner performs steps. It has one call in flight for each volume or snapshot, and one attach or
+// detach for each node and plugin, and cancels a call when the node that runs it is fenced.
 //
 // The first three fields are required; any other that is zero has a default.
 type Runner struct {
@@ -59,8 +59,8 @@ type Runner struct {
 	PerNode, PerController int
 	// Timeout limits each call, and each commit. The default is 3 minutes.
 	Timeout time.Duration
-	// The wait after a failure starts at MinBackoff and doubles up to MaxBackoff, and up to half of
-	// it is taken off at random. The defaults are a second and 2 minutes.
+	// The wait after a failure, or between polls of a snapshot, starts at MinBackoff and doubles up to
+	// MaxBackoff. Up to half of it is taken off at random. The defaults are a second and 2 minutes.
 	MinBackoff, MaxBackoff time.Duration
 	// Logger is told of failed calls, failed commits and panics. The default is [slog.Default].
 	Logger *slog.Logger

@@ -1,6 +1,6 @@
 // Package csiplugin is a client for Container Storage Interface plugins. It turns a plugin's
 // answers into a node's reports, and the store's steps into the plugin's calls. [Reconcile] compares
-// a store with what a plugin lists.
+// a store with what a plugin lists, and [ReportPools] tells a store how much room a plugin has.
 //
 // It calls only what the plugin's capabilities offer. It logs nothing, and keeps secrets and mount
 // flags out of its errors.
@@ -22,7 +22,7 @@ import (
 
 const (
 	defaultTimeout    = 2 * time.Minute
-	briefTimeout      = 10 * time.Second // for a fingerprint or a measurement
+	briefTimeout      = 10 * time.Second // for a fingerprint, or a question about usage or capacity
 	minReconnectDelay = 100 * time.Millisecond
 	maxReconnectDelay = 2 * time.Second
 	maxReplyBytes     = 64 << 20 // some plugins ignore the size of a page

@@ -64,6 +64,9 @@ func TestFingerprintReadsEachCapability(t *testing.T) {
 		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME:            {Expands: true},
 		csi.ControllerServiceCapability_RPC_CLONE_VOLUME:             {Clones: true},
 		csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT:   {Snapshots: true},
+		csi.ControllerServiceCapability_RPC_LIST_SNAPSHOTS:           {ListsSnapshots: true},
+		csi.ControllerServiceCapability_RPC_MODIFY_VOLUME:            {Modifies: true},
+		csi.ControllerServiceCapability_RPC_GET_CAPACITY:             {ReportsCapacity: true},
 		99: {},
 	} {
 		f, node := newFake(t), fingerprint.Node{}

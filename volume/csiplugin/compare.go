@@ -9,39 +9,54 @@ import (
 	"github.com/berth/berth/volume"
 )
 
+// findings is what comparing one kind of holdings gave. It uses only the fields of Differences that are not for snapshots.
+type findings struct {
+	Differences
+	listed  bool  // some controller gave a listing
+	failure error // why the others gave none
+}
+
+// compareTwice reports a difference only if a second comparison finds it too.
+func (c Comparison) compareTwice(ctx context.Context, kind holdings) findings {
+	first := c.compare(ctx, kind)
+	if !first.needsConfirming() {
+		return first
+	}
+	second := c.compare(ctx, kind)
+	second.Differences = second.alsoIn(first.Differences)
+	return second
+}
+
 // compare makes one comparison. It reads the store before and after it asks the plugin, and reports only
 // what differs from both readings.
-func (c Comparison) compare(ctx context.Context) (Differences, error) {
-	before := c.readLedger()
-	found, err := c.survey(ctx, before.view)
-	if err != nil {
-		return Differences{}, err
+func (c Comparison) compare(ctx context.Context, kind holdings) findings {
+	before := c.readLedger(kind)
+	found := c.survey(ctx, before.view, kind)
+	result := findings{Differences: Differences{Unreached: found.unreached}, listed: len(found.controllers) > 0, failure: found.failure}
+	if !result.listed {
+		return result
 	}
 	unlisted := map[volume.Key]error{}
-	for _, v := range before.made {
-		if _, listed := found.disks[v.Status.ExternalID]; !listed {
-			unlisted[v.Spec.Key()] = found.ask(ctx, before.view, v)
+	for _, r := range before.made {
+		if _, listed := found.disks[r.externalID]; !listed && ctx.Err() == nil {
+			unlisted[r.key] = found.ask(ctx, before.view, r)
 		}
 	}
-	if err := ctx.Err(); err != nil {
-		return Differences{}, err
-	}
-	after := c.readLedger()
+	after := c.readLedger(kind)
 
-	differences := Differences{Unreached: found.unreached}
-	differences.addUnrecorded(found, newStemFinder(c.Cluster), before, after)
-	for _, v := range before.made {
-		if !after.stillHas(v) {
+	result.addUnrecorded(found, newStemFinder(kind.stemLetter(), c.Cluster), before, after)
+	for _, r := range before.made {
+		if !after.stillHas(r) {
 			continue
 		}
-		disk, listed := found.disks[v.Status.ExternalID]
+		disk, listed := found.disks[r.externalID]
 		if listed {
-			differences.addAttachments(v.Spec.Key(), disk, before, after)
+			result.addAttachments(r.key, disk, before, after)
 		} else {
-			differences.addUnlisted(v, unlisted[v.Spec.Key()])
+			result.addUnlisted(r, unlisted[r.key])
 		}
 	}
-	return differences, nil
+	return result
 }
 
 func (d *Differences) addUnrecorded(found *survey, finder stemFinder, before, after *ledger) {
@@ -63,15 +78,15 @@ func (d *Differences) addUnrecorded(found *survey, finder stemFinder, before, af
 }
 
 // addUnlisted takes the answer of [survey.ask].
-func (d *Differences) addUnlisted(v volume.Volume, answer error) {
+func (d *Differences) addUnlisted(r record, answer error) {
 	if answer == nil {
 		return
 	}
-	record := Record{Volume: v.Spec.Key(), ExternalID: v.Status.ExternalID, Message: answer.Error()}
+	unlisted := Record{Volume: r.key, ExternalID: r.externalID, Message: answer.Error()}
 	if errors.Is(answer, volume.NotFound) {
-		d.Gone = append(d.Gone, record)
+		d.Gone = append(d.Gone, unlisted)
 	} else {
-		d.Unconfirmed = append(d.Unconfirmed, record)
+		d.Unconfirmed = append(d.Unconfirmed, unlisted)
 	}
 }
 

@@ -50,6 +50,8 @@ func (c *Client) createRequest(v volume.Volume, offers controllerOffers) (*csi.C
 		return nil, c.unsupported("create volumes from snapshots")
 	case spec.CloneID != "" && !offers.Clones:
 		return nil, c.unsupported("clone volumes")
+	case len(v.Status.MutableParameters) > 0 && !offers.Modifies:
+		return nil, c.unsupported("take mutable parameters")
 	}
 	capabilities, err := c.capabilities(spec, offers.singleNodeModes)
 	if err != nil {
@@ -60,6 +62,7 @@ func (c *Client) createRequest(v volume.Volume, offers controllerOffers) (*csi.C
 		CapacityRange:       capacityRange(spec.MinBytes, spec.MaxBytes),
 		VolumeCapabilities:  capabilities,
 		Parameters:          spec.Parameters,
+		MutableParameters:   v.Status.MutableParameters, // the spec's can change between attempts, which must be alike
 		Secrets:             spec.Secrets.Reveal(),
 		VolumeContentSource: contentSource(spec),
 	}
@@ -139,6 +142,22 @@ func (c *Client) expand(ctx context.Context, v volume.Volume) (none claims.Outco
 	}
 	reply, err := c.controller.ControllerExpandVolume(ctx, request)
 	return claims.Outcome{Bytes: reply.GetCapacityBytes(), ExpandOnNodes: reply.GetNodeExpansionRequired()}, err
+}
+
+func (c *Client) modify(ctx context.Context, v volume.Volume) error {
+	offers, err := c.controllerOffers(ctx)
+	if err != nil {
+		return err
+	}
+	if !offers.Modifies {
+		return c.unsupported("modify volumes")
+	}
+	_, err = c.controller.ControllerModifyVolume(ctx, &csi.ControllerModifyVolumeRequest{
+		VolumeId:          v.Status.ExternalID,
+		MutableParameters: v.Spec.MutableParameters,
+		Secrets:           v.Spec.Secrets.Reveal(),
+	})
+	return err
 }
 
 // errNoNodeID refuses an attach or detach. A detach that names no node would be from every node.

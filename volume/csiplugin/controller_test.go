@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/strictcsi"
+	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -18,7 +19,7 @@ func TestCreate(t *testing.T) {
 	spec.Capabilities = append(spec.Capabilities, volume.Capability{Access: volume.MultiNodeReaderOnly, Attachment: volume.BlockDevice})
 	f.reply("CreateVolume", &csi.CreateVolumeResponse{Volume: &csi.Volume{
 		VolumeId: "disk-2", CapacityBytes: 25, VolumeContext: volumeContext, AccessibleTopology: []*csi.Topology{{Segments: zoneA}},
-		ContentSource: fromSnapshot("snap-1"),
+		ContentSource: sourceSnapshot("snap-1"),
 	}})
 	request, outcome := sent[*csi.CreateVolumeRequest](f, step)
 	must.Eq(t, claims.Outcome{ExternalID: "disk-2", Bytes: 25, Context: volumeContext, Topology: volume.Topology{zoneA}}, outcome)
@@ -111,7 +112,7 @@ func TestAttachAndDetach(t *testing.T) {
 	must.Eq(t, csi.ControllerUnpublishVolumeRequest_NODE_OUT_OF_SERVICE, request.GetReason())
 }
 
-func fromSnapshot(id string) *csi.VolumeContentSource {
+func sourceSnapshot(id string) *csi.VolumeContentSource {
 	snapshot := &csi.VolumeContentSource_SnapshotSource{SnapshotId: id}
 	return &csi.VolumeContentSource{Type: &csi.VolumeContentSource_Snapshot{Snapshot: snapshot}}
 }
@@ -145,6 +146,19 @@ func TestExpand(t *testing.T) {
 	must.Nil(t, request.GetVolumeCapability())
 }
 
+func TestCreateKeepsItsMutableParametersAndModifyFollows(t *testing.T) {
+	h, spec := newHost(t, "n1"), specOf("db")
+	f, slow, fast := h.plugins["n1"], map[string]string{"iops": "3000"}, map[string]string{"iops": "9000"}
+	spec.MutableParameters = slow
+	h.apply(statestore.CreateVolume{Spec: spec})
+	spec.MutableParameters = fast
+	h.settle(statestore.UpdateVolume{Spec: spec})
+	must.Eq(t, slow, f.received("CreateVolume")[0].(*csi.CreateVolumeRequest).GetMutableParameters())
+	want := &csi.ControllerModifyVolumeRequest{VolumeId: "disk-1", MutableParameters: fast, Secrets: secrets}
+	mustEqual(t, want, f.received("ControllerModifyVolume")[0].(*csi.ControllerModifyVolumeRequest))
+	must.Eq(t, fast, h.volume("db").Status.MutableParameters)
+}
+
 func TestExpandOnNodesAlone(t *testing.T) {
 	f := newFake(t)
 	f.controllerLacks(csi.ControllerServiceCapability_RPC_EXPAND_VOLUME)
@@ -157,10 +171,13 @@ func TestExpandOnNodesAlone(t *testing.T) {
 func TestControllerIsCalledOnlyForWhatItOffers(t *testing.T) {
 	restore, clone := stepOf(claims.Create), stepOf(claims.Create)
 	restore.Volume.Spec.SnapshotID, clone.Volume.Spec.CloneID = "snap-1", "disk-0"
+	tuned := stepOf(claims.Create)
+	tuned.Volume.Status.MutableParameters = map[string]string{"iops": "3000"}
 	for capability, steps := range map[csi.ControllerServiceCapability_RPC_Type][]claims.Step{
 		csi.ControllerServiceCapability_RPC_CREATE_DELETE_VOLUME:   {stepOf(claims.Create), stepOf(claims.Delete)},
 		csi.ControllerServiceCapability_RPC_EXPAND_VOLUME:          {stepOf(claims.Expand)},
-		csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT: {restore},
+		csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT: {restore, stepOf(claims.TakeSnapshot), stepOf(claims.DeleteSnapshot)},
+		csi.ControllerServiceCapability_RPC_MODIFY_VOLUME:          {tuned, stepOf(claims.Modify)},
 		csi.ControllerServiceCapability_RPC_CLONE_VOLUME:           {clone},
 	} {
 		f, nodeOnly := newFake(t), newFake(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -20,15 +21,19 @@ import (
 func TestEveryCodeOfEveryCall(t *testing.T) {
 	always := []codes.Code{codes.InvalidArgument, codes.Unimplemented, codes.Unauthenticated}
 	final := map[claims.StepKind][]codes.Code{
-		claims.Create:     {codes.NotFound, codes.AlreadyExists, codes.OutOfRange, codes.ResourceExhausted},
-		claims.Expand:     {codes.OutOfRange},
-		claims.Attach:     {codes.AlreadyExists},
-		claims.Stage:      {codes.AlreadyExists},
-		claims.Publish:    {codes.AlreadyExists},
-		claims.ExpandNode: {codes.FailedPrecondition, codes.OutOfRange},
+		claims.Create:       {codes.NotFound, codes.AlreadyExists, codes.OutOfRange, codes.ResourceExhausted},
+		claims.TakeSnapshot: {codes.NotFound, codes.AlreadyExists, codes.ResourceExhausted},
+		claims.PollSnapshot: {codes.AlreadyExists, codes.ResourceExhausted},
+		claims.Expand:       {codes.OutOfRange},
+		claims.Attach:       {codes.AlreadyExists},
+		claims.Stage:        {codes.AlreadyExists},
+		claims.Publish:      {codes.AlreadyExists},
+		claims.ExpandNode:   {codes.FailedPrecondition, codes.OutOfRange},
 	}
 	f := newFake(t)
+	f.hidesSnapshots()
 	for kind, call := range calls {
+		creates := strings.HasPrefix(call, "Create")
 		for code := codes.Canceled; code <= codes.Unauthenticated+1; code++ {
 			f.fail(call, status.New(code, "the plugin's own words"))
 			if code == codes.NotFound && (kind == claims.Unstage || kind == claims.Unpublish) {
@@ -44,8 +49,9 @@ func TestEveryCodeOfEveryCall(t *testing.T) {
 			must.Eq(t, claims.Failure{
 				Message:  err.Error(),
 				Final:    slices.Contains(always, code) && !brieflyInUse || slices.Contains(final[kind], code),
-				NoRoom:   kind == claims.Create && code == codes.ResourceExhausted,
-				MayExist: kind == claims.Create && code == codes.AlreadyExists,
+				Slow:     brieflyInUse,
+				NoRoom:   creates && code == codes.ResourceExhausted,
+				MayExist: creates && code == codes.AlreadyExists,
 				InUse:    kind == claims.Expand && code == codes.FailedPrecondition,
 			}, claims.FailureOf(err), about)
 			must.Eq(t, code == codes.Unimplemented, errors.Is(err, volume.Unsupported), about)
@@ -58,11 +64,16 @@ func TestClashingCreateNamesTheStorage(t *testing.T) {
 	f.fail("CreateVolume", status.New(codes.AlreadyExists, "another size"))
 	_, err := f.Perform(t.Context(), step)
 	must.ErrorContains(t, err, f.VolumeName(step.Volume))
+
+	f.fail("CreateSnapshot", status.New(codes.AlreadyExists, "another source"))
+	_, err = f.Perform(t.Context(), stepOf(claims.TakeSnapshot))
+	must.ErrorContains(t, err, f.SnapshotName(*aSnapshot()))
 }
 
 func TestNoAnswerIsNeverFinal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFake(t)
+		f.listsSnapshots(&csi.Snapshot{SnapshotId: "snap-1"})
 		cancelled, cancel := context.WithCancel(t.Context())
 		cancel()
 		for kind, call := range calls {
@@ -113,6 +124,11 @@ func TestBadStepsReachNoPlugin(t *testing.T) {
 		{claims.Unstage, func(s *claims.Step) { s.StagingPath = "relative" }},
 		{claims.Publish, func(s *claims.Step) { s.TargetPath = "relative" }},
 		{claims.Unpublish, func(s *claims.Step) { s.Alloc = "" }},
+		{claims.Modify, func(s *claims.Step) { s.Volume.Spec.MutableParameters = nil }},
+		{claims.TakeSnapshot, func(s *claims.Step) { s.Snapshot = nil }},
+		{claims.TakeSnapshot, func(s *claims.Step) { s.Snapshot.Status.SourceExternalID = "" }},
+		{claims.PollSnapshot, func(s *claims.Step) { s.Snapshot.Status.ExternalID = "" }},
+		{claims.DeleteSnapshot, func(s *claims.Step) { s.Snapshot.Spec.Plugin = "efs" }},
 		{claims.Adopt, func(*claims.Step) {}},
 	} {
 		step := stepOf(c.kind)

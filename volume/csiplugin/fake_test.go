@@ -40,6 +40,8 @@ var calls = map[claims.StepKind]string{
 	claims.Attach: "ControllerPublishVolume", claims.Detach: "ControllerUnpublishVolume",
 	claims.Stage: "NodeStageVolume", claims.Unstage: "NodeUnstageVolume",
 	claims.Publish: "NodePublishVolume", claims.Unpublish: "NodeUnpublishVolume", claims.ExpandNode: "NodeExpandVolume",
+	claims.Modify:       "ControllerModifyVolume",
+	claims.TakeSnapshot: "CreateSnapshot", claims.PollSnapshot: "CreateSnapshot", claims.DeleteSnapshot: "DeleteSnapshot",
 }
 
 type answer func(ctx context.Context, request any) (proto.Message, error)
@@ -208,7 +210,7 @@ var (
 
 func stepOf(kind claims.StepKind) claims.Step {
 	capability := volume.Capability{Access: volume.SingleNodeWriter}
-	return claims.Step{
+	step := claims.Step{
 		Token: claims.Token{Kind: kind},
 		Volume: volume.Volume{
 			Spec: volume.Spec{
@@ -219,6 +221,13 @@ func stepOf(kind claims.StepKind) claims.Step {
 		},
 		Node: "n1", ExternalNodeID: "i-1", Capability: capability, Stages: true, PublishContext: publishContext, Alloc: "web-1", Request: "data",
 	}
+	switch kind {
+	case claims.Modify:
+		step.Volume.Spec.MutableParameters = map[string]string{"iops": "3000"}
+	case claims.TakeSnapshot, claims.PollSnapshot, claims.DeleteSnapshot:
+		step.Snapshot = aSnapshot()
+	}
+	return step
 }
 
 // mounted is the capability of stepOf's volume, in the given mode.

@@ -63,7 +63,7 @@ func TestClaimWhoseStageNeverSucceededCanEnd(t *testing.T) {
 	for _, call := range []string{"NodeStageVolume", "NodeUnstageVolume"} {
 		h.plugins["n1"].fail(call, status.New(codes.NotFound, "no such disk"))
 	}
-	h.apply(mountOn("n1", "web-1", "db")...)
+	h.apply(mountDB("n1", "web-1")...)
 	must.NoError(t, h.takeStep())
 	must.ErrorContains(t, h.takeStep(), "NodeStageVolume")
 	h.settle(statestore.Release{Alloc: "web-1"})
@@ -110,7 +110,7 @@ func TestExpansionIsOnlineUnlessDeclaredOfflineAlone(t *testing.T) {
 		h.plugins["n1"].reply("GetPluginCapabilities", declared)
 		h.report("n1")
 		h.settle(statestore.CreateVolume{Spec: specOf("db")})
-		h.settle(mountOn("n1", "web-1", "db")...)
+		h.settle(mountDB("n1", "web-1")...)
 		h.settle(growTo("db", 40))
 		must.Eq(t, growsInUse, h.volume("db").Status.Bytes == 40)
 		h.settle(statestore.Release{Alloc: "web-1"})
@@ -130,7 +130,7 @@ func TestNodeThatDoesNotExpandOwesNothingAndClaimsNoGrowth(t *testing.T) {
 	f.controllerLacks(csi.ControllerServiceCapability_RPC_EXPAND_VOLUME)
 	h.report("n1")
 	h.settle(statestore.CreateVolume{Spec: specOf("db")})
-	h.settle(mountOn("n1", "web-1", "db")...)
+	h.settle(mountDB("n1", "web-1")...)
 	h.apply(growTo("db", 40))
 	must.NoError(t, h.takeStep())
 
@@ -156,7 +156,7 @@ func TestNamesThatAreCutStayApart(t *testing.T) {
 func TestCopyThatIsNotConfirmedComesWithAWarning(t *testing.T) {
 	f, step := newFake(t), stepOf(claims.Create)
 	step.Volume.Spec.SnapshotID = "snap-1"
-	for named, warning := range map[*csi.VolumeContentSource]string{nil: "named no source", fromSnapshot("snap-2"): "named another source"} {
+	for named, warning := range map[*csi.VolumeContentSource]string{nil: "named no source", sourceSnapshot("snap-2"): "named another source"} {
 		f.reply("CreateVolume", &csi.CreateVolumeResponse{Volume: &csi.Volume{VolumeId: "disk-1", ContentSource: named}})
 		_, outcome := sent[*csi.CreateVolumeRequest](f, step)
 		must.StrContains(t, outcome.Warning, warning)
@@ -203,6 +203,7 @@ func TestRefusalNamesTheFieldThatBreaksALimit(t *testing.T) {
 		spoil func(*claims.Step)
 	}{
 		{claims.Create, "Parameters is over", func(s *claims.Step) { s.Volume.Spec.Parameters = large }},
+		{claims.Modify, "MutableParameters is over", func(s *claims.Step) { s.Volume.Spec.MutableParameters = large }},
 		{claims.Create, "MountFlags is over", func(s *claims.Step) { s.Volume.Spec.MountFlags = volume.NewMountFlags(long, long) }},
 		{claims.Stage, "MountFlags is over", func(s *claims.Step) { s.Volume.Spec.MountFlags = volume.NewMountFlags(long, long) }},
 		{claims.Delete, "Secrets is over", func(s *claims.Step) { s.Volume.Spec.Secrets = volume.NewSecrets(large) }},

@@ -74,9 +74,9 @@ func (h *host) volume(id string) volume.Volume {
 	return info.Volume
 }
 
-// mountOn returns a placement, and then the command that has it mounted.
-func mountOn(node volume.NodeID, alloc volume.AllocID, source string) []statestore.Command {
-	request := volume.Request{Name: "data", Kind: volume.CSI, Source: source, Access: volume.SingleNodeWriter}
+// mountDB returns a placement on the volume db, and then the command that has it mounted.
+func mountDB(node volume.NodeID, alloc volume.AllocID) []statestore.Command {
+	request := volume.Request{Name: "data", Kind: volume.CSI, Source: "db", Access: volume.SingleNodeWriter}
 	return []statestore.Command{
 		statestore.Place{Alloc: claims.Alloc{ID: alloc, Requests: []volume.Request{request}}, Node: node},
 		statestore.Mount{Alloc: alloc},

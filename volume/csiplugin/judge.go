@@ -15,6 +15,8 @@ func judge(err error) error {
 	var failed *callError
 	var refusal *volume.Refusal
 	switch {
+	case errors.As(err, new(*claims.Failure)):
+		return err // it has been judged
 	case errors.As(err, &refusal):
 		// Those two are the socket's fault and not the step's. Another socket, or this one later, can take it.
 		failure.Final = refusal.Reason != volume.PluginUnhealthy && refusal.Reason != volume.PluginMissing
@@ -41,6 +43,9 @@ var meanings = map[answerTo]claims.Failure{
 	{"CreateVolume", codes.NotFound}:                     {Final: true}, // the source is missing
 	{"CreateVolume", codes.OutOfRange}:                   {Final: true},
 	{"CreateVolume", codes.ResourceExhausted}:            {Final: true, NoRoom: true},
+	{"CreateSnapshot", codes.AlreadyExists}:              {Final: true, MayExist: true},
+	{"CreateSnapshot", codes.NotFound}:                   {Final: true}, // the source is missing
+	{"CreateSnapshot", codes.ResourceExhausted}:          {Final: true, NoRoom: true},
 	{"ControllerExpandVolume", codes.FailedPrecondition}: {InUse: true},
 	{"ControllerExpandVolume", codes.OutOfRange}:         {Final: true},
 	{"ControllerPublishVolume", codes.AlreadyExists}:     {Final: true},
@@ -50,9 +55,9 @@ var meanings = map[answerTo]claims.Failure{
 	{"NodeExpandVolume", codes.OutOfRange}:               {Final: true},
 
 	// The specification forbids these retries, but some plugins answer so for a disk that is briefly in use.
-	{"ControllerPublishVolume", codes.InvalidArgument}:   {},
-	{"ControllerUnpublishVolume", codes.InvalidArgument}: {},
-	{"DeleteVolume", codes.InvalidArgument}:              {},
+	{"ControllerPublishVolume", codes.InvalidArgument}:   {Slow: true},
+	{"ControllerUnpublishVolume", codes.InvalidArgument}: {Slow: true},
+	{"DeleteVolume", codes.InvalidArgument}:              {Slow: true},
 }
 
 // meaning returns what a failed call means for its step, with no message.

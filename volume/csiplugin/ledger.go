@@ -11,62 +11,60 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// ledger is what a store says, at one time, of a plugin's disks.
+// ledger is what a store says, at one time, of a plugin's disks, which are its volumes or else its snapshots.
 type ledger struct {
 	view   *statestore.View
 	plugin volume.PluginID
 
 	// These cover every CSI plugin, since two plugin IDs can stand for the same storage.
 	disks     *set.Set[string] // external IDs
-	stems     *set.Set[string] // of the volumes that have an external ID
+	stems     *set.Set[string] // of the records that have an external ID
 	beingMade *set.Set[string] // the stems of those that have none
 
-	made        []volume.Volume // the plugin's volumes whose disks should exist, by key
-	attachments map[volume.Key][]statestore.AttachmentInfo
-	nodes       map[string]volume.NodeID // by the plugin's ID for the machine
+	made         []record              // the plugin's records whose disks should exist, by key
+	incarnations map[volume.Key]uint64 // of those
+	attachments  map[volume.Key][]statestore.AttachmentInfo
+	nodes        map[string]volume.NodeID // by the plugin's ID for the machine
 }
 
-func (c Comparison) readLedger() *ledger {
+func (c Comparison) readLedger(kind holdings) *ledger {
+	view := c.Store.View()
 	l := &ledger{
-		view:        c.Store.View(),
-		plugin:      c.Plugin,
-		disks:       set.New[string](0),
-		stems:       set.New[string](0),
-		beingMade:   set.New[string](0),
-		attachments: map[volume.Key][]statestore.AttachmentInfo{},
-		nodes:       map[string]volume.NodeID{},
+		view:         view,
+		plugin:       c.Plugin,
+		disks:        set.New[string](0),
+		stems:        set.New[string](0),
+		beingMade:    set.New[string](0),
+		incarnations: map[volume.Key]uint64{},
+		attachments:  kind.attachments(view),
+		nodes:        map[string]volume.NodeID{},
 	}
-	for info := range l.view.Volumes(statestore.Filter{AllNamespaces: true, Kind: volume.CSI}) {
-		l.addVolume(info.Volume, c.Cluster)
+	for _, r := range kind.records(view, c.Cluster) {
+		l.add(r)
 	}
-	for row := range l.view.Rows() {
-		if attachment, ok := row.Attachment(); ok {
-			l.attachments[attachment.Volume] = append(l.attachments[attachment.Volume], attachment)
-		}
-	}
-	for node := range l.view.Nodes() {
+	for node := range view.Nodes() {
 		l.nodes[node.Fingerprint.CSINodes[c.Plugin].ExternalNodeID] = node.ID
 	}
 	delete(l.nodes, "")
 	return l
 }
 
-func (l *ledger) addVolume(v volume.Volume, cluster string) {
-	if v.Status.ExternalID == "" {
-		l.beingMade.Insert(stemOf(v, cluster))
+func (l *ledger) add(r record) {
+	if r.externalID == "" {
+		l.beingMade.Insert(r.stem)
 		return
 	}
-	l.disks.Insert(v.Status.ExternalID)
-	l.stems.Insert(stemOf(v, cluster))
-	if v.Spec.Plugin == l.plugin && v.Status.State != volume.Deleting {
-		l.made = append(l.made, v)
+	l.disks.Insert(r.externalID)
+	l.stems.Insert(r.stem)
+	if r.plugin == l.plugin && !r.deleting {
+		l.made = append(l.made, r)
+		l.incarnations[r.key] = r.incarnation
 	}
 }
 
-// stillHas reports whether the disk of a volume from an earlier ledger should still exist.
-func (l *ledger) stillHas(earlier volume.Volume) bool {
-	now, held := l.view.Volume(earlier.Spec.Key())
-	return held && now.Status.Incarnation == earlier.Status.Incarnation && now.Status.State != volume.Deleting
+// stillHas reports whether the disk of a record from an earlier ledger should still exist.
+func (l *ledger) stillHas(earlier record) bool {
+	return l.incarnations[earlier.key] == earlier.incarnation
 }
 
 // accountsFor reports whether the store knows a reason for a volume to be attached to a machine. A claim

@@ -25,6 +25,9 @@ func brokenLimits(request proto.Message) (broken []string) {
 	if r, ok := request.(interface{ GetParameters() map[string]string }); ok {
 		note(mapBytes(r.GetParameters()) > maxMapBytes, "Parameters is over 4 KiB")
 	}
+	if r, ok := request.(interface{ GetMutableParameters() map[string]string }); ok {
+		note(mapBytes(r.GetMutableParameters()) > maxMapBytes, "MutableParameters is over 4 KiB")
+	}
 	if r, ok := request.(interface{ GetVolumeContext() map[string]string }); ok {
 		note(mapBytes(r.GetVolumeContext()) > maxMapBytes, "Context is over 4 KiB")
 	}

@@ -168,3 +168,26 @@ func TestMockDriverValidates(t *testing.T) {
 	spec.ExternalID, spec.Context = existing[0].ExternalID, existing[0].Context
 	must.NoError(t, h.ValidateVolume(h.ctx, spec))
 }
+
+func TestMockDriverSnapshotsAndCapacity(t *testing.T) {
+	h, spec := newMockHost(t, ""), specOf("db")
+	h.settle(statestore.CreateVolume{Spec: spec})
+	key := volume.Key{ID: "nightly"}
+	snapshot, _ := h.settle(statestore.TakeSnapshot{Spec: volume.SnapshotSpec{ID: key.ID, Source: spec.ID}}).Snapshot(key)
+	must.Eq(t, volume.SnapshotReady, snapshot.Status.State)
+	spec.ID, spec.FromSnapshot = "restored", key.ID
+	restored, _ := h.settle(statestore.CreateVolume{Spec: spec}).Volume(spec.Key())
+	must.Eq(t, volume.Ready, restored.Status.State)
+	must.StrContains(t, restored.Status.Message, "named another source") // the driver gives the snapshot's place in its list for its ID
+
+	byID := volume.SnapshotSpec{ID: key.ID, Plugin: "ebs", ExternalID: snapshot.Status.ExternalID}
+	_, err := h.FindSnapshot(h.ctx, byID)
+	must.NoError(t, err)
+	h.settle(statestore.DeleteSnapshot{Snapshot: key})
+	_, err = h.FindSnapshot(h.ctx, byID)
+	must.ErrorIs(t, err, volume.NotFound)
+
+	pool, err := h.Capacity(h.ctx, csiplugin.Pool{})
+	must.NoError(t, err)
+	must.Positive(t, pool.FreeBytes)
+}

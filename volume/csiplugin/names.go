@@ -13,13 +13,14 @@ import (
 
 // Names outlive the process, in plugins and on disks: a change here loses track of volumes and mounts.
 
-// A name's stem is a letter, as some plugins require, then the volume's digest, and then the cluster's
+// A name's stem is a letter, as some plugins require, then a digest of what it names, and then the cluster's
 // mark. It has 31 characters, which is all that some plugins keep, and no hyphen, which some drop.
 const (
-	stemLetter   = "b"
-	stemDigest   = 20
-	stemMark     = 10
-	stemAlphabet = "abcdefghijklmnopqrstuvwxyz234567"
+	volumeLetter   = "b"
+	snapshotLetter = "s"
+	stemDigest     = 20
+	stemMark       = 10
+	stemAlphabet   = "abcdefghijklmnopqrstuvwxyz234567"
 )
 
 const (
@@ -37,13 +38,28 @@ func (c *Client) VolumeName(v volume.Volume) string {
 	if !v.Status.DigestFirst {
 		return "berth-" + labelFirst(v.Spec.ID, digestOfVolume(v, c.config.Cluster))
 	}
-	name := stemOf(v, c.config.Cluster) + "-berth-" + readable(v.Spec.ID)
-	return strings.TrimSuffix(name, "-")
+	return digestFirst(stemOfVolume(v, c.config.Cluster), v.Spec.ID)
 }
 
-func stemOf(v volume.Volume, cluster string) string {
-	digest := stemEncoding.EncodeToString(digestOfVolume(v, cluster))
-	return stemLetter + digest[:stemDigest] + markOf(cluster)
+// SnapshotName is [Client.VolumeName] for a snapshot. Its first 31 characters alone keep it apart from others.
+func (c *Client) SnapshotName(snapshot volume.Snapshot) string {
+	return digestFirst(stemOfSnapshot(snapshot, c.config.Cluster), snapshot.Spec.ID)
+}
+
+func digestFirst(stem, label string) string {
+	return strings.TrimSuffix(stem+"-berth-"+readable(label), "-")
+}
+
+func stemOfVolume(v volume.Volume, cluster string) string {
+	return stemOf(volumeLetter, digestOfVolume(v, cluster), cluster)
+}
+
+func stemOfSnapshot(snapshot volume.Snapshot, cluster string) string {
+	return stemOf(snapshotLetter, digestOfRecord(snapshot.Spec.Key(), snapshot.Status.Incarnation, cluster), cluster)
+}
+
+func stemOf(letter string, digest []byte, cluster string) string {
+	return letter + stemEncoding.EncodeToString(digest)[:stemDigest] + markOf(cluster)
 }
 
 // markOf returns what all the stems of a cluster end with.
@@ -68,8 +84,11 @@ func readable(label string) string {
 
 // digestOfVolume returns a digest of a volume's identity and of a scope.
 func digestOfVolume(v volume.Volume, scope ...string) []byte {
-	key := v.Spec.Key()
-	identity := []string{key.Namespace, key.ID, strconv.FormatUint(v.Status.Incarnation, 10)}
+	return digestOfRecord(v.Spec.Key(), v.Status.Incarnation, scope...)
+}
+
+func digestOfRecord(key volume.Key, incarnation uint64, scope ...string) []byte {
+	identity := []string{key.Namespace, key.ID, strconv.FormatUint(incarnation, 10)}
 	return digestOf(append(identity, scope...)...)
 }
 

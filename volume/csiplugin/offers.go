@@ -39,8 +39,8 @@ func (c *Client) pluginOffers(ctx context.Context) (pluginOffers, error) {
 // controllerOffers is what the controller service offers, which is nothing if there is none.
 type controllerOffers struct {
 	fingerprint.CSIController
-	plugin                      pluginOffers
-	singleNodeModes, listsNodes bool
+	plugin                                     pluginOffers
+	singleNodeModes, listsNodes, getsSnapshots bool
 }
 
 // controllerOffers comes before every other call to the controller service.
@@ -72,9 +72,13 @@ func (c *Client) controllerOffers(ctx context.Context) (controllerOffers, error)
 			ExpandsOnline:    plugin.expandsOnline,
 			Clones:           has(csi.ControllerServiceCapability_RPC_CLONE_VOLUME),
 			Snapshots:        has(csi.ControllerServiceCapability_RPC_CREATE_DELETE_SNAPSHOT),
+			ListsSnapshots:   has(csi.ControllerServiceCapability_RPC_LIST_SNAPSHOTS),
+			Modifies:         has(csi.ControllerServiceCapability_RPC_MODIFY_VOLUME),
+			ReportsCapacity:  has(csi.ControllerServiceCapability_RPC_GET_CAPACITY),
 		},
 		plugin:          plugin,
 		singleNodeModes: has(csi.ControllerServiceCapability_RPC_SINGLE_NODE_MULTI_WRITER),
+		getsSnapshots:   has(csi.ControllerServiceCapability_RPC_GET_SNAPSHOT),
 		listsNodes:      has(csi.ControllerServiceCapability_RPC_LIST_VOLUMES_PUBLISHED_NODES),
 	}, nil
 }

@@ -14,8 +14,8 @@ import (
 // the client of a controller that the store's view names for it, and any other to the client on its node.
 // An attach, stage, unstage or detach that the plugin does not offer succeeds with no call.
 //
-// The caller keeps to one step at a time for each volume, and one attach or detach at a time for
-// each node, as package runner does.
+// The caller keeps to one step at a time for each volume or snapshot, and one attach or detach at a time
+// for each node, as package runner does.
 //
 // The error holds a final *[claims.Failure] where the specification forbids a retry, or where this
 // package refuses the step. After any other error the call may have taken effect, and is to be repeated.
@@ -36,6 +36,10 @@ func (c *Client) Perform(ctx context.Context, step claims.Step) (claims.Outcome,
 }
 
 func (c *Client) perform(ctx context.Context, step *claims.Step) (none claims.Outcome, err error) {
+	switch step.Token.Kind {
+	case claims.TakeSnapshot, claims.PollSnapshot, claims.DeleteSnapshot:
+		return c.performForSnapshot(ctx, step.Token.Kind, step.Snapshot)
+	}
 	if err := c.requireOwn(step.Volume.Spec); err != nil {
 		return none, err
 	}
@@ -49,6 +53,8 @@ func (c *Client) perform(ctx context.Context, step *claims.Step) (none claims.Ou
 		return none, c.delete(ctx, step.Volume)
 	case claims.Expand:
 		return c.expand(ctx, step.Volume)
+	case claims.Modify:
+		return none, c.modify(ctx, step.Volume)
 	case claims.Attach:
 		return c.attach(ctx, step)
 	case claims.Detach:
@@ -79,6 +85,8 @@ func requireComplete(step *claims.Step) error {
 		bad.Add("Request", check.ID(step.Request))
 	case claims.Expand:
 		bad.Add("Volume.Spec.MinBytes", check.If(step.Volume.Spec.MinBytes == 0, problem))
+	case claims.Modify:
+		bad.Add("Volume.Spec.MutableParameters", check.If(len(step.Volume.Spec.MutableParameters) == 0, problem))
 	}
 	return bad.Err()
 }

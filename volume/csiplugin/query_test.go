@@ -61,6 +61,18 @@ func TestValidateTellsDoubtFromContradiction(t *testing.T) {
 	}, f.received("ValidateVolumeCapabilities")[0].(proto.Message))
 }
 
+func TestValidateSendsMutableParametersOnlyIfOffered(t *testing.T) {
+	f, spec := newFake(t), registered()
+	spec.MutableParameters = map[string]string{"iops": "3000"}
+	sentOnes := func(call int) map[string]string {
+		must.ErrorIs(t, f.ValidateVolume(t.Context(), spec), volume.Unsupported)
+		return f.received("ValidateVolumeCapabilities")[call].(*csi.ValidateVolumeCapabilitiesRequest).GetMutableParameters()
+	}
+	must.Eq(t, spec.MutableParameters, sentOnes(0))
+	f.controllerLacks(csi.ControllerServiceCapability_RPC_MODIFY_VOLUME)
+	must.MapEmpty(t, sentOnes(1))
+}
+
 func TestValidateRefusals(t *testing.T) {
 	f, spec := newFake(t), registered()
 	for code, reason := range map[codes.Code]volume.Reason{codes.NotFound: volume.NotFound, codes.Unimplemented: volume.Unsupported, codes.Unavailable: 0} {

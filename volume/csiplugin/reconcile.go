@@ -19,6 +19,14 @@ type Controller interface {
 	ValidateVolume(context.Context, volume.Spec) error
 }
 
+// SnapshotController is a [Controller] that can be asked for snapshots too, as a [Client] can. Through
+// any other, [Reconcile] compares none.
+type SnapshotController interface {
+	Controller
+	ListSnapshots(context.Context) ([]Listed, error)
+	FindSnapshot(context.Context, volume.SnapshotSpec) (Listed, error)
+}
+
 // Comparison says what [Reconcile] is to compare.
 type Comparison struct {
 	// Store must be up to date, as the leader's is. To one that lags, a new disk has no record.
@@ -57,19 +65,27 @@ type Differences struct {
 	UnknownAttachments []Attachment `json:",omitzero"`
 	// LostAttachments are those that the store holds as made, and that the plugin does not list.
 	LostAttachments []Attachment `json:",omitzero"`
-	// Unreached has the controllers that gave no listing. Disks that only they know are not covered.
+
+	// These are for snapshots what the first four are for volumes. They are empty if the plugin lists no snapshots.
+	LeakedSnapshots       []Disk   `json:",omitzero"`
+	UnattributedSnapshots []Disk   `json:",omitzero"`
+	GoneSnapshots         []Record `json:",omitzero"`
+	UnconfirmedSnapshots  []Record `json:",omitzero"`
+
+	// Unreached has the controllers that gave no listing of their volumes or else of their snapshots. What
+	// only they know is not covered.
 	Unreached []Unreached `json:",omitzero"`
 }
 
-// Disk is a listed volume, with the first node whose controller listed it.
+// Disk is a listed volume or snapshot, with the first node whose controller listed it.
 type Disk struct {
 	Listed
 	Node volume.NodeID
 }
 
-// Record is a volume of the store whose disk was not listed.
+// Record is a volume or snapshot of the store that was not listed.
 type Record struct {
-	Volume     volume.Key
+	Volume     volume.Key // for a snapshot, its own key
 	ExternalID string
 	// Message is what the plugin said of it, or why it could not be asked.
 	Message string
@@ -92,7 +108,7 @@ type Unreached struct {
 
 // Reconcile compares a store with what a plugin lists, and changes neither. It takes a listing from every
 // controller, since each may know only its own node's disks. It fails only if none gives one, with
-// [volume.Unsupported] for a plugin that cannot list.
+// [volume.Unsupported] for a plugin that can list neither volumes nor snapshots.
 //
 // The store may go on working meanwhile. An attachment that is being made or undone is no difference,
 // a disk that is being made is never leaked, and a difference is reported only if a second comparison finds it too.
@@ -100,15 +116,22 @@ func Reconcile(ctx context.Context, comparison Comparison) (Differences, error) 
 	if err := comparison.validate(); err != nil {
 		return Differences{}, err
 	}
-	first, err := comparison.compare(ctx)
-	if err != nil || !first.needsConfirming() {
-		return first, err
-	}
-	second, err := comparison.compare(ctx)
-	if err != nil {
+	volumes := comparison.compareTwice(ctx, volumeHoldings{})
+	snapshots := comparison.compareTwice(ctx, snapshotHoldings{})
+	if err := ctx.Err(); err != nil {
 		return Differences{}, err
 	}
-	return second.alsoIn(first), nil
+	if !volumes.listed && !snapshots.listed {
+		none := &volume.Refusal{Reason: volume.ControllerUnavailable, Plugin: comparison.Plugin, Detail: "no node reports a controller of it"}
+		return Differences{}, cmp.Or[error](volumes.failure, none)
+	}
+	all := volumes.Differences
+	all.LeakedSnapshots = snapshots.Leaked
+	all.UnattributedSnapshots = snapshots.Unattributed
+	all.GoneSnapshots = snapshots.Gone
+	all.UnconfirmedSnapshots = snapshots.Unconfirmed
+	all.Unreached = eachOnce(slices.Concat(volumes.Unreached, snapshots.Unreached))
+	return all, nil
 }
 
 func (d Differences) needsConfirming() bool {
@@ -121,7 +144,7 @@ func (d Differences) needsConfirming() bool {
 // alsoIn keeps what an earlier comparison found too, and the controllers that either did not reach.
 func (d Differences) alsoIn(earlier Differences) Differences {
 	diskID := func(disk Disk) string { return disk.ExternalID }
-	recordID := func(record Record) string { return record.ExternalID }
+	recordID := func(r Record) string { return r.ExternalID }
 	itself := func(attachment Attachment) Attachment { return attachment }
 	unlisted := slices.Concat(earlier.Gone, earlier.Unconfirmed)
 	return Differences{

@@ -108,7 +108,7 @@ func TestReconcileComparesAttachments(t *testing.T) {
 	}
 	var none csiplugin.Differences
 
-	h.apply(mountOn("n1", "web-1", "db")...) // the attach is due, so it may or may not have happened
+	h.apply(mountDB("n1", "web-1")...) // the attach is due, so it may or may not have happened
 	must.Eq(t, none, compare())
 	must.Eq(t, none, compare("i-n1"))
 	h.settle()
@@ -124,7 +124,7 @@ func TestReconcileComparesAttachments(t *testing.T) {
 	must.Eq(t, none, compare())
 	h.plugins["n1"].controllerLacks()
 	h.settle(statestore.Release{Alloc: "web-1"})
-	h.apply(mountOn("n2", "self-mounted", "db")[0])
+	h.apply(mountDB("n2", "self-mounted")[0])
 	must.Eq(t, none, compare("i-n2"))
 }
 
@@ -155,6 +155,8 @@ func TestReconcileReportsNothingThatTheStoreDoesMeanwhile(t *testing.T) {
 	f.nameDisks(func(name string) string { return name })
 	f.fail("ValidateVolumeCapabilities", status.New(codes.NotFound, "no such disk"))
 	h.settle(statestore.CreateVolume{Spec: specOf("old")})
+	f.controllerLacks(csi.ControllerServiceCapability_RPC_LIST_SNAPSHOTS)
+	h.report("n1")
 	comparison := h.comparison()
 	// During each listing one volume goes, one comes, and one does both.
 	comparison.Reach = func(volume.NodeID) (csiplugin.Controller, error) {
@@ -179,7 +181,7 @@ func TestReconcileFailsWithoutAListing(t *testing.T) {
 	fails(csiplugin.Comparison{}, volume.Invalid)
 	fails(newHost(t).comparison(), volume.ControllerUnavailable)
 	h := newHost(t, "n1")
-	h.plugins["n1"].controllerLacks(csi.ControllerServiceCapability_RPC_LIST_VOLUMES)
+	h.plugins["n1"].controllerLacks(csi.ControllerServiceCapability_RPC_LIST_VOLUMES, csi.ControllerServiceCapability_RPC_LIST_SNAPSHOTS)
 	fails(h.comparison(), volume.Unsupported)
 	unreachable, noRoute := h.comparison(), errors.New("no route")
 	unreachable.Reach = func(volume.NodeID) (csiplugin.Controller, error) { return nil, noRoute }

@@ -30,6 +30,10 @@ func concealing(ctx context.Context, spec volume.Spec) context.Context {
 	return context.WithValue(ctx, concealedKey{}, &spec)
 }
 
+func concealingSnapshot(ctx context.Context, spec volume.SnapshotSpec) context.Context {
+	return concealing(ctx, volume.Spec{Secrets: spec.Secrets})
+}
+
 // clean makes a plugin's text fit to show: bounded, on one line, and with no secret in it.
 func clean(ctx context.Context, text string) string {
 	// Reading past the limit finds a secret that straddles it.

@@ -31,6 +31,7 @@ func (f *fake) echo(message string, secrets map[string]string, flags ...string) 
 
 func TestEchoedRequestsAreRedacted(t *testing.T) {
 	f := newFake(t)
+	f.hidesSnapshots()
 	requireClean := func(err error) {
 		must.ErrorContains(t, err, "[redacted]")
 		everything := fmt.Sprintf("%v %+v %#v %v %v", err, err, err, status.Convert(err).Proto(), claims.FailureOf(err))

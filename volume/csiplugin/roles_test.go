@@ -33,6 +33,8 @@ func tryEverything(ctx context.Context, client *csiplugin.Client) {
 	_ = client.FingerprintController(ctx, &fingerprint.Node{})
 	_ = client.ValidateVolume(ctx, registered())
 	_, _ = client.ListVolumes(ctx)
+	_, _ = client.ListSnapshots(ctx)
+	_, _ = client.Capacity(ctx, csiplugin.Pool{})
 	_, _ = client.Usage(ctx, aMount())
 	for kind := range calls {
 		_, _ = client.Perform(ctx, stepOf(kind))
@@ -104,7 +106,7 @@ func TestPluginThatRunsWithoutItsControllerIsSchedulable(t *testing.T) {
 		must.NoError(t, client.Fingerprint(t.Context(), &node))
 		h.apply(statestore.PutNode{Node: node})
 		h.register("db", "disk-1")
-		_, err := h.Apply(mountOn("n1", "web-1", "db")...)
+		_, err := h.Apply(mountDB("n1", "web-1")...)
 		must.Eq(t, want, volume.ReasonOf(err))
 	}
 	_, err := csiplugin.New(csiplugin.Config{Role: csiplugin.RoleBoth, NoController: true})

@@ -6,77 +6,78 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
-const listingsAtOnce = 8
+// errNotAsked says that the host's controller has no way to give a listing, which is no failure.
+var errNotAsked = errors.New("the controller was not asked")
 
 // survey is the listings of all a plugin's controllers, merged.
 type survey struct {
 	disks       map[string]Disk              // by external ID
 	controllers map[volume.NodeID]Controller // those that gave a listing
 	unreached   []Unreached
+	failure     error // all the causes of unreached
 }
 
-// survey lists on every controller that the view has. It fails if none gives a listing.
-func (c Comparison) survey(ctx context.Context, view *statestore.View) (*survey, error) {
+// listing is one controller's answer.
+type listing struct {
+	controller Controller
+	entries    []Listed
+	err        error
+}
+
+// survey lists on every controller that the view has.
+func (c Comparison) survey(ctx context.Context, view *statestore.View, kind holdings) *survey {
+	var nodes []statestore.NodeInfo
+	for node := range view.Nodes() {
+		if report, controls := node.Fingerprint.CSIControllers[c.Plugin]; controls && kind.mayList(report) {
+			nodes = append(nodes, node)
+		}
+	}
+	listings := make([]listing, len(nodes))
+	sideBySide(len(nodes), func(i int) { listings[i] = c.listOn(ctx, nodes[i], kind) })
+
 	s := &survey{disks: map[string]Disk{}, controllers: map[volume.NodeID]Controller{}}
 	var failures []error
-	var mu sync.Mutex // guards s and failures
-	var listings sync.WaitGroup
-	turns := make(chan struct{}, listingsAtOnce)
-	for node := range view.Nodes() {
-		if _, controls := node.Fingerprint.CSIControllers[c.Plugin]; !controls {
-			continue
+	for i, answer := range listings {
+		node := nodes[i].ID
+		switch {
+		case answer.err == nil:
+			s.controllers[node] = answer.controller
+			s.add(node, answer.entries)
+		case !errors.Is(answer.err, errNotAsked):
+			failures = append(failures, fmt.Errorf("node %s: %w", node, answer.err))
+			s.unreached = append(s.unreached, Unreached{Node: node, Message: answer.err.Error()})
 		}
-		turns <- struct{}{}
-		listings.Go(func() {
-			defer func() { <-turns }()
-			controller, listing, err := c.listOn(ctx, node)
-			mu.Lock()
-			defer mu.Unlock()
-			if err != nil {
-				failures = append(failures, fmt.Errorf("node %s: %w", node.ID, err))
-				s.unreached = append(s.unreached, Unreached{Node: node.ID, Message: err.Error()})
-				return
-			}
-			s.controllers[node.ID] = controller
-			s.add(node.ID, listing)
-		})
 	}
-	listings.Wait()
-	if len(s.controllers) == 0 {
-		none := &volume.Refusal{Reason: volume.ControllerUnavailable, Plugin: c.Plugin, Detail: "no node reports a controller of it"}
-		return nil, cmp.Or[error](errors.Join(failures...), none)
-	}
-	s.unreached = eachOnce(s.unreached)
-	return s, nil
+	s.failure = errors.Join(failures...)
+	return s
 }
 
-func (c Comparison) listOn(ctx context.Context, node statestore.NodeInfo) (Controller, []Listed, error) {
+func (c Comparison) listOn(ctx context.Context, node statestore.NodeInfo, kind holdings) listing {
 	if isDown(node) {
-		return nil, nil, &volume.Refusal{Reason: volume.ControllerUnavailable, Plugin: c.Plugin, Detail: "its node is down"}
+		return listing{err: &volume.Refusal{Reason: volume.ControllerUnavailable, Plugin: c.Plugin, Detail: "its node is down"}}
 	}
 	controller, err := c.Reach(node.ID)
 	if err != nil {
-		return nil, nil, err
+		return listing{err: err}
 	}
-	listing, err := controller.ListVolumes(ctx)
-	return controller, listing, err
+	entries, err := kind.list(ctx, controller)
+	return listing{controller: controller, entries: entries, err: err}
 }
 
 func isDown(node statestore.NodeInfo) bool { return node.Fenced || node.Status == fingerprint.Down }
 
 // add merges one controller's listing. A disk is attached wherever any controller says that it is.
-func (s *survey) add(node volume.NodeID, listing []Listed) {
-	for _, listed := range listing {
+func (s *survey) add(node volume.NodeID, entries []Listed) {
+	for _, listed := range entries {
 		disk, known := s.disks[listed.ExternalID]
 		attachedTo := union(disk.AttachedTo, listed.AttachedTo)
-		if !known || node < disk.Node {
+		if !known {
 			disk = Disk{Listed: listed, Node: node}
 		}
 		disk.AttachedTo = attachedTo
@@ -96,14 +97,14 @@ func union(a, b []string) []string {
 
 // ask asks for a disk that was not listed, since a listing can miss one. It returns nil if the disk
 // exists, and [volume.NotFound] only if no controller that could have it does.
-func (s *survey) ask(ctx context.Context, view *statestore.View, v volume.Volume) error {
+func (s *survey) ask(ctx context.Context, view *statestore.View, r record) error {
 	var denial, doubt error
-	for node := range view.ControllersOfVolume(v) {
+	for node := range r.controllers(view) {
 		controller := s.controllers[node]
 		if controller == nil {
 			continue
 		}
-		err := controller.ValidateVolume(ctx, asRegistered(v))
+		err := r.confirm(ctx, controller)
 		switch {
 		case err == nil:
 			return nil
@@ -113,23 +114,9 @@ func (s *survey) ask(ctx context.Context, view *statestore.View, v volume.Volume
 			doubt = err
 		}
 	}
-	mayBeOnAnyNode := v.Status.Home.Node == "" && view.Plugin(v.Spec.Plugin).ControllerOnEachNode()
+	mayBeOnAnyNode := r.home.Node == "" && view.Plugin(r.plugin).ControllerOnEachNode()
 	if doubt == nil && (denial == nil || mayBeOnAnyNode && len(s.unreached) > 0) {
 		doubt = errors.New("a controller that may have it was not reached")
 	}
 	return cmp.Or(doubt, denial)
-}
-
-// asRegistered returns a spec with just enough to ask a plugin about a volume's disk.
-func asRegistered(v volume.Volume) volume.Spec {
-	return volume.Spec{
-		Kind:         volume.CSI,
-		Namespace:    v.Spec.Namespace,
-		ID:           v.Spec.ID,
-		Plugin:       v.Spec.Plugin,
-		Capabilities: v.Spec.Capabilities,
-		Secrets:      v.Spec.Secrets,
-		ExternalID:   v.Status.ExternalID,
-		Context:      v.Status.Context,
-	}
 }

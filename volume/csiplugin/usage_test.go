@@ -28,7 +28,7 @@ func TestUsageFromTheStoreToThePlugin(t *testing.T) {
 	key := h.register("db", "disk-1")
 	_, err := csiplugin.FindMount(h.View(), volume.Key{ID: "other"})
 	must.ErrorIs(t, err, volume.NotFound)
-	h.apply(mountOn("n1", "web-1", "db")...)
+	h.apply(mountDB("n1", "web-1")...)
 	_, err = csiplugin.FindMount(h.View(), key)
 	must.ErrorIs(t, err, volume.VolumeNotReady)
 	h.settle()

@@ -45,6 +45,9 @@ func (c *Client) ValidateVolume(ctx context.Context, spec volume.Spec) error {
 		Parameters:         spec.Parameters,
 		Secrets:            spec.Secrets.Reveal(),
 	}
+	if offers.Modifies {
+		request.MutableParameters = spec.MutableParameters
+	}
 	reply, err := c.controller.ValidateVolumeCapabilities(ctx, request)
 	switch {
 	case status.Code(err) == codes.NotFound:

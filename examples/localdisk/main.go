@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/berth/berth/claims"
@@ -51,7 +52,7 @@ func run(args []string, out io.Writer) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 
-	spec, err := readSpec(args)
+	spec, err := readSpec(args, say)
 	if err != nil {
 		return err
 	}
@@ -122,24 +123,42 @@ func run(args []string, out io.Writer) (err error) {
 }
 
 // readSpec returns a volume that can be made without leaving the temporary directory.
-func readSpec(args []string) (spec volume.Spec, err error) {
-	switch len(args) {
-	case 0:
-		spec, err = specfile.Parse("the default specification", []byte(defaultSpec))
-	case 1:
-		spec, err = specfile.ReadFile(args[0])
-	default:
-		err = errors.New("usage: localdisk [SPECFILE]")
+func readSpec(args []string, say func(...any)) (volume.Spec, error) {
+	file, err := readFile(args)
+	if err != nil {
+		return volume.Spec{}, err
 	}
-	switch {
-	case err != nil:
-	case spec.Path != "":
-		err = errors.New("this example stays inside its temporary directory, so it takes no host_path")
-	case spec.Kind != volume.Host || spec.Plugin != hostplugin.Mkdir:
-		err = errors.New(`this example runs no outside plugin: it needs type = "host" and plugin_id = "mkdir"`)
+	if file.Spec.Path != "" {
+		return volume.Spec{}, errors.New("this example stays inside its temporary directory, so it takes no host_path")
+	}
+	file, err = file.For(volume.Created)
+	if err != nil {
+		return volume.Spec{}, err
+	}
+	for _, warning := range file.Warnings {
+		say("warning:", warning)
+	}
+	spec := file.Spec
+	if spec.Kind != volume.Host || spec.Plugin != hostplugin.Mkdir {
+		return volume.Spec{}, errors.New(`this example runs no outside plugin: it needs type = "host" and plugin_id = "mkdir"`)
 	}
 	spec.ID = cmp.Or(spec.ID, defaultID)
-	return spec, err
+	return spec, nil
+}
+
+func readFile(args []string) (specfile.File, error) {
+	if len(args) == 0 {
+		return specfile.Read("the default specification", strings.NewReader(defaultSpec))
+	}
+	if len(args) > 1 {
+		return specfile.File{}, errors.New("usage: localdisk [SPECFILE]")
+	}
+	opened, err := os.Open(args[0])
+	if err != nil {
+		return specfile.File{}, err
+	}
+	defer func() { _ = opened.Close() }()
+	return specfile.Read(args[0], opened)
 }
 
 // requestFor asks to write files, in a mode that the volume offers if it has one.

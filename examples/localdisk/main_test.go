@@ -43,6 +43,7 @@ func TestWholeLife(t *testing.T) {
 				access_mode     = "single-node-multi-writer"
 				attachment_mode = "file-system"
 			}`: "created scratch on local\n",
+		`type = "host", name = "plain"`: "created plain on local\n",
 	} {
 		out, err := runWith(t, spec)
 		must.NoError(t, err)

@@ -21,6 +21,7 @@ func readSpec(b *block) volume.Spec {
 	spec.MaxBytes = b.size("capacity_max", "MaxBytes")
 	spec.Capabilities = repeated(b, "capability", "Capabilities", readCapability)
 	spec.Parameters = b.textMap("parameters", "Parameters")
+	spec.Labels = b.textMap("labels", "Labels")
 	readHost(b, &spec)
 	readCSI(b, &spec)
 	ignoreOldModes(b, len(spec.Capabilities) > 0)
@@ -54,6 +55,9 @@ func readCSI(b *block, spec *volume.Spec) {
 	spec.ExternalID = b.text("external_id", "ExternalID")
 	spec.SnapshotID = b.text("snapshot_id", "SnapshotID")
 	spec.CloneID = b.text("clone_id", "CloneID")
+	spec.FromSnapshot = b.text("from_snapshot", "FromSnapshot")
+	spec.FromVolume = b.text("from_volume", "FromVolume")
+	spec.MutableParameters = b.textMap("mutable_parameters", "MutableParameters")
 	spec.Secrets = volume.NewSecrets(b.textMap("secrets", "Secrets"))
 	spec.Context = b.textMap("context", "Context")
 
@@ -117,5 +121,7 @@ func isEverywhere(segments volume.Segments) bool { return len(segments) == 0 }
 
 func readTopology(b *block, target string) volume.Topology {
 	defer b.refuseRest()
-	return repeated(b, "topology", target, func(entry *block) volume.Segments { return entry.textMap("segments", "") })
+	return repeated(b, "topology", target, readSegments)
 }
+
+func readSegments(b *block) volume.Segments { return b.textMap("segments", "") }

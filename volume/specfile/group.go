@@ -71,6 +71,7 @@ func readRequest(b *block) (request volume.Request) {
 	request.ReadOnly = b.boolean("ReadOnly", ".ReadOnly")
 	request.PerAlloc = b.boolean("PerAlloc", ".PerAlloc")
 	request.Sticky = b.boolean("Sticky", ".Sticky")
+	request.Scratch = b.boolean("Scratch", ".Scratch")
 
 	hasTemplate := b.has("Template")
 	template := b.merged("Template", ".Template")
@@ -83,13 +84,25 @@ func readRequest(b *block) (request volume.Request) {
 		requireKindAndMode(b, request)
 	}
 
-	// A template's volume takes its name from the source, and a CSI volume its ID too.
-	places := b.sources.places
-	places[template.target+".Name"] = places[b.target+".Source"]
-	if request.Kind == volume.CSI && hasTemplate && request.Template.ID == "" {
-		places[template.target+".ID"] = places[b.target+".Source"]
+	if hasTemplate {
+		traceName(template, b.sources.places[b.target+".Source"], request)
 	}
 	return request
+}
+
+// traceName says which key gives a template's volume its name and ID, for which a template may have none.
+func traceName(template *block, source place, request volume.Request) {
+	places := template.sources.places
+	name := template.target + ".Name"
+	id := template.target + ".ID"
+	if request.Scratch {
+		places[name] = places[id]
+		return
+	}
+	places[name] = source
+	if request.Kind == volume.CSI && request.Template.ID == "" {
+		places[id] = source
+	}
 }
 
 // requireKindAndMode comes before validation, which would blame the keys whose defaults follow from these.
@@ -109,21 +122,26 @@ func readTemplate(b *block) *volume.Template {
 	defer b.refuseRest()
 	segments := func(entry *block) volume.Segments { return entry.asMap() }
 	return &volume.Template{
-		Plugin:       volume.PluginID(b.text("Plugin", ".Plugin")),
-		Capabilities: repeated(b, "Capabilities", ".Capabilities", readTemplateCapability),
-		MinBytes:     b.size("MinBytes", ".MinBytes"),
-		MaxBytes:     b.size("MaxBytes", ".MaxBytes"),
-		Parameters:   b.textMap("Parameters", ".Parameters"),
-		ID:           b.text("ID", ".ID"),
-		Pool:         b.text("Pool", ".Pool"),
-		Constraints:  repeated(b, "Constraints", ".Constraints", readConstraint),
-		SnapshotID:   b.text("SnapshotID", ".SnapshotID"),
-		CloneID:      b.text("CloneID", ".CloneID"),
-		Topology:     repeated(b, "Topology", ".Topology", segments),
-		Preferred:    repeated(b, "Preferred", ".Preferred", segments),
-		FSType:       b.text("FSType", ".FSType"),
-		MountFlags:   b.mountFlags("MountFlags", ".MountFlags"),
-		Secrets:      volume.NewSecrets(b.textMap("Secrets", ".Secrets")),
+		Plugin:            volume.PluginID(b.text("Plugin", ".Plugin")),
+		Capabilities:      repeated(b, "Capabilities", ".Capabilities", readTemplateCapability),
+		MinBytes:          b.size("MinBytes", ".MinBytes"),
+		MaxBytes:          b.size("MaxBytes", ".MaxBytes"),
+		Parameters:        b.textMap("Parameters", ".Parameters"),
+		Labels:            b.textMap("Labels", ".Labels"),
+		Reclaim:           b.boolean("Reclaim", ".Reclaim"),
+		ID:                b.text("ID", ".ID"),
+		Pool:              b.text("Pool", ".Pool"),
+		Constraints:       repeated(b, "Constraints", ".Constraints", readConstraint),
+		SnapshotID:        b.text("SnapshotID", ".SnapshotID"),
+		CloneID:           b.text("CloneID", ".CloneID"),
+		FromSnapshot:      b.text("FromSnapshot", ".FromSnapshot"),
+		FromVolume:        b.text("FromVolume", ".FromVolume"),
+		MutableParameters: b.textMap("MutableParameters", ".MutableParameters"),
+		Topology:          repeated(b, "Topology", ".Topology", segments),
+		Preferred:         repeated(b, "Preferred", ".Preferred", segments),
+		FSType:            b.text("FSType", ".FSType"),
+		MountFlags:        b.mountFlags("MountFlags", ".MountFlags"),
+		Secrets:           volume.NewSecrets(b.textMap("Secrets", ".Secrets")),
 	}
 }
 

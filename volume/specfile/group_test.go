@@ -21,6 +21,7 @@ var shopRequests = []volume.Request{
 			Capabilities: []volume.Capability{{Access: volume.SingleNodeWriter}, {Access: volume.MultiNodeReaderOnly, Attachment: volume.BlockDevice}},
 			Parameters:   map[string]string{"Copies": "2"},
 			Topology:     volume.Topology{{"zone": "a"}, {"zone": "b"}}, Preferred: volume.Topology{{"zone": "b"}},
+			Labels: map[string]string{"app": "shop"}, MutableParameters: map[string]string{"iops": "500"}, Reclaim: true,
 			FSType: "xfs", MountFlags: volume.NewMountFlags("pass=hunter2"), Secrets: volume.NewSecrets(map[string]string{"key": "hunter2"}),
 		},
 	},
@@ -31,6 +32,7 @@ var shopRequests = []volume.Request{
 			Constraints: []volume.Constraint{{Attribute: "${meta.disks}", Operator: volume.OpGreater, Value: "1"}},
 		},
 	},
+	{Name: "tmp", Kind: volume.CSI, Access: volume.SingleNodeWriter, Scratch: true, Template: &volume.Template{Plugin: "san", FromSnapshot: "seed"}},
 	{Name: "logs", Kind: volume.Host, Source: "logs", Attachment: volume.BlockDevice, ReadOnly: true},
 }
 
@@ -94,6 +96,8 @@ func TestAGroupsErrorsBlameWhatWasWritten(t *testing.T) {
 		{groupWith(hostRequest, `"Template": {}`), "f:3: Requests.Template.Plugin: is required"},
 		{groupWith(hostRequest, `"Template": {"Plugin": "p", "MinBytes": "lots"}`), "f:3: Requests.Template.MinBytes: is not a size"},
 		{groupWith(hostRequest, `"Template": {"Plugin": "p", "ID": "../v"}`), "f:3: Requests.Template.ID: must be letters"},
+		{groupWith(csiRequest, `"Scratch": true, "Template": {"Plugin": "p", "ID": "\t"}`), "f:3: Requests.Template.ID: holds a control"},
+		{groupWith(hostRequest, `"Template": {"Plugin": "p", "Reclaim": true}`), "f:3: Requests.Template.Reclaim: needs a sticky"},
 		{groupWith(csiRequest, long), "f:3: Requests.Source: "},
 		{groupWith(`"Name": "v", "Kind": "host"`, long), "f:3: Requests.Source: "},
 		{groupWith(csiRequest, `"Template": {"MountFlags": "[redacted]"}`), "f:3: Requests.Template.MountFlags: was redacted"},

@@ -11,16 +11,18 @@ import (
 // placeForSecrets matches a file that has, or nearly has, a key for secrets or mount flags.
 var placeForSecrets = regexp.MustCompile(`(?i)secret|mount.?(opt|flag)`)
 
-// formatKeys are the keys of specifications and groups, in lower case, which are no secret wherever they stand.
+// formatKeys are the keys of every kind of file, in lower case, which are no secret wherever they stand.
 var formatKeys = set.From(strings.Fields(`
-	type id namespace name plugin_id capacity_min capacity_max parameters
+	type id namespace name plugin_id capacity_min capacity_max parameters labels
 	capability access_mode attachment_mode
 	node_id node_pool host_path capacity
 	constraint attribute operator value regexp version semver set_contains
 	external_id snapshot_id clone_id secrets context mount_options fs_type mount_flags
+	from_snapshot from_volume mutable_parameters
 	topology_request required preferred topology segments
 	job group replicas requests kind source access attachment readonly peralloc sticky template
-	plugin capabilities minbytes maxbytes pool constraints snapshotid cloneid fstype mountflags`))
+	plugin capabilities minbytes maxbytes pool constraints snapshotid cloneid fstype mountflags
+	scratch reclaim fromsnapshot fromvolume mutableparameters`))
 
 func sameKey(a, b string) bool { return strings.EqualFold(a, b) }
 

@@ -7,12 +7,23 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/berth/berth/volume"
 )
 
 const badSize = `is not a size: write one such as "10GiB", "500MB" or a whole number of bytes, below 8EiB`
 
 // groupedDigits matches a size whose commas can only separate thousands.
 var groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+([^\d,][^,]*)?$`)
+
+// ParseSize reads a size as the files spell one, such as "10GiB", "500MB" or "4096". An empty one is 0.
+func ParseSize(text string) (bytes int64, err error) {
+	bytes, problem := parseSize(value{shape: word, text: text})
+	if problem != "" {
+		return 0, volume.FieldErrors{{Problem: problem}}.Err()
+	}
+	return bytes, nil
+}
 
 // parseSize returns a number of bytes, which is 0 for an empty value, or else what is wrong.
 func parseSize(v value) (bytes int64, problem string) {

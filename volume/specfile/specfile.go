@@ -1,6 +1,6 @@
 // Package specfile reads the files in which users describe volumes, in HCL version 1 or JSON:
-// Nomad's volume specifications, and groups of replicas with their requests. Its errors give the
-// line, and never a secret. It also writes starter files. docs/specfiles.md lists the keys.
+// Nomad's volume specifications, groups of replicas with their requests, and snapshots. Its errors give
+// the line, and never a secret. It also writes starter files. docs/specfiles.md lists the keys.
 //
 //	file, err := specfile.Read("db.hcl", reader)
 //	...

@@ -28,6 +28,7 @@ var archive = volume.Spec{
 	Secrets:    volume.NewSecrets(map[string]string{"password": "hunter2"}),
 	Context:    map[string]string{"portal": "https://san.test/#a,]"},
 	Parameters: map[string]string{"copies": "2", "thin": "false"},
+	Labels:     map[string]string{"Team": "film"}, MutableParameters: map[string]string{"iops": "500"},
 }
 
 var samples = map[string]volume.Spec{
@@ -104,6 +105,21 @@ func TestOtherSpellings(t *testing.T) {
 	}, spec)
 }
 
+func TestSourcesThatTheStoreHolds(t *testing.T) {
+	must.Eq(t, "monday", parse(t, csi+`from_snapshot = "monday"`).FromSnapshot)
+	must.Eq(t, "old", parse(t, csi+`from_volume = "old"`).FromVolume)
+	_, err := read(t, csi+"from_snapshot = 1\nfrom_volume = 2").For(volume.Created)
+	must.EqError(t, err, "f:4: from_volume: cannot be set with another source")
+}
+
+func TestParseSize(t *testing.T) {
+	bytes, err := specfile.ParseSize("1.5 KiB")
+	must.NoError(t, err)
+	must.EqOp(t, 1536, bytes)
+	_, err = specfile.ParseSize("1,5KiB")
+	must.ErrorIs(t, err, volume.Invalid)
+}
+
 func TestSizes(t *testing.T) {
 	for text, want := range map[string]int64{
 		`"10GiB"`: 10 << 30, `"10gib"`: 10 << 30, `"20G"`: 20e9, `"50mb"`: 50e6, `" 1.5 KiB "`: 1536, `"1,024 MB"`: 1024e6,
@@ -138,6 +154,7 @@ func TestReadFile(t *testing.T) {
 }
 
 func TestStarters(t *testing.T) {
+	oneSource := strings.NewReplacer("# clone_id", "## clone_id", "# from_volume", "## from_volume", "# snapshot_id", "## snapshot_id")
 	example := regexp.MustCompile(`(?m)^# ( *(\w+ += |\w+ \{|\}))`)
 	for _, kind := range []volume.Kind{volume.Host, volume.CSI} {
 		data, err := specfile.Starter(kind)
@@ -148,7 +165,7 @@ func TestStarters(t *testing.T) {
 		must.NoError(t, spec.ValidateFor(volume.Created))
 
 		// What is commented out works too.
-		full := parse(t, example.ReplaceAllString(strings.Replace(string(data), "# clone_id", "## clone_id", 1), "$1"))
+		full := parse(t, example.ReplaceAllString(oneSource.Replace(string(data)), "$1"))
 		must.MapNotEmpty(t, full.Parameters)
 		must.NotEq(t, "", full.Path+full.ExternalID)
 	}

@@ -53,9 +53,22 @@ capability {
 #   token = "change-me"
 # }
 
-# To create the volume with data in it, give one of these.
-# snapshot_id = "snap-1"
-# clone_id    = "vol-1"
+# Parameters that the plugin can change after it has made the volume.
+# mutable_parameters {
+#   iops = 3000
+# }
+
+# Your own notes on the volume, by which listings can filter.
+# labels {
+#   team = "search"
+# }
+
+# To create the volume with data in it, give one of these. The first two take an
+# ID in the volume's namespace, and the others the plugin's own.
+# from_snapshot = "monday"
+# from_volume   = "old-data"
+# snapshot_id   = "snap-1"
+# clone_id      = "vol-1"
 
 # To register a volume that exists, give the plugin's ID for it, and its context
 # if it has one.

@@ -41,6 +41,11 @@ capability {
 #   mode = "0750"
 # }
 
+# Your own notes on the volume, by which listings can filter.
+# labels {
+#   team = "search"
+# }
+
 # To register data that exists, give node_id and these. The plugin is optional.
 # host_path = "/srv/data"
 # capacity  = "10GiB"

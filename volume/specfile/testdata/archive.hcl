@@ -1,4 +1,4 @@
-# Every key of a CSI volume but clone_id, which excludes snapshot_id.
+# Every key of a CSI volume, but for the sources that snapshot_id excludes.
 type         = "csi"
 id           = "archive[2]"
 namespace    = "media"
@@ -38,3 +38,5 @@ parameters {
   copies = 2
   thin   = false
 }
+labels { Team = "film" }
+mutable_parameters { iops = 500 }

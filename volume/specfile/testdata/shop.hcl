@@ -20,6 +20,9 @@ requests {
     topology { zone = "a" }
     topology { zone = "b" }
     preferred { zone = "b" }
+    labels { app = "shop" }
+    mutableParameters { iops = 500 }
+    reclaim    = true
     fsType     = "xfs"
     mountFlags = ["pass=hunter2"]
     secrets { key = "hunter2" }
@@ -36,6 +39,14 @@ requests {
     pool   = "edge"
     constraints { attribute = "${meta.disks}", operator = ">", value = 1 }
   }
+}
+
+requests {
+  name    = "tmp"
+  kind    = "csi"
+  access  = "single-node-writer"
+  scratch = true
+  template { plugin = "san", fromSnapshot = "seed" }
 }
 
 requests { name = "logs", kind = "host", source = "logs", attachment = "block-device", readOnly = true }

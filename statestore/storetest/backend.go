@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -49,10 +50,23 @@ func CheckBackend(empty statestore.Backend) error {
 func guarded(run func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v", value)
+			err = fmt.Errorf("panic: %v, at %s", value, panicSite())
 		}
 	}()
 	return run()
+}
+
+// panicSite returns the file and line that panicked. It is for a deferred function to call.
+func panicSite() string {
+	const ownFrames = 3 // runtime.Callers, this function and the deferred one
+	callers := make([]uintptr, 16)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(ownFrames, callers)])
+	for {
+		frame, more := frames.Next()
+		if !more || !strings.HasPrefix(frame.Function, "runtime.") {
+			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
+		}
+	}
 }
 
 // awkwardKeys are prefixes of each other, differ only in letter case or in their last byte, and

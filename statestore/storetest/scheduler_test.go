@@ -199,13 +199,17 @@ func TestCheckSchedulerEndsAnEndlessRetry(t *testing.T) {
 func TestStoriesHaveEveryKindOfChurn(t *testing.T) {
 	var told []string
 	must.NoError(t, CheckScheduler(40, func(r *Round) error {
-		defer func(from int) { told = append(told, r.world.story[max(from-4, 0):]...) }(len(r.world.story))
+		defer func(from int) {
+			for _, remark := range r.world.story[max(from-4, 0):] {
+				told = append(told, remark.text)
+			}
+		}(len(r.world.story))
 		return mounts.schedule(r)
 	}))
 	all := strings.Join(told, "\n")
 	for _, words := range []string{
 		"rolling update", "crashes", "is drained", "is lost", "fenced", "ready again", "plugin on", "controller on", "turns healthy",
-		"another places rival", "another places and stops", "while the scheduler plans, n", "the store refuses", "detach", "starts", "releases",
+		"another places rival", "another places and stops", "while the scheduler plans, n", "refused", "detach", "starts", "releases",
 	} {
 		test.True(t, strings.Contains(all, words), test.Sprint(words))
 	}

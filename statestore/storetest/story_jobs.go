@@ -3,82 +3,110 @@ package storetest
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/statestore/storetest/memplugin"
 	"github.com/berth/berth/volume"
 )
 
 var jobNames = []string{"web", "api", "queue"}
 
-const (
-	storyCSIPlugin  volume.PluginID = "ebs"
-	storyHostPlugin volume.PluginID = "mkdir"
-	staticName                      = "data"
-	dynamicName                     = "cache"
-)
-
-// needs are the requests that a story's jobs choose from. Two jobs with one need compete for it.
-var needs = []struct {
-	words   string
-	request volume.Request
-}{
-	{"the single-writer CSI volume logs", volume.Request{Kind: volume.CSI, Source: "logs", Access: volume.SingleNodeWriter}},
-	{"the multi-writer CSI volume shared", volume.Request{Kind: volume.CSI, Source: "shared", Access: volume.MultiNodeMultiWriter}},
-	{"a CSI volume db[i] each, in zones a, b, a", volume.Request{Kind: volume.CSI, Source: "db", Access: volume.SingleNodeWriter, PerAlloc: true}},
-	{"the host volume data, shared", volume.Request{Kind: volume.Host, Source: staticName}},
-	{"the host volume data, sticky", volume.Request{Kind: volume.Host, Source: staticName, Sticky: true}},
-	{"a CSI volume disk[i] each, made on demand", volume.Request{
-		Kind: volume.CSI, Source: "disk", Access: volume.SingleNodeWriter, PerAlloc: true, Template: &volume.Template{Plugin: storyCSIPlugin},
-	}},
-	{"a sticky host volume cache, made on demand", volume.Request{
-		Kind: volume.Host, Source: dynamicName, Sticky: true, Template: &volume.Template{Plugin: storyHostPlugin},
-	}},
+// storyJob is a job as it was submitted.
+type storyJob struct {
+	alloc          claims.Alloc // less its ID and index
+	replicas       int
+	size, priority int
+	ended          bool
 }
+
+// The subjects of a submission.
+const (
+	plainJob = iota
+	jobInOtherNamespace
+	jobWithNoVolumes
+)
 
 // submit adds a job of first+1 replicas with the need second and, unless third is 0, the need third-1.
 func (w *world) submit(e event) {
 	if len(w.jobs) == len(jobNames) {
 		return
 	}
-	alloc := claims.Alloc{Job: jobNames[len(w.jobs)], Group: "app", Requests: []volume.Request{needs[e.second].request}}
-	words := needs[e.second].words
-	if e.third > 0 && needs[e.third-1].request.Source != alloc.Requests[0].Source {
-		alloc.Requests = append(alloc.Requests, needs[e.third-1].request)
-		words += ", and " + needs[e.third-1].words
+	job := &storyJob{alloc: claims.Alloc{Job: jobNames[len(w.jobs)], Group: "app"}, replicas: e.first + 1, size: e.size + 1, priority: e.priority}
+	var words []string
+	for _, n := range w.needsOf(e) {
+		n.request.Name = n.request.Source
+		job.alloc.Requests = append(job.alloc.Requests, n.request)
+		words = append(words, n.words)
 	}
-	for i := range alloc.Requests {
-		alloc.Requests[i].Name = alloc.Requests[i].Source
+	if len(words) == 0 {
+		words = []string{"no volumes"}
 	}
-	var ids []volume.AllocID
-	for alloc.Index = 0; alloc.Index <= e.first; alloc.Index++ {
-		ids = append(ids, w.want(alloc, 1).alloc.ID)
-		for _, request := range alloc.Requests {
-			w.provide(request, alloc.Index)
+	var traits string
+	if e.subject == jobInOtherNamespace {
+		job.alloc.Namespace = "prod"
+		traits += " in namespace prod"
+	}
+	if e.size > 0 {
+		traits += fmt.Sprint(" of size ", job.size)
+	}
+	if e.priority > 0 {
+		traits += fmt.Sprint(" at priority ", job.priority)
+	}
+	w.jobs = append(w.jobs, job)
+	w.tell("job %s%s wants %s, with %s", job.alloc.Job, traits, w.wantReplicas(job), strings.Join(words, ", and "))
+}
+
+func (w *world) needsOf(submission event) []need {
+	if submission.subject == jobWithNoVolumes {
+		return nil
+	}
+	main, _ := choose(w.needs, submission.second)
+	if submission.third == 0 {
+		return []need{main}
+	}
+	other, _ := choose(w.needs, submission.third-1)
+	if other.request.Source == main.request.Source {
+		return []need{main}
+	}
+	return []need{main, other}
+}
+
+func (w *world) wantReplicas(job *storyJob) (ids []volume.AllocID) {
+	for index := range job.replicas {
+		t := w.want(job, index)
+		ids = append(ids, t.alloc.ID)
+		for _, request := range t.alloc.Requests {
+			w.provide(t.alloc, request)
 		}
 	}
-	w.jobs = append(w.jobs, alloc.Job)
-	w.tell("job %s wants %s, with %s", alloc.Job, ids, words)
+	return ids
 }
 
 // provide registers the CSI volume that a request needs, unless it exists or is made on demand.
-func (w *world) provide(request volume.Request, index int) {
-	if request.Kind != volume.CSI || request.Template != nil {
+func (w *world) provide(alloc claims.Alloc, request volume.Request) {
+	spec := volume.Spec{
+		Kind: volume.CSI, Namespace: alloc.Namespace, ID: request.SourceFor(alloc.Index), Plugin: memplugin.CSI,
+		Capabilities: []volume.Capability{request.Capability()},
+	}
+	_, exists := w.view().Volume(spec.Key())
+	if exists || request.Kind != volume.CSI || request.Template != nil {
 		return
 	}
-	id := request.SourceFor(index)
-	spec := volume.Spec{Kind: volume.CSI, ID: id, ExternalID: id, Plugin: storyCSIPlugin, Capabilities: []volume.Capability{request.Capability()}}
+	spec.ExternalID = fmt.Sprintf("%s-for-%s", spec.ID, alloc.ID)
 	if request.PerAlloc {
-		spec.Topology = volume.Topology{{"zone": zones[index%len(zones)]}}
+		spec.Topology = volume.Topology{{"zone": zones[alloc.Index%len(zones)]}}
 	}
+	w.require(w.storage.AddDisk(memplugin.Disk{ID: memplugin.CSIDisk(spec.ExternalID), Volume: spec.Key(), Topology: spec.Topology}))
 	w.apply(statestore.RegisterVolume{Spec: spec})
 }
 
-// wanted returns the present allocs of the event's job.
+// wanted returns the present tasks of the event's job.
 func (w *world) wanted(e event) []*task {
 	job, _ := choose(w.jobs, e.subject)
-	return where(w.tasks, func(t *task) bool { return t.alloc.Job == job && !t.unwanted })
+	return where(w.tasks, func(t *task) bool { return t.job == job && !t.unwanted })
 }
 
 func (w *world) update(e event) {
@@ -92,26 +120,40 @@ func (w *world) update(e event) {
 
 // endJob also gives the job's volumes up to other jobs, unless first is 0.
 func (w *world) endJob(e event) {
-	tasks := w.wanted(e)
-	if len(tasks) == 0 {
+	job, ok := choose(w.jobs, e.subject)
+	if !ok || job.ended {
 		return
 	}
-	for _, t := range tasks {
+	w.end(job)
+	namespace, name := job.alloc.Replica().Namespace, job.alloc.Job
+	w.tell("job %s ends", name)
+	if e.first > 0 && w.apply(statestore.UnpinJob{Namespace: namespace, Job: name}, statestore.DisownJob{Namespace: namespace, Job: name}) {
+		w.ledger.giveUp(func(place dataPlace, _ string) bool { return place.replica.Job == name })
+		w.tellConsequence("an operator unpins and disowns its volumes")
+	}
+}
+
+func (w *world) end(job *storyJob) {
+	job.ended = true
+	for _, t := range where(w.tasks, func(t *task) bool { return t.job == job }) {
 		t.unwanted = true
 		if t.stage == pending {
 			t.stage = exited
 		}
 	}
-	job := tasks[0].alloc.Job
-	w.tell("job %s ends", job)
-	if e.first > 0 && w.apply(statestore.UnpinJob{Job: job}, statestore.DisownJob{Job: job}) {
-		w.tell("  an operator unpins and disowns its volumes")
+}
+
+// resubmit brings back a job that has ended. It expects its data to be where it left it.
+func (w *world) resubmit(e event) {
+	if job, ok := choose(where(w.jobs, func(j *storyJob) bool { return j.ended }), e.subject); ok {
+		job.ended = false
+		w.tell("job %s is submitted again, and wants %s", job.alloc.Job, w.wantReplicas(job))
 	}
 }
 
-// reachable reports whether the world would hear of an alloc's exit.
+// reachable reports whether the world would hear of a task's exit.
 func (w *world) reachable(t *task) bool {
-	return t.stage == running && w.store.View().Node(t.node).Status != fingerprint.Down
+	return t.stage == running && w.view().Node(t.node).Status != fingerprint.Down
 }
 
 func (w *world) crash(e event) {
@@ -123,58 +165,29 @@ func (w *world) crash(e event) {
 }
 
 func (w *world) exitStopped(event) {
-	for _, t := range where(w.tasks, w.reachable) {
-		if t.stopped {
+	var exits []string
+	for _, t := range w.tasks {
+		if t.stopped && w.reachable(t) {
 			t.stage = exited
-			w.tell("%s exits", t.alloc.ID)
+			exits = append(exits, fmt.Sprintf("%s exits", t.alloc.ID))
 		}
 	}
 	for _, id := range w.rivals {
-		if len(w.store.View().ClaimsOfAlloc(id)) > 0 && w.apply(statestore.Release{Alloc: id}) {
-			w.tell("%s exits, and is released", id)
+		if len(w.view().ClaimsOfAlloc(id)) > 0 && w.apply(statestore.Release{Alloc: id}) {
+			exits = append(exits, fmt.Sprintf("%s exits and is released", id))
 		}
+	}
+	if len(exits) > 0 {
+		w.tell("%s", commas(exits))
 	}
 }
 
-// race is what gets in between the scheduler's next plan and its commit.
-type race uint8
-
-const (
-	noRace        race = iota
-	rivalPlaces        // another scheduler places a like alloc on the same node
-	rivalPasses        // the same, and has stopped it already
-	nodeIsLeaving      // an operator drains the node
-)
-
-func (w *world) armRace(e event) { w.nextRace = rivalPlaces + race(e.first) }
-
-// race runs the armed race against a batch, and reports whether it changed anything.
-func (w *world) race(batch []statestore.Command) bool {
-	for _, command := range slices.Backward(batch) {
-		if place, ok := command.(statestore.Place); ok && w.nextRace != noRace && w.contest(place) {
-			w.nextRace = noRace
-			return true
+// busyNodes returns the nodes that have an active task, in the order of the tasks.
+func (w *world) busyNodes() (nodes []volume.NodeID) {
+	for _, t := range w.tasks {
+		if t.active() && !slices.Contains(nodes, t.node) {
+			nodes = append(nodes, t.node)
 		}
 	}
-	return false
-}
-
-func (w *world) contest(place statestore.Place) bool {
-	if w.nextRace == nodeIsLeaving {
-		return w.evacuate(place.Node, fingerprint.Draining, "while the scheduler plans, %s is drained")
-	}
-	place.Alloc.ID = volume.AllocID(fmt.Sprint("rival", len(w.rivals)+1))
-	place.Alloc.Job = "rival"
-	batch := []statestore.Command{place}
-	verb := "places"
-	if w.nextRace == rivalPasses {
-		batch = append(batch, statestore.Stop{Alloc: place.Alloc.ID})
-		verb = "places and stops"
-	}
-	if !w.apply(batch...) {
-		return false
-	}
-	w.rivals = append(w.rivals, place.Alloc.ID)
-	w.tell("while the scheduler plans, another %s %s on %s, with the same requests", verb, place.Alloc.ID, place.Node)
-	return true
+	return nodes
 }

@@ -1,180 +1,240 @@
 package storetest
 
 import (
+	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"os"
+	"time"
 
-	"github.com/berth/berth/claims"
-	"github.com/berth/berth/feasibility"
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/statestore/storetest/memplugin"
 	"github.com/berth/berth/volume"
 )
 
-// world is all of an orchestrator but its scheduler. It knows which allocs really run.
+// world is all of an orchestrator but its scheduler, for one story. It knows what really runs, what
+// is really mounted, and whose data each disk holds.
 type world struct {
-	store    *statestore.Store
-	nodes    []volume.NodeID
-	jobs     []string
+	*schedulerCheck
+	dir       string
+	scheduler Scheduler
+	outside   *World // as the present run of the scheduler has it
+	call      scheduleCall
+	// seen is the last view whose changes the world has made or judged.
+	seen *statestore.View
+
+	storage  *memplugin.Plugin
+	ledger   ledger
+	nodes    []volume.NodeID // but for a crowd
+	troubled []volume.NodeID // drained or lost
+	machines map[volume.NodeID]fingerprint.Node
+	off      map[volume.NodeID]bool
+	jobs     []*storyJob
 	tasks    []*task // oldest first
 	rivals   []volume.AllocID
-	nextRace race
-	story    []string
-	mistake  mistake
+
+	// gathered, while it is not nil, takes the world's commands in place of the store.
+	gathered *[]statestore.Command
+
+	nextRace   race
+	nextMishap mishap
+
+	story              []remark
+	toldBeforeSettling int
+	mistake            mistake
 }
 
-// task is an alloc as the world knows it.
-type task struct {
-	alloc      claims.Alloc
-	generation int
-	node       volume.NodeID
-	stage      stage
-	unwanted   bool
-	stopped    bool
+// scheduleCall is what has happened during one call of the scheduler.
+type scheduleCall struct {
+	commits    int
+	progressed bool
+	raced      bool
+	crashed    bool
+	// excuses are the errors that the scheduler may return, since the world caused them.
+	excuses []error
 }
-
-type stage uint8
 
 const (
-	pending stage = iota
-	placed
-	running
-	exited
+	// maxRounds is far more calls than a scheduler needs that does one thing in each.
+	maxRounds = 200
+	// callTimeout ends a call that waits for something to happen, since nothing can meanwhile.
+	callTimeout = time.Minute
 )
 
-func (t *task) active() bool { return t.stage == placed || t.stage == running }
-
-// maxRounds is far more than a scheduler needs that does one thing a round.
-const maxRounds = 200
-
 // play tells one story, and returns nil if the scheduler makes no mistake.
-func play(events []event, schedule func(*Round) error) *failure {
-	w := &world{store: statestore.New()}
-	err := guarded(func() error {
+func (c *schedulerCheck) play(events []event) *failure {
+	w := &world{
+		schedulerCheck: c,
+		seen:           statestore.New().View(),
+		ledger:         newLedger(),
+		machines:       map[volume.NodeID]fingerprint.Node{},
+		off:            map[volume.NodeID]bool{},
+	}
+	w.storage = memplugin.New(w.commitOwn)
+	defer w.cleanUp()
+	played := 0
+	untilMistake(func() {
+		w.begin()
 		for _, e := range events {
+			played++
 			told := len(w.story)
-			if e.happen(w, e); len(w.story) == told {
-				continue
-			}
-			if err := w.settle(schedule); err != nil {
-				return err
+			e.happen(w, e)
+			if len(w.story) > told {
+				w.settle()
 			}
 		}
-		return nil
+		w.require(w.closeScheduler())
 	})
-	if w.mistake == "" && err != nil {
-		w.tell("but it ends with %v", err)
-		w.mistake = fails
-	}
 	if w.mistake == "" {
 		return nil
 	}
-	return &failure{w.mistake, w.story}
+	return &failure{mistake: w.mistake, events: events[:played], story: w.lines()}
 }
 
-func (w *world) tell(format string, args ...any) {
-	if w.mistake == "" {
-		w.story = append(w.story, fmt.Sprintf(format, args...))
+func (w *world) begin() {
+	if w.whole {
+		var err error
+		w.dir, err = os.MkdirTemp("", "storetest")
+		w.require(err)
+	}
+	w.openScheduler()
+	for range w.view().Nodes() {
+		w.fail(fails, "its store has nodes when the story begins: keep it in World.Dir")
 	}
 }
 
-// fail ends the story. It unwinds the scheduler, which might otherwise retry for ever.
-func (w *world) fail(m mistake, format string, args ...any) {
-	if w.mistake == "" {
-		w.tell("but "+format, args...)
-		w.mistake = m
+// cleanUp follows a story that may have failed already, so its own errors would add nothing.
+func (w *world) cleanUp() {
+	_ = w.closeScheduler()
+	if w.dir != "" {
+		_ = os.RemoveAll(w.dir)
 	}
-	panic(w.mistake)
 }
 
-// apply commits what the world itself does, and reports whether that was accepted.
+// require ends the story at an error.
+func (w *world) require(err error) {
+	if err != nil {
+		w.fail(fails, "it ends with the error: %v", err)
+	}
+}
+
+func (w *world) view() *statestore.View { return w.scheduler.Store.View() }
+
+// commitOwn commits what the world itself does.
+func (w *world) commitOwn(ctx context.Context, commands ...statestore.Command) (statestore.Result, error) {
+	if w.gathered != nil {
+		*w.gathered = append(*w.gathered, commands...)
+		return statestore.Result{}, nil
+	}
+	result, err := w.scheduler.Store.Commit(ctx, commands...)
+	w.seen = w.view()
+	if err == nil && w.committed != nil {
+		w.committed(commands)
+	}
+	return result, err
+}
+
+// together makes one batch of all that a function commits, which spares a durable store many writes.
+func (w *world) together(commit func()) {
+	var batch []statestore.Command
+	w.gathered = &batch
+	commit()
+	w.gathered = nil
+	_, err := w.commitOwn(context.Background(), batch...)
+	w.require(err)
+}
+
+// apply is commitOwn for commands that may not suit the state. It reports whether they were accepted.
 func (w *world) apply(commands ...statestore.Command) bool {
-	_, err := w.store.Apply(commands...)
+	_, err := w.commitOwn(context.Background(), commands...)
+	if volume.ReasonOf(err) == 0 {
+		w.require(err)
+	}
 	return err == nil
 }
 
-func (w *world) task(id volume.AllocID) *task {
-	if i := slices.IndexFunc(w.tasks, func(t *task) bool { return t.alloc.ID == id }); i >= 0 {
-		return w.tasks[i]
-	}
-	return nil
-}
-
-// want adds a pending alloc of a replica.
-func (w *world) want(alloc claims.Alloc, generation int) *task {
-	alloc.ID = volume.AllocID(fmt.Sprintf("%s%d.v%d", alloc.Job, alloc.Index, generation))
-	t := &task{alloc: alloc, generation: generation}
-	w.tasks = append(w.tasks, t)
-	return t
-}
-
-// replace gives an alloc a successor, unless it is unwanted already.
-func (w *world) replace(t *task) {
-	if !t.unwanted {
-		t.unwanted = true
-		w.tell("  %s is to replace %s", w.want(t.alloc, t.generation+1).alloc.ID, t.alloc.ID)
-	}
-}
-
-func (w *world) round() *Round {
-	r := &Round{world: w}
-	for _, t := range w.tasks {
-		switch id := t.alloc.ID; {
-		case t.stage == exited:
-			if slices.ContainsFunc(r.View().ClaimsOfAlloc(id), func(c claims.Claim) bool { return c.Phase != claims.Releasing }) {
-				r.Exited = append(r.Exited, id)
-			}
-		case t.stage == pending:
-			r.Pending = append(r.Pending, t.alloc.Normalized())
-		case t.unwanted && !t.stopped:
-			r.Unwanted = append(r.Unwanted, id)
-		case t.stage == placed:
-			r.Placed = append(r.Placed, id)
+func (w *world) openScheduler() {
+	w.outside = &World{world: w}
+	w.require(guarded(func() error {
+		opened, err := w.open(w.outside)
+		if err == nil {
+			w.scheduler = opened
 		}
+		return err
+	}))
+	if w.scheduler.Store == nil || w.scheduler.Schedule == nil {
+		w.fail(fails, "a Scheduler needs both a Store and a Schedule")
 	}
-	return r
+	if had, has := w.seen.Index(), w.view().Index(); has < had {
+		w.fail(losesState, "its store was at index %d, and is now at %d: keep it in World.Dir, or use World.MemoryStore", had, has)
+	}
+	w.observe()
+}
+
+// closeScheduler does nothing if the scheduler is not open.
+func (w *world) closeScheduler() (err error) {
+	closing := w.scheduler
+	w.scheduler = Scheduler{}
+	if closing.Close != nil {
+		err = guarded(closing.Close)
+	}
+	if closing.Store != nil {
+		err = errors.Join(err, closing.Store.Close())
+	}
+	return err
+}
+
+func (w *world) restart(event) {
+	w.tell("the scheduler restarts")
+	w.reopenScheduler()
+}
+
+func (w *world) reopenScheduler() {
+	w.require(w.closeScheduler())
+	w.openScheduler()
 }
 
 // settle calls the scheduler until it gets no further, and then judges what it has left undone.
-func (w *world) settle(schedule func(*Round) error) error {
-	start, left := len(w.story), w.round()
+func (w *world) settle() {
+	w.toldBeforeSettling = len(w.story)
 	for rounds, quiet := 0, 0; quiet < 2; rounds++ {
 		if rounds == maxRounds {
-			w.story = w.story[:min(len(w.story), start+8)]
+			w.story = w.story[:min(len(w.story), w.toldBeforeSettling+8)]
 			w.fail(neverSettles, "it is still at work after %d rounds", maxRounds)
 		}
-		r, before := w.round(), left
-		err := schedule(r)
-		if err != nil && !slices.ContainsFunc(r.lost, func(refusal error) bool { return errors.Is(err, refusal) }) {
-			return fmt.Errorf("the error: %w", err)
-		}
-		if left, quiet = w.round(), quiet+1; r.raced || !left.sameWork(before) {
+		w.callScheduler()
+		quiet++
+		if w.call.progressed {
 			quiet = 0
 		}
 	}
-	w.judge(left)
-	return nil
+	w.judgeTasks()
+	if w.whole {
+		w.judgeStorage()
+	}
 }
 
-func (r *Round) sameWork(other *Round) bool {
-	return slices.Equal(r.Exited, other.Exited) && slices.Equal(r.Unwanted, other.Unwanted) && slices.Equal(r.Placed, other.Placed) &&
-		slices.EqualFunc(r.Pending, other.Pending, claims.Alloc.Equal)
-}
-
-func (w *world) judge(left *Round) {
-	view := left.View()
-	for _, id := range left.Exited {
-		w.fail(leaks, "%s has exited, and its claim on %s is never released", id, view.ClaimsOfAlloc(id)[0].Volume)
+func (w *world) callScheduler() {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	w.call = scheduleCall{}
+	w.outside.setScheduling(true)
+	err := guarded(func() error { return w.scheduler.Schedule(ctx) })
+	if untimely := w.outside.setScheduling(false); untimely != "" {
+		w.fail(fails, "it calls World.%s outside a call of Schedule", untimely)
 	}
-	for _, id := range left.Unwanted {
-		w.fail(leaks, "%s is unwanted, and is never stopped", id)
+	if w.mistake != "" {
+		panic(w.mistake)
 	}
-	for _, alloc := range left.Pending {
-		if nodes := slices.Sorted(feasibility.NewPlan(view).Match(alloc).Nodes()); len(nodes) > 0 {
-			w.fail(leavesUnplaced, "%s is never placed, though it fits on %s", alloc.ID, nodes[0])
+	w.observe()
+	if w.call.crashed {
+		w.reopenScheduler()
+		return
+	}
+	for _, excuse := range w.call.excuses {
+		if errors.Is(err, excuse) {
+			return
 		}
 	}
-	for _, id := range where(left.Placed, view.CanStart) {
-		w.fail(leavesIdle, "%s can start, and is never started", id)
-	}
+	w.require(err)
 }

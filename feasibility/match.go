@@ -41,8 +41,8 @@ func (m *Match) Nodes() iter.Seq[volume.NodeID] {
 	return func(yield func(volume.NodeID) bool) { m.matcher.Scan(&m.plan.state, m.seed, yield) }
 }
 
-// Fits reports whether a node is feasible, for a host with its own loop. It allocates nothing.
-func (m *Match) Fits(node volume.NodeID) bool { return m.current().Judge(node) == 0 }
+// Fits reports whether a node is feasible, for a host with its own loop. It allocates nothing for each node.
+func (m *Match) Fits(node volume.NodeID) bool { return m.current().Fits(node) }
 
 // Check returns nil if a node is feasible, and otherwise a [*volume.Refusal].
 func (m *Match) Check(node volume.NodeID) error { return m.current().Check(node) }

@@ -94,6 +94,31 @@ func (c Constraints) Unmet(node Subject) (Constraint, bool) {
 	return *unmet, true
 }
 
+// Split returns each constraint as a list of its own, for a caller that tests many nodes and knows which have
+// the same values. A node passes c exactly if it passes them all, and c affords the sum of their costs.
+func (c Constraints) Split() []Constraints {
+	parts := make([]Constraints, len(c.list))
+	for i := range parts {
+		parts[i] = Constraints{list: c.list[i : i+1], perNode: c.perNode}
+	}
+	return parts
+}
+
+// Targets returns the properties that the constraints read, in order.
+func (c Constraints) Targets() (targets []Target) {
+	for i := range c.list {
+		for _, side := range []operand{c.list[i].left, c.list[i].right} {
+			if !side.isLiteral() {
+				targets = append(targets, side.target)
+			}
+		}
+	}
+	return targets
+}
+
+// Affords reports whether testing one node may cost that much.
+func (c Constraints) Affords(cost int64) bool { return cost <= c.perNode }
+
 type compiled struct {
 	source         Constraint
 	left, right    operand

@@ -16,24 +16,48 @@ type Segments map[string]string
 
 // Contains reports whether s has every segment of part.
 func (s Segments) Contains(part Segments) bool {
+	lookup := segmentLookup{segments: s}
+	return lookup.contains(part)
+}
+
+// segmentLookup finds keys whatever their letter case.
+type segmentLookup struct {
+	segments Segments
+	folded   Segments // made at the first key that is spelt otherwise, unless there are few
+}
+
+// fewSegments is how many keys are quicker to go through than to put in a map.
+const fewSegments = 8
+
+func (l *segmentLookup) contains(part Segments) bool {
 	for key, want := range part {
-		if !s.has(key, want) {
+		if !l.has(key, want) {
 			return false
 		}
 	}
 	return true
 }
 
-func (s Segments) has(key, want string) bool {
-	if value, ok := s[key]; ok {
+func (l *segmentLookup) has(key, want string) bool {
+	if value, ok := l.segments[key]; ok {
 		return value == want
 	}
-	for other, value := range s {
-		if value == want && check.Fold(other) == check.Fold(key) {
-			return true
+	if len(l.segments) <= fewSegments {
+		for other, value := range l.segments {
+			if value == want && check.Fold(other) == check.Fold(key) {
+				return true
+			}
+		}
+		return false
+	}
+	if l.folded == nil {
+		l.folded = make(Segments, len(l.segments))
+		for other, value := range l.segments {
+			l.folded[check.Fold(other)] = value
 		}
 	}
-	return false
+	value, ok := l.folded[check.Fold(key)]
+	return ok && value == want
 }
 
 // Validate refuses oversized segments, and keys that differ only in letter case.
@@ -55,7 +79,8 @@ type Topology []Segments
 
 // Reaches reports whether a node with the given segments lies inside t.
 func (t Topology) Reaches(node Segments) bool {
-	return len(t) == 0 || slices.ContainsFunc(t, node.Contains)
+	lookup := segmentLookup{segments: node}
+	return len(t) == 0 || slices.ContainsFunc(t, lookup.contains)
 }
 
 // Clone returns a deep copy, which is nil if t is empty.

@@ -16,8 +16,12 @@ func cordonOf(s *state.State, plugin volume.PluginID) cordon {
 	return cordon{everywhere: s.HasCordon(plugin, ""), nodes: s.CordonedNodes(plugin)}
 }
 
-func (c *cordon) covers(nodeIndex int) bool {
-	return c.everywhere || c.nodes.Len() > 0 && c.nodes.Find(nodeIndex) != nil
+// mask returns the nodes of a page that the cordon covers.
+func (c *cordon) mask(page int) uint64 {
+	if c.everywhere {
+		return wholePage
+	}
+	return c.nodes.Mask(page)
 }
 
 // cordoned reports whether a plugin makes no new volume on a node, which may be empty.

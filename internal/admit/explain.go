@@ -2,14 +2,13 @@ package admit
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
 
-// Check is Judge with the whole refusal.
+// Check returns nil if a node is feasible, and otherwise the refusal.
 func (m *Matcher) Check(id volume.NodeID) error {
 	if m.invalid != nil {
 		return m.invalid
@@ -18,8 +17,8 @@ func (m *Matcher) Check(id volume.NodeID) error {
 	if nodeIndex == noNode {
 		return RequireNode(m.state, id)
 	}
-	if n, reason := m.judge(nodeIndex); reason != 0 {
-		return m.refusal(nodeIndex, n, reason)
+	if v := m.judge(nodeIndex); v.reason != 0 {
+		return m.refusal(nodeIndex, v.need, v.reason)
 	}
 	return nil
 }
@@ -36,23 +35,8 @@ func (m *Matcher) Explain() (nodes int, causes []Cause) {
 	if m.invalid != nil {
 		return nodes, []Cause{{nodes, AsRefusal(m.invalid)}}
 	}
-	type verdict struct {
-		need   *need
-		reason volume.Reason
-	}
-	var seen []verdict
-	for nodeIndex := range m.columns.IDs.All() {
-		n, reason := m.judge(nodeIndex)
-		if reason == 0 {
-			continue
-		}
-		position := slices.Index(seen, verdict{n, reason})
-		if position < 0 {
-			position = len(seen)
-			seen = append(seen, verdict{n, reason})
-			causes = append(causes, Cause{Example: m.refusal(nodeIndex, n, reason)})
-		}
-		causes[position].Nodes++
+	for _, count := range countVerdicts(&m.columns.IDs, m.sift) {
+		causes = append(causes, Cause{count.nodes, m.refusal(count.first, count.need, count.reason)})
 	}
 	return nodes, causes
 }
@@ -113,7 +97,7 @@ func (m *Matcher) describeCSICreation(r *volume.Refusal, n *need) {
 	case r.Reason == volume.Paused:
 		r.Detail = describeCordon(m.state, n.pluginID)
 	case r.Reason == volume.NoCapacity:
-		r.Detail = describePool(n.pools.At(m.state.Node(r.Node).Reports().CSINodes[n.pluginID].Topology), n.newBytes)
+		r.Detail = describePool(n.poolOn(indexOf(m.state, r.Node)), n.newBytes)
 	}
 }
 
@@ -155,11 +139,20 @@ func (m *Matcher) describe(r *volume.Refusal, n *need) {
 func (m *Matcher) describeTopology(node volume.NodeID, n *need) string {
 	switch {
 	case n.entry.Row != nil:
-		return fmt.Sprintf("the volume is in %.512s", n.topology)
+		return "the volume is in " + abridge(n.topology)
 	case n.topology.Reaches(m.state.Node(node).Reports().CSINodes[n.pluginID].Topology):
-		return fmt.Sprintf("what its template copies is in %.512s", n.ofSource)
+		return "what its template copies is in " + abridge(n.made.ofSource)
 	}
-	return fmt.Sprintf("its template asks for %.512s", n.topology)
+	return "its template asks for " + abridge(n.topology)
+}
+
+// abridge names a topology's first few entries, and counts the rest.
+func abridge(topology volume.Topology) string {
+	const named = 4
+	if len(topology) <= named+1 {
+		return fmt.Sprintf("%.512s", topology)
+	}
+	return fmt.Sprintf("%.512s or %d other places", topology[:named], len(topology)-named)
 }
 
 func describeCapability(ref volume.Ref, n *need) string {

@@ -19,9 +19,12 @@ type Fit struct {
 	facts       state.VolumeFacts
 	bytes       int64
 	constraints volume.Constraints
+	tests       []constraintTest // the constraints one by one, once many nodes are judged
 	tally       *Tally
-	names       *persist.Vector[state.HostCell]
+	names       *persist.Grouped[state.HostCell]
 	room        persist.Vector[int64]
+	// reportedAt has the nodes that already report this very volume under its name.
+	reportedAt persist.Vector[struct{}]
 	// foreignAt has the nodes with an orphan that has the volume's ID and is of another namespace.
 	foreignAt persist.Vector[struct{}]
 	cordon    cordon
@@ -40,10 +43,16 @@ func (t *Tally) Add(steps int64) {
 // NewFit prepares the create rules for a valid spec that takes the given bytes. The constraints are
 // the spec's, as its validation compiled them.
 func NewFit(s *state.State, spec *volume.Spec, constraints volume.Constraints, bytes int64, tally *Tally) *Fit {
-	return &Fit{
+	f := &Fit{
 		state: s, columns: s.Columns(), spec: *spec, facts: state.FactsOfNew(spec), bytes: bytes,
 		constraints: constraints, tally: tally, names: s.NameColumn(spec.Name), room: s.Room(spec.Plugin),
 	}
+	for report := range s.UnmatchedWithID(spec.ID) {
+		if report.Name == spec.Name {
+			f.reportedAt = f.reportedAt.Set(indexOf(s, report.Node), struct{}{})
+		}
+	}
+	return f
 }
 
 // ToArrive adds the rule for a volume that is created or moved: its plugin must not be cordoned. It returns f.
@@ -63,84 +72,69 @@ func (f *Fit) ToCreate() *Fit {
 	return f.ToArrive()
 }
 
-// judge applies every rule but readiness, the cheap ones first. Earlier requests of the same alloc
-// have taken some of the plugin's bytes.
-func (f *Fit) judge(nodeIndex int, taken int64) volume.Reason {
-	if cell := f.names.Find(nodeIndex); cell != nil && f.nameTaken(cell, nodeIndex) {
-		return volume.NameTaken
-	}
-	if f.foreignAt.Len() > 0 && f.foreignAt.Find(nodeIndex) != nil {
-		return volume.NameTaken
-	}
+// sift applies every rule but readiness, the cheap ones first. Earlier requests of the same alloc may have
+// taken some of the plugin's bytes on each node; taken is nil if there are none.
+func (f *Fit) sift(s *sieve, taken func(nodeIndex int) int64) {
+	s.drop(f.nameTakenOn(s.page)|f.foreignAt.Mask(s.page), volume.NameTaken)
 	if f.spec.Plugin != "" {
-		free := f.room.Find(nodeIndex)
-		if free == nil {
-			return volume.PluginMissing
-		}
-		if f.cordon.covers(nodeIndex) {
-			return volume.Paused
-		}
-		if *free != fingerprint.Unlimited && (*free < taken || *free-taken < f.bytes) {
-			return volume.NoCapacity
-		}
+		s.drop(^f.room.Mask(s.page), volume.PluginMissing)
+		s.drop(f.cordon.mask(s.page), volume.Paused)
+		room := f.room.Page(s.page)
+		s.dropEach(s.left, volume.NoCapacity, func(nodeIndex int) bool {
+			free := *room.At(nodeIndex)
+			if free == fingerprint.Unlimited || free < f.bytes {
+				return free < f.bytes
+			}
+			return taken != nil && free-f.bytes < taken(nodeIndex)
+		})
 	}
-	if f.spec.Pool == "" && len(f.spec.Constraints) == 0 {
-		return 0
-	}
-	node := f.columns.FingerprintAt(nodeIndex)
-	if f.spec.Pool != "" && f.spec.Pool != node.Pool {
-		return volume.WrongPool
-	}
-	verdict := f.constraints.Test(node)
-	f.tally.Add(verdict.Cost)
-	if verdict.Unmet != nil {
-		return volume.ConstraintFailed
-	}
-	return 0
+	f.siftProperties(s)
 }
 
-func (f *Fit) nameTaken(cell *state.HostCell, nodeIndex int) bool {
-	switch {
-	case cell.StaticClaimed && f.state.Has(rules.OneDirectory):
-		return true
-	case cell.Holder == state.OrphanReport: // unless the node already reports this very volume
-		return f.columns.FingerprintAt(nodeIndex).HostVolumes[f.spec.Name].ID != f.spec.ID
+// nameTakenOn returns the nodes of a page on which something else has the volume's name.
+func (f *Fit) nameTakenOn(page int) (taken uint64) {
+	cells := f.names.Page(page)
+	for i := range cells {
+		switch nodes, cell := cells[i].Mask, &cells[i].Value; {
+		case cell.StaticClaimed && f.state.Has(rules.OneDirectory):
+			taken |= nodes
+		case cell.Holder == state.OrphanReport:
+			taken |= nodes &^ f.reportedAt.Mask(page)
+		case cell.Holder != 0:
+			taken |= nodes
+		}
 	}
-	return cell.Holder != 0
+	return taken
 }
 
 func (f *Fit) describeNameTaken(nodeIndex int) string {
-	switch cell := f.names.Find(nodeIndex); {
-	case cell == nil || !f.nameTaken(cell, nodeIndex):
+	switch node := sieveOf(nodeIndex); {
+	case f.nameTakenOn(node.page)&node.left == 0:
 		return "the node has an orphan of another namespace with that ID: choose another ID"
-	case cell.StaticClaimed:
+	case f.names.Find(nodeIndex).StaticClaimed:
 		return fmt.Sprintf("the static volume %q has claims there: release them first", f.spec.Name)
 	}
 	return fmt.Sprintf("the node has another volume named %q", f.spec.Name)
 }
 
-// judgeWithReadiness is judge for a volume of its own, on a node that must be ready.
-func (f *Fit) judgeWithReadiness(nodeIndex int) volume.Reason {
-	if f.columns.Ready.Find(nodeIndex) == nil {
-		return volume.NodeNotReady
-	}
-	return f.judge(nodeIndex, 0)
+// siftWithReadiness is sift for a volume of its own, whose node must be ready.
+func (f *Fit) siftWithReadiness(s *sieve) {
+	s.drop(^f.columns.Ready.Mask(s.page), volume.NodeNotReady)
+	f.sift(s, nil)
 }
 
 // RequireOnReadyNode applies the create rules on the spec's node, which must be known.
-func (f *Fit) RequireOnReadyNode() error {
-	nodeIndex := indexOf(f.state, f.spec.Node)
-	if reason := f.judgeWithReadiness(nodeIndex); reason != 0 {
-		return f.refusal(nodeIndex, reason)
-	}
-	return nil
-}
+func (f *Fit) RequireOnReadyNode() error { return f.require(f.siftWithReadiness) }
 
 // RequireOnKnownNode is RequireOnReadyNode for a node in any status.
-func (f *Fit) RequireOnKnownNode() error {
+func (f *Fit) RequireOnKnownNode() error { return f.require(func(s *sieve) { f.sift(s, nil) }) }
+
+func (f *Fit) require(sift func(*sieve)) error {
 	nodeIndex := indexOf(f.state, f.spec.Node)
-	if reason := f.judge(nodeIndex, 0); reason != 0 {
-		return f.refusal(nodeIndex, reason)
+	s := sieveOf(nodeIndex)
+	sift(&s)
+	if s.left == 0 {
+		return f.refusal(nodeIndex, s.last.reason)
 	}
 	return nil
 }

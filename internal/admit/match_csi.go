@@ -1,9 +1,6 @@
 package admit
 
 import (
-	"cmp"
-
-	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -15,21 +12,22 @@ type csiNeed struct {
 	pluginID volume.PluginID
 	plugin   *state.PluginEntry
 	topology volume.Topology
-	ofSource volume.Topology  // of what its template copies
-	pools    *state.PoolGroup // from which its template would make the volume
-	cordon   cordon           // of its template's plugin
-	coarse   bool             // an entry has several segments, so a candidate may yet lie outside
-	slots    int32            // distinct volumes of the plugin, in this request and the earlier ones
-	// verdicts has, for each class of nodes that has been judged, its reason or else passed.
-	verdicts    []volume.Reason
-	fewVerdicts [persist.PageSize]volume.Reason
+	inside   state.Region
+	// made is set if the volume is yet to be made, by this request or an earlier one.
+	made *csiTemplate
+	// slots counts the distinct volumes of the plugin, in this request and the earlier ones.
+	slots int32
+	// anyClaimed says that one of those has a claim, and so may have a slot already.
+	anyClaimed bool
 }
 
-const (
-	passed volume.Reason = 255
-	// maxVerdicts bounds the verdicts kept by class. Past it, classes are too many for any to recur much.
-	maxVerdicts = 1024
-)
+// csiTemplate is what limits the making of a CSI volume.
+type csiTemplate struct {
+	ofSource   volume.Topology // of what it copies
+	nearSource state.Region
+	cordon     cordon
+	pools      *poolFinder // nil unless this request makes it, and its plugin reports pools
+}
 
 func (m *Matcher) prepareCSI(n *need, earlier []need) {
 	n.fixed = m.findCSIVolume(n)
@@ -40,33 +38,36 @@ func (m *Matcher) prepareCSI(n *need, earlier []need) {
 		n.only = indexOf(m.state, home)
 	}
 	n.plugin = m.state.Plugin(n.pluginID)
-	n.verdicts = n.fewVerdicts[:]
-	if classes := n.plugin.Classes.Span(); classes > len(n.verdicts) {
-		n.verdicts = make([]volume.Reason, min(classes, maxVerdicts))
-	}
+	n.inside.Init(n.plugin, n.topology)
 	n.slots = state.OneIf(n.first == n)
+	n.anyClaimed = n.entry.Claimed()
 	for i := range earlier {
-		n.slots += state.OneIf(earlier[i].sharesSlotsWith(n))
+		if earlier[i].sharesSlotsWith(n) {
+			n.slots++
+			n.anyClaimed = n.anyClaimed || earlier[i].entry.Claimed()
+		}
 	}
-	n.narrowByTopology()
 }
 
 // findCSIVolume finds the request's volume or its template, and says why that suits no node, if so.
 func (m *Matcher) findCSIVolume(n *need) volume.Reason {
 	n.entry = m.state.VolumeEntry(volume.Key{Namespace: m.alloc.Namespace, ID: n.source})
 	row := n.entry.Row
-	if n.request.Scratch && (row != nil || n != n.first) {
+	switch {
+	case n.request.Scratch && (row != nil || n != n.first):
 		return volume.Exists
-	}
-	if row != nil && row.Spec.Kind == volume.CSI {
+	case row != nil && row.Spec.Kind == volume.CSI:
 		n.pluginID = row.Spec.Plugin
 		n.topology = row.Status.Topology
 		facts := n.entry.Facts()
 		return n.judgeVolume(&facts, anyNode)
-	}
-	if row != nil || n.first.request.Template == nil {
+	case row != nil || n.first.request.Template == nil:
 		return volume.VolumeMissing
 	}
+	return m.prepareCSITemplate(n)
+}
+
+func (m *Matcher) prepareCSITemplate(n *need) volume.Reason {
 	spec, unmakeable := m.resolveTemplate(n.first.request)
 	n.pluginID = spec.Plugin
 	n.creates = n == n.first
@@ -74,17 +75,20 @@ func (m *Matcher) findCSIVolume(n *need) volume.Reason {
 	if reason := n.judgeVolume(&facts, anyNode); reason != 0 {
 		return reason
 	}
-	if totals := m.state.Plugin(n.pluginID).Totals; totals.HealthyControllers == 0 || !totals.Creates() {
+	plugin := m.state.Plugin(n.pluginID)
+	if plugin.Totals.HealthyControllers == 0 || !plugin.Totals.Creates() {
 		return volume.ControllerUnavailable
 	}
 	n.topology = spec.Topology
+	n.made = new(csiTemplate)
 	if m.state.Has(rules.FailedCreates) {
-		n.ofSource = m.state.SourceTopology(&spec)
+		n.made.ofSource = m.state.SourceTopology(&spec)
 	}
+	n.made.nearSource.Init(plugin, n.made.ofSource)
 	if n.creates {
 		n.newBytes = spec.MinBytes
-		n.pools = m.state.PoolsFor(&spec)
-		n.cordon = cordonOf(m.state, n.pluginID)
+		n.made.pools = newPoolFinder(m.state, &spec)
+		n.made.cordon = cordonOf(m.state, n.pluginID)
 	}
 	return volume.ReasonOf(unmakeable)
 }
@@ -92,85 +96,65 @@ func (m *Matcher) findCSIVolume(n *need) volume.Reason {
 // sharesSlotsWith reports whether n is the first request for a volume of the other's plugin.
 func (n *need) sharesSlotsWith(other *need) bool { return n.first == n && n.pluginID == other.pluginID }
 
-// narrowByTopology limits the scan to the nodes that have the rarest segment of some entry.
-func (n *need) narrowByTopology() {
-	for _, entry := range n.topology {
-		n.coarse = n.coarse || len(entry) > 1
-		if len(entry) == 0 {
-			n.candidates = append(n.candidates[:0], &n.plugin.Cells)
-			return
+func (m *Matcher) siftCSI(n *need, s *sieve) {
+	// These are the nodes that report the plugin, and those of them that may have too few slots.
+	var reporting, short, full uint64
+	for _, alike := range n.plugin.Cells.Page(s.page) {
+		cell := alike.Value
+		reporting |= alike.Mask
+		if alike.Mask&s.left == 0 {
+			continue
 		}
-		if rarest := n.plugin.NodesWithRarest(entry); rarest != nil {
-			n.candidates = append(n.candidates, rarest)
+		s.drop(alike.Mask, cell.Report().Refuses(n.request.Access, nil, n.plugin.Totals))
+		switch {
+		case int32(cell.FreeSlots) >= n.slots || n.first != n:
+		case n.anyClaimed || cell.FreeSlots == state.ManySlots:
+			short |= alike.Mask
+		default:
+			full |= alike.Mask
 		}
 	}
-	if len(n.topology) == 0 {
-		n.candidates = append(n.candidates, &n.plugin.Cells)
+	s.drop(^reporting, volume.PluginMissing)
+	if len(n.topology) > 0 {
+		s.drop(^n.inside.Mask(s.page), volume.OutsideTopology)
 	}
-}
-
-func (m *Matcher) judgeCSI(n *need, cell *state.CSICell, nodeIndex int) volume.Reason {
-	if cell == nil {
-		return volume.PluginMissing
+	if n.made != nil {
+		s.drop(^n.made.nearSource.Mask(s.page), volume.OutsideTopology)
+		m.siftPools(n, s)
 	}
-	var verdict volume.Reason
-	if int(cell.Class) < len(n.verdicts) {
-		verdict = n.verdicts[cell.Class]
+	if n.only != anyNode {
+		s.drop(^s.bit(n.only), volume.InUse)
 	}
-	if verdict == 0 {
-		verdict = m.judgeClass(n, cell.Class, nodeIndex)
+	s.drop(full, volume.AttachLimit)
+	if short&s.left != 0 {
+		s.dropEach(short, volume.AttachLimit, func(nodeIndex int) bool { return !m.hasSlot(n, nodeIndex) })
 	}
-	switch {
-	case verdict != passed:
-		return verdict
-	case n.only != anyNode && n.only != nodeIndex:
-		return volume.InUse
-	case cell.FreeSlots < n.slots && !m.hasSlot(n, cell.FreeSlots, nodeIndex):
-		return volume.AttachLimit
-	case !n.creates:
-		return 0
-	case n.cordon.covers(nodeIndex):
-		return volume.Paused
-	case m.overQuota(n, nodeIndex):
-		return volume.OverQuota
+	if n.creates {
+		s.drop(n.made.cordon.mask(s.page), volume.Paused)
+		m.siftQuota(n, s)
 	}
-	return 0
-}
-
-// judgeClass judges the class of a node. Where each node is a class of its own, reading its segments
-// again would cost more than all the rest, so a node that is listed under a whole entry is spared that.
-func (m *Matcher) judgeClass(n *need, class int32, nodeIndex int) volume.Reason {
-	topology := n.topology
-	page := nodeIndex / persist.PageSize
-	if !n.coarse && n.candidatesOn(page)&bitOf(nodeIndex, page) != 0 {
-		topology = nil
-	}
-	report := &n.plugin.Classes.Find(int(class)).Report
-	verdict := cmp.Or(report.Refuses(n.request.Access, topology, n.plugin.Totals), passed)
-	if verdict == passed && !n.ofSource.Reaches(report.Topology) {
-		verdict = volume.OutsideTopology
-	}
-	if verdict == passed && m.poolLacksRoom(n, report.Topology) {
-		verdict = volume.NoCapacity
-	}
-	if int(class) < len(n.verdicts) {
-		n.verdicts[class] = verdict
-	}
-	return verdict
 }
 
 // hasSlot settles a close call: a volume that is on the node already takes no further slot.
-func (m *Matcher) hasSlot(n *need, free int32, nodeIndex int) bool {
-	if n.first != n || m.isOn(n, nodeIndex) {
+func (m *Matcher) hasSlot(n *need, nodeIndex int) bool {
+	if m.isOn(n, nodeIndex) {
 		return true
 	}
-	for i := 0; &m.needs[i] != n; i++ {
+	free := int64(n.plugin.Cells.Find(nodeIndex).FreeSlots)
+	if free == state.ManySlots {
+		free = m.state.Slots(m.columns.IDAt(nodeIndex), n.pluginID).Free
+	}
+	for i := range n.position {
 		earlier := &m.needs[i]
-		free -= state.OneIf(earlier.sharesSlotsWith(n) && !m.isOn(earlier, nodeIndex))
+		free -= int64(state.OneIf(earlier.sharesSlotsWith(n) && !m.isOn(earlier, nodeIndex)))
 	}
 	return free > 0
 }
 
 func (m *Matcher) isOn(n *need, nodeIndex int) bool {
-	return n.entry.Claimed() && n.entry.OnNodes.Get(m.columns.IDAt(nodeIndex)).Use.Reserved > 0
+	if !n.entry.Claimed() {
+		return false
+	}
+	on := n.entry.OnNodes.Find(m.columns.IDAt(nodeIndex))
+	return on != nil && on.Use.Reserved > 0
 }

@@ -11,7 +11,7 @@ import (
 
 // hostNeed is the part of a need that only a host request has.
 type hostNeed struct {
-	column      *persist.Vector[state.HostCell]
+	column      *persist.Grouped[state.HostCell]
 	pin         *state.PinRow
 	earlierPins bool  // an earlier request pins the volume
 	owns        bool  // its claim would own the volume
@@ -23,7 +23,6 @@ type hostNeed struct {
 func (m *Matcher) prepareHost(n *need) {
 	s := m.state
 	n.column = s.NameColumn(n.source)
-	n.candidates = append(n.candidates, n.column)
 	n.mindsPaths = s.Has(rules.OneDirectory)
 	if n.request.Sticky {
 		m.prepareSticky(n)
@@ -37,9 +36,6 @@ func (m *Matcher) prepareHost(n *need) {
 			constraints = m.constraints[n.position]
 		}
 		n.fit = NewFit(s, &spec, constraints, spec.MinBytes, m.Tally).ToCreate()
-	}
-	if n.first.creates {
-		n.candidates = append(n.candidates, &n.first.fit.room)
 	}
 }
 
@@ -72,33 +68,61 @@ func (m *Matcher) dataElsewhere(n *need) string {
 	return ""
 }
 
-func (m *Matcher) judgeHost(n *need, cell *state.HostCell, nodeIndex int) volume.Reason {
-	if n.request.Scratch || !cell.VisibleFrom(m.alloc.Namespace) {
-		return m.judgeCreation(n, nodeIndex)
+func (m *Matcher) siftHost(n *need, s *sieve) {
+	var found uint64
+	cells := n.column.Page(s.page)
+	for i := range cells {
+		nodes, cell := cells[i].Mask&s.left, &cells[i].Value
+		if nodes != 0 && !n.request.Scratch && cell.VisibleFrom(m.alloc.Namespace) {
+			found |= nodes
+			n.siftVolume(s, nodes, &cell.VolumeFacts)
+		}
 	}
-	return n.judgeVolume(&cell.VolumeFacts, nodeIndex)
+	passed := s.left & found
+	s.left &^= found
+	if s.left != 0 {
+		m.siftCreation(n, s)
+	}
+	s.left |= passed
 }
 
-// judgeCreation is judgeHost on a node that has no volume for the request to find.
-func (m *Matcher) judgeCreation(n *need, nodeIndex int) volume.Reason {
+// siftVolume judges nodes whose volumes have the same facts. They differ only to a sticky request, and then only
+// where its replica has a pin or owns the volume.
+func (n *need) siftVolume(s *sieve, nodes uint64, facts *state.VolumeFacts) {
+	if n.request.Sticky {
+		own := s.bit(n.only)
+		for _, nodeIndex := range n.ownedAt {
+			own |= s.bit(nodeIndex)
+		}
+		for nodeIndex := range persist.Positions(s.page, nodes&own) {
+			s.drop(s.bit(nodeIndex), n.judgeVolume(facts, nodeIndex))
+		}
+		nodes &^= own
+	}
+	if nodes != 0 {
+		s.drop(nodes, n.judgeVolume(facts, s.first(nodes)))
+	}
+}
+
+// siftCreation judges nodes that have no volume for the request to find.
+func (m *Matcher) siftCreation(n *need, s *sieve) {
 	fit := n.first.fit
 	switch {
-	case n.request.Scratch && n != n.first:
-		return volume.Exists
+	case n.request.Scratch && n != n.first, fit != nil && !n.first.creates:
+		s.drop(s.left, volume.Exists)
+		return
 	case fit == nil:
-		return volume.VolumeMissing
-	case !n.first.creates:
-		return volume.Exists
+		s.drop(s.left, volume.VolumeMissing)
+		return
+	case n == n.first && n.position == 0:
+		fit.sift(s, nil)
+		m.siftQuota(n, s)
 	case n == n.first:
-		if reason := fit.judge(nodeIndex, m.bytesTaken(n, nodeIndex)); reason != 0 {
-			return reason
-		}
-		if m.overQuota(n, nodeIndex) {
-			return volume.OverQuota
-		}
+		fit.sift(s, func(nodeIndex int) int64 { return m.bytesTaken(n, nodeIndex) })
+		m.siftQuota(n, s)
 	}
 	facts := n.factsOfNew(fit.facts)
-	return n.judgeVolume(&facts, nodeIndex)
+	n.siftVolume(s, s.left, &facts)
 }
 
 // bytesTaken adds up what the templates of earlier requests take from the same plugin on a node.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 
 	"github.com/berth/berth/claims"
-	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/volume"
@@ -37,6 +36,7 @@ type Matcher struct {
 	barred volume.Reason
 	// allowance is what the quota leaves for the volumes that its templates make.
 	allowance allowance
+	answers   pageAnswers
 	needs     []need
 	oneNeed   [1]need // spares the usual alloc an allocation
 }
@@ -56,10 +56,6 @@ type need struct {
 
 	csiNeed
 	hostNeed
-
-	// Every feasible node is in one of these.
-	candidates    []nodeSet
-	fewCandidates [2]nodeSet
 }
 
 // Init validates and copies the alloc, and prepares it against s.
@@ -92,6 +88,7 @@ func (m *Matcher) prepare(s *state.State) {
 	m.state = s
 	m.columns = s.Columns()
 	m.needs = nil
+	m.answers = pageAnswers{}
 	m.placed = s.Alloc(m.alloc.ID)
 	m.repeatAt = noNode
 	m.barred = 0
@@ -121,7 +118,6 @@ func (m *Matcher) prepareNeed(n *need, request *volume.Request, earlier []need) 
 		request: request, source: m.alloc.SourceOf(request), first: n, only: anyNode,
 		usage: claims.UsageOf(*request), wants: state.CapabilitySetOf(request.Capability()),
 	}
-	n.candidates = n.fewCandidates[:0]
 	n.position = len(earlier)
 	for i := range earlier {
 		other := &earlier[i]
@@ -181,43 +177,39 @@ func (m *Matcher) resolveTemplate(request *volume.Request) (volume.Spec, error) 
 	return spec, err
 }
 
-// Judge says why the alloc cannot be placed on the node, or returns zero. It allocates nothing.
-func (m *Matcher) Judge(id volume.NodeID) volume.Reason {
-	if m.invalid != nil {
-		return volume.Invalid
-	}
-	index, known := m.columns.IndexOf.Get(id)
-	if !known {
-		return volume.NodeUnknown
-	}
-	_, reason := m.judge(int(index))
-	return reason
+// keyOf returns the key of a CSI request's volume.
+func (m *Matcher) keyOf(n *need) volume.Key {
+	return volume.Key{Namespace: m.alloc.Namespace, ID: n.source}
 }
 
-// judge also returns the request that fails, if it is a request that does.
-func (m *Matcher) judge(nodeIndex int) (*need, volume.Reason) {
-	switch {
-	case m.barred != 0 && nodeIndex == m.repeatAt:
-		return nil, 0
-	case m.barred != 0:
-		return nil, m.barred
-	case m.columns.Ready.Mask(nodeIndex/persist.PageSize)>>(nodeIndex%persist.PageSize)&1 == 0:
-		return nil, volume.NodeNotReady
+// judge says why the alloc cannot be placed on a known node. The reason is zero if it can.
+func (m *Matcher) judge(nodeIndex int) verdict {
+	s := sieveOf(nodeIndex)
+	m.sift(&s)
+	return s.last
+}
+
+// sift is the admission rule.
+func (m *Matcher) sift(s *sieve) {
+	if m.barred != 0 {
+		s.drop(^s.bit(m.repeatAt), m.barred)
+		return
 	}
-	for i := range m.needs {
+	s.drop(^m.columns.Ready.Mask(s.page), volume.NodeNotReady)
+	m.siftRequests(s)
+}
+
+func (m *Matcher) siftRequests(s *sieve) {
+	for i := 0; i < len(m.needs) && s.left != 0; i++ {
 		n := &m.needs[i]
-		var reason volume.Reason
+		s.need = n
 		switch {
 		case n.fixed != 0:
-			reason = n.fixed
+			s.drop(s.left, n.fixed)
 		case n.plugin != nil:
-			reason = m.judgeCSI(n, n.plugin.Cells.Find(nodeIndex), nodeIndex)
+			m.siftCSI(n, s)
 		default:
-			reason = m.judgeHost(n, n.column.Find(nodeIndex), nodeIndex)
-		}
-		if reason != 0 {
-			return n, reason
+			m.siftHost(n, s)
 		}
 	}
-	return nil, 0
 }

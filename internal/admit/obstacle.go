@@ -46,7 +46,8 @@ func (o *Obstacles) At(id volume.NodeID) *Obstacle {
 	if m.invalid != nil || nodeIndex == noNode {
 		return &lasting
 	}
-	switch n, reason := m.judge(nodeIndex); {
+	v := m.judge(nodeIndex)
+	switch n, reason := v.need, v.reason; {
 	case reason == 0:
 		return nil
 	case reason == volume.InUse && n.request.Kind == volume.CSI:
@@ -114,16 +115,16 @@ func sharers(entry *state.VolumeEntry, usage claims.Usage) *Obstacle {
 // slotTakers has a group for each volume whose slot a stop can free. To free that of a volume that the
 // alloc asks for would gain nothing.
 func (m *Matcher) slotTakers(n *need, nodeIndex int) *Obstacle {
-	free := int(n.plugin.Cells.Find(nodeIndex).FreeSlots)
+	node := m.columns.IDAt(nodeIndex)
+	free := int(m.columns.FingerprintAt(nodeIndex).CSINodes[n.pluginID].Free(int(m.state.Slots(node, n.pluginID).Used)))
 	obstacle := &Obstacle{Needed: -free, Overfull: free < 0}
 	seen := map[volume.Key]bool{}
 	for i := range m.needs {
 		if other := &m.needs[i]; other.sharesSlotsWith(n) {
-			seen[volume.Key{Namespace: m.alloc.Namespace, ID: other.source}] = true
+			seen[m.keyOf(other)] = true
 			obstacle.Needed += int(state.OneIf(!m.isOn(other, nodeIndex)))
 		}
 	}
-	node := m.columns.IDAt(nodeIndex)
 	for c := range state.ClaimsIn(m.state.NodeEntry(node).Claims) {
 		if c.Plugin != n.pluginID || !c.Phase.Live() || seen[c.Volume.Key] {
 			continue

@@ -27,7 +27,7 @@ type Offer struct {
 // what the buffer holds.
 func (m *Matcher) Offers(id volume.NodeID, buffer []Offer) (offers []Offer, feasible bool) {
 	offers = buffer[:0]
-	if m.Judge(id) != 0 {
+	if !m.Fits(id) {
 		return offers, false
 	}
 	if m.placed != nil {
@@ -91,7 +91,7 @@ func (m *Matcher) offerTo(n *need, node volume.NodeID, earlier []Offer) Offer {
 // findVolume returns the volume that a request finds on a feasible node, or else the one that is made for it.
 func (m *Matcher) findVolume(n *need, node volume.NodeID) (ref volume.Ref, found bool) {
 	if n.request.Kind == volume.CSI {
-		return volume.Ref{Key: volume.Key{Namespace: m.alloc.Namespace, ID: n.source}}, n.entry.Row != nil
+		return volume.Ref{Key: m.keyOf(n)}, n.entry.Row != nil
 	}
 	ref, found = m.state.FindHostVolume(m.alloc.Namespace, node, n.source)
 	if !found {

@@ -116,19 +116,3 @@ func RequireRoom(s *state.State, row state.VolumeRow) error {
 	}
 	return nil
 }
-
-// poolLacksRoom reports whether a CSI template's pool, in a node's place, cannot hold its volume after
-// those of the earlier requests.
-func (m *Matcher) poolLacksRoom(n *need, place volume.Segments) bool {
-	pool := n.pools.At(place)
-	if pool == nil {
-		return false
-	}
-	var taken int64
-	for i := range n.position {
-		if earlier := m.needs[i].pools.At(place); earlier != nil && earlier.Key == pool.Key {
-			taken = addBytes(taken, m.needs[i].newBytes)
-		}
-	}
-	return !poolHolds(pool, n.newBytes, taken)
-}

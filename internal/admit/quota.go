@@ -57,12 +57,16 @@ func describeQuota(s *state.State, namespace string) string {
 	return fmt.Sprintf("namespace %s has used %s: raise its quota, or delete something", namespace, strings.Join(limits, " and "))
 }
 
+// siftQuota drops the nodes on which a request's new volume would be past the quota.
+func (m *Matcher) siftQuota(n *need, s *sieve) {
+	if m.allowance != unlimited {
+		s.dropEach(s.left, volume.OverQuota, func(nodeIndex int) bool { return m.overQuota(n, nodeIndex) })
+	}
+}
+
 // overQuota reports whether the volume that a request makes on a node, after those of the earlier
 // requests, would be past the quota.
 func (m *Matcher) overQuota(n *need, nodeIndex int) bool {
-	if m.allowance == unlimited {
-		return false
-	}
 	volumes, bytes := 1, n.newBytes
 	for i := range n.position {
 		if earlier := &m.needs[i]; m.createsOn(earlier, nodeIndex) {

@@ -8,61 +8,103 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// nodeSet is the node indexes that a column has.
-type nodeSet interface {
-	Mask(page int) uint64
-	NextPage(page int) int
+const wholePage = ^uint64(0)
+
+// Cursor goes once round the node indexes, a page at a time, from a point that a seed picks.
+type Cursor struct {
+	start   int    // the node index
+	page    int    // that it has reached
+	unseen  uint64 // on that page
+	wrapped bool   // it has gone past the last page
 }
 
-const wholePage = ^uint64(0)
+// Start returns a cursor that has seen no node.
+func (m *Matcher) Start(seed uint64) Cursor {
+	nodes := m.columns.IDs.Len()
+	if m.invalid != nil || nodes == 0 {
+		return Cursor{page: persist.NoPage, wrapped: true}
+	}
+	rank, _ := bits.Mul64(seed, uint64(nodes))
+	start := m.columns.IDs.Nth(int(rank))
+	return Cursor{start: start, page: start / persist.PageSize, unseen: wholePage << (start % persist.PageSize)}
+}
+
+// Next moves a cursor on to the next page that has unseen feasible nodes, and returns those. The mask is
+// zero at the end. All of the page then counts as seen.
+func (m *Matcher) Next(c *Cursor) (ids *persist.Page[volume.NodeID], feasible uint64) {
+	if c.unseen == 0 {
+		c.turnTo(c.page + 1)
+	}
+	for c.unseen != 0 {
+		feasible = m.feasibleOn(c.page, c.unseen)
+		if feasible != 0 {
+			c.unseen = 0
+			return m.columns.IDs.Page(c.page), feasible
+		}
+		next := m.nextPage(c.page + 1)
+		if next == persist.NoPage && !c.wrapped {
+			c.wrapped = true
+			next = m.nextPage(0)
+		}
+		c.turnTo(next)
+	}
+	return nil, 0
+}
+
+// turnTo leaves nothing unseen if the page is past the end of the round.
+func (c *Cursor) turnTo(page int) {
+	c.page = page
+	c.unseen = c.share()
+}
+
+// share returns the nodes of the cursor's page that belong to this visit. The first page has two visits.
+func (c *Cursor) share() uint64 {
+	startPage, fromStart := c.start/persist.PageSize, wholePage<<(c.start%persist.PageSize)
+	switch {
+	case c.page == startPage && !c.wrapped:
+		return fromStart
+	case c.page == startPage:
+		return ^fromStart
+	case c.page > startPage && c.wrapped:
+		return 0
+	}
+	return wholePage
+}
+
+// Rewind makes the nodes of the cursor's page unseen again, from the one after a bit.
+func (c *Cursor) Rewind(bit int) { c.unseen = c.share() & (^uint64(1) << bit) }
 
 // Scan yields each feasible node once, going round the node indexes from a point that the seed picks.
 // It reads *current again after every yield, so the consumer may go on planning.
 func (m *Matcher) Scan(current **state.State, seed uint64, yield func(volume.NodeID) bool) {
 	m.Follow(*current)
-	nodes := m.columns.IDs.Len()
-	if m.invalid != nil || nodes == 0 {
-		return
-	}
-	rank, _ := bits.Mul64(seed, uint64(nodes))
-	start := m.columns.IDs.Nth(int(rank))
-	page := start / persist.PageSize
-	fromStart := wholePage << (start % persist.PageSize)
-	_ = m.scanPage(current, page, fromStart, yield) &&
-		m.scanPages(current, page+1, persist.NoPage, yield) &&
-		m.scanPages(current, 0, page, yield) &&
-		m.scanPage(current, page, ^fromStart, yield)
-}
-
-func (m *Matcher) scanPages(current **state.State, from, to int, yield func(volume.NodeID) bool) bool {
-	for page := m.nextPage(from); page < to; page = m.nextPage(page + 1) {
-		if !m.scanPage(current, page, wholePage, yield) {
-			return false
+	for cursor := m.Start(seed); ; m.Follow(*current) {
+		judgedOn := *current
+		ids, feasible := m.Next(&cursor)
+		if feasible == 0 {
+			return
+		}
+		for ; feasible != 0; feasible &= feasible - 1 {
+			bit := bits.TrailingZeros64(feasible)
+			if !yield(*ids.At(bit)) {
+				return
+			}
+			if *current != judgedOn {
+				cursor.Rewind(bit)
+				break
+			}
 		}
 	}
-	return true
 }
 
-// scanPage yields the feasible nodes among the unseen of one page, and reports whether to go on.
-func (m *Matcher) scanPage(current **state.State, page int, unseen uint64, yield func(volume.NodeID) bool) bool {
-	judgedOn := m.state
-	ids := m.columns.IDs.Page(page)
-	for mask := m.feasible(page, unseen); mask != 0; {
-		bit := bits.TrailingZeros64(mask)
-		if !yield(*ids.At(bit)) {
-			return false
-		}
-		mask &= mask - 1
-		if *current != judgedOn {
-			judgedOn = *current
-			m.Follow(judgedOn)
-			mask = m.feasible(page, unseen&(^uint64(1)<<bit))
-		}
-	}
-	return true
+// feasibleOn returns which of some nodes of a page are feasible.
+func (m *Matcher) feasibleOn(page int, among uint64) uint64 {
+	s := sieve{page: page, left: among}
+	m.sift(&s)
+	return s.left
 }
 
-// nextPage skips pages that have no candidate for some request.
+// nextPage skips pages on which some request can have no node.
 func (m *Matcher) nextPage(page int) int {
 	if m.barred != 0 {
 		return pageOf(m.repeatAt, page)
@@ -72,11 +114,16 @@ func (m *Matcher) nextPage(page int) int {
 		if n.only != anyNode {
 			page = pageOf(n.only, page)
 		}
-		next := persist.NoPage
-		for _, nodes := range n.candidates {
-			next = min(next, nodes.NextPage(page))
+		switch {
+		case n.fixed != 0:
+			return persist.NoPage
+		case n.plugin != nil:
+			page = n.inside.NextPage(page)
+		case n.first.creates:
+			page = min(n.column.NextPage(page), n.first.fit.room.NextPage(page))
+		default:
+			page = n.column.NextPage(page)
 		}
-		page = next
 	}
 	return m.columns.Ready.NextPage(page)
 }
@@ -89,61 +136,35 @@ func pageOf(nodeIndex, from int) int {
 	return nodeIndex / persist.PageSize
 }
 
-// bitOf returns the bit of a node index, if it is on the page.
-func bitOf(nodeIndex, page int) uint64 {
-	if pageOf(nodeIndex, page) != page {
-		return 0
-	}
-	return 1 << (nodeIndex % persist.PageSize)
+// pageAnswers keeps the feasible nodes of each page, for a host that asks about many nodes by ID.
+type pageAnswers struct {
+	asked int
+	pages []pageAnswer
 }
 
-// feasible is judge for the nodes of one page, a request at a time.
-func (m *Matcher) feasible(page int, mask uint64) uint64 {
-	if m.barred != 0 {
-		return mask & bitOf(m.repeatAt, page)
+type pageAnswer struct {
+	known    bool
+	feasible uint64
+}
+
+// Fits reports whether a node is feasible. Once it has been asked about more nodes than there are pages, it
+// sifts a whole page at a time and keeps the answer.
+func (m *Matcher) Fits(id volume.NodeID) bool {
+	index, known := m.columns.IndexOf.Get(id)
+	if !known || m.invalid != nil {
+		return false
 	}
-	mask &= m.columns.Ready.Mask(page)
-	for i := range m.needs {
-		mask &= m.needs[i].candidatesOn(page)
-	}
-	for i := 0; i < len(m.needs) && mask != 0; i++ {
-		if n := &m.needs[i]; n.plugin != nil {
-			mask = m.filterCSI(n, page, mask)
-		} else {
-			mask = m.filterHost(n, page, mask)
+	page, bit := uint(index)/persist.PageSize, uint64(1)<<(uint(index)%persist.PageSize)
+	if page >= uint(len(m.answers.pages)) {
+		m.answers.asked++
+		if pages := m.columns.IDs.Span() / persist.PageSize; m.answers.asked > pages {
+			m.answers.pages = make([]pageAnswer, pages)
 		}
+		return m.feasibleOn(int(page), bit) != 0
 	}
-	return mask
-}
-
-func (n *need) candidatesOn(page int) (mask uint64) {
-	for _, nodes := range n.candidates {
-		mask |= nodes.Mask(page)
+	answer := &m.answers.pages[page]
+	if !answer.known {
+		*answer = pageAnswer{true, m.feasibleOn(int(page), wholePage)}
 	}
-	if n.only != anyNode {
-		mask &= bitOf(n.only, page)
-	}
-	return mask
-}
-
-func (m *Matcher) filterCSI(n *need, page int, mask uint64) uint64 {
-	cells := n.plugin.Cells.Page(page)
-	for rest := mask; rest != 0; rest &= rest - 1 {
-		bit := bits.TrailingZeros64(rest)
-		if m.judgeCSI(n, cells.At(bit), page*persist.PageSize+bit) != 0 {
-			mask &^= 1 << bit
-		}
-	}
-	return mask
-}
-
-func (m *Matcher) filterHost(n *need, page int, mask uint64) uint64 {
-	cells := n.column.Page(page)
-	for rest := mask; rest != 0; rest &= rest - 1 {
-		bit := bits.TrailingZeros64(rest)
-		if m.judgeHost(n, cells.At(bit), page*persist.PageSize+bit) != 0 {
-			mask &^= 1 << bit
-		}
-	}
-	return mask
+	return answer.feasible&bit != 0
 }

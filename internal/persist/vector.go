@@ -173,7 +173,12 @@ func (v *Vector[T]) SetOrDelete(i int, value T, keep bool) Vector[T] {
 	if keep {
 		page.cells[at] = value
 	}
-	return v.withPage(i/PageSize, page, len(page.cells)-len(old.cells))
+	grown := len(page.cells) - len(old.cells)
+	changed := v.withPage(i/PageSize, page, grown)
+	if grown > 0 && changed.groups[i/groupSize].len == groupSize {
+		changed.groups[i/groupSize].pack()
+	}
+	return changed
 }
 
 func (v *Vector[T]) withPage(n int, page Page[T], grown int) Vector[T] {
@@ -190,9 +195,6 @@ func (v *Vector[T]) withPage(n int, page Page[T], grown int) Vector[T] {
 		g.present ^= 1 << (n % groupPages)
 	}
 	g.pages[n%groupPages] = page
-	if grown > 0 && g.len == groupSize {
-		g.pack()
-	}
 	if groups[at] = g; g.len == 0 {
 		groups[at] = nil
 	}

@@ -55,6 +55,7 @@ func (s *State) dump() *set.Set[string] {
 	}
 	add("nodes: %d %d, ready: %s, volumes: %s",
 		columns.IndexOf.Len(), columns.fingerprints.Len(), cells(&columns.Ready), cells(&columns.VolumeCounts))
+	columns.dumpProperties(add)
 	for id, p := range s.plugins.All() {
 		p.dump(id, add)
 	}
@@ -117,13 +118,7 @@ func (s *State) dump() *set.Set[string] {
 func (p *PluginEntry) dump(id volume.PluginID, add func(string, ...any)) {
 	add("plugin %s: %v %d %s, growing %s", id, p.Totals, p.Attachments, pairs(p.Controllers.All()), pairs(p.Growing.All()))
 	for index, cell := range p.Cells.All() {
-		add("plugin %s at %d: %q, %d free", id, index, p.Classes.Find(int(cell.Class)).signature, cell.FreeSlots)
-	}
-	for _, class := range p.Classes.All() {
-		add("plugin %s class: %v", id, *class)
-	}
-	for signature, class := range p.classOf.All() {
-		add("plugin %s signature %q: %v", id, signature, p.Classes.Find(int(class)))
+		add("plugin %s at %d: %v", id, index, *cell)
 	}
 	for segment, nodes := range p.segments.All() {
 		add("plugin %s segment %v: %s", id, segment, cells(&nodes))
@@ -143,7 +138,7 @@ func pairs[K, V any](entries iter.Seq2[K, V]) string { return formatAll("%#v=%v"
 
 func addresses[K, V any](entries iter.Seq2[K, V]) string { return formatAll("%#v=%p", entries) }
 
-func cells[T any](column *persist.Vector[T]) string {
+func cells[T any](column interface{ All() iter.Seq2[int, *T] }) string {
 	return pairs(func(yield func(int, T) bool) {
 		for index, cell := range column.All() {
 			if !yield(index, *cell) {

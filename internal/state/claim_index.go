@@ -54,7 +54,7 @@ func (d *Draft) indexClaim(old, changed *ClaimRow) (effect ClaimEffect) {
 	c := cmp.Or(changed, old)
 	entry, node := *d.Entry(c.Volume), *d.NodeEntry(c.Node)
 	on := entry.OnNodes.Get(c.Node)
-	heldBefore, useBefore := entry.Holding.Usage(), on.Use
+	heldBefore, liveBefore, useBefore := entry.Holding.Usage(), entry.Live.Usage(), on.Use
 	if old != nil {
 		countClaim(&entry.Live, &entry.Holding, old, (*claims.Tally).Remove)
 		on.count(old, -1)
@@ -76,6 +76,10 @@ func (d *Draft) indexClaim(old, changed *ClaimRow) (effect ClaimEffect) {
 
 	if c.Kind == volume.CSI {
 		effect.SlotsChanged = d.countSlots(c.Plugin, &node, useBefore, on.Use)
+		d.touchUse(c.Volume.Key, liveBefore, entry.Live.Usage())
+		if useBefore.Reserved == 0 && on.Use.Reserved > 0 {
+			d.touch(ArrivalTopic(c.Volume.Key))
+		}
 	}
 	effect.VolumeEased = entry.Waiting.Len() > 0 && heldBefore&^entry.Holding.Usage() != 0
 	if !entry.Claimed() {
@@ -117,7 +121,7 @@ func (d *Draft) countSlots(plugin volume.PluginID, node *NodeEntry, before, afte
 	use.Holding += holding
 	node.Slots = node.Slots.SetOrDelete(plugin, use, use != SlotUse{})
 	if reserved != 0 {
-		d.indexSlots(plugin, node)
+		d.indexSlots(plugin, node, reserved < 0)
 	}
 	return holding != 0 && node.Waiting.Len() > 0 && node.Row().Reports().CSINodes[plugin].AttachLimit > 0
 }

@@ -32,10 +32,10 @@ func (c *HostCell) VisibleFrom(namespace string) bool {
 }
 
 // noCells stands in for the column of a name that no node has. Nothing writes to it.
-var noCells persist.Vector[HostCell]
+var noCells persist.Grouped[HostCell]
 
 // NameColumn returns what has a name on each known node.
-func (s *State) NameColumn(name string) *persist.Vector[HostCell] {
+func (s *State) NameColumn(name string) *persist.Grouped[HostCell] {
 	if column := s.names.Find(name); column != nil {
 		return column
 	}
@@ -112,12 +112,26 @@ func (d *Draft) indexCell(id volume.NodeID, name string) {
 func (d *Draft) indexCellAt(node nodeAt, name string) {
 	cell := d.CellOf(node.entry, name)
 	column := d.NameColumn(name)
-	if cell == orZero(column.Find(node.index)) {
+	old := orZero(column.Find(node.index))
+	if cell == old {
 		return
 	}
 	changed := column.SetOrDelete(node.index, cell, cell != HostCell{})
 	d.names = d.names.SetOrDelete(name, changed, changed.Len() > 0)
-	d.touch(NameTopic(name))
+	d.touchUse(volume.Key{ID: name}, old.Live, cell.Live)
+	if !onlyTightens(old, cell) {
+		d.touch(NameTopic(name))
+	}
+}
+
+// onlyTightens reports whether a change of a cell, leaving its use aside, can only keep more requests out.
+func onlyTightens(old, cell HostCell) bool {
+	old.Live = cell.Live
+	old.Pinned = old.Pinned || cell.Pinned
+	old.Owned = old.Owned || cell.Owned
+	old.Paused = old.Paused || cell.Paused
+	old.StaticClaimed = old.StaticClaimed || cell.StaticClaimed
+	return old == cell
 }
 
 // indexReportedNames follows a change in a node's row. It returns the names whose reports changed.
@@ -158,5 +172,7 @@ func (d *Draft) countName(name volume.Key, change nameUse) {
 	use.all += change.all
 	use.deleting += change.deleting
 	d.nameUses = d.nameUses.SetOrDelete(name, use, use.all > 0)
-	d.touch(NameTopic(name.ID))
+	if change.all < 0 || change.deleting > 0 {
+		d.touch(NameTopic(name.ID))
+	}
 }

@@ -62,6 +62,7 @@ type Columns struct {
 	Ready        persist.Vector[struct{}]
 	VolumeCounts persist.Vector[int32] // of dynamic host volumes, where there are any
 	fingerprints persist.Vector[*fingerprint.Node]
+	properties   persist.Vector[*propertyPage] // by page
 }
 
 // Columns returns the known nodes.
@@ -102,7 +103,10 @@ func (d *Draft) PutNode(row *NodeRow) (changedNames []string) {
 	for _, plugin := range csiPlugins(before, after) {
 		d.indexPlugin(plugin, old, node)
 	}
-	d.indexHostPlugins(node, before, after)
+	if old.Known() != row.Known() || !sameToConstraints(before, after) { // which read its host plugins too
+		d.columns.renewProperties(node.index)
+		d.indexHostPlugins(node, before, after)
+	}
 	if before.Pool != after.Pool {
 		d.rebucketPool(&entry, before.Pool)
 	}
@@ -137,7 +141,7 @@ func (d *Draft) indexColumns(node nodeAt, old *NodeRow) {
 	switch {
 	case isReady && !wasReady:
 		columns.Ready = columns.Ready.Set(node.index, struct{}{})
-		d.touchAllOn(node.entry)
+		d.touch(ReadyNodesTopic())
 	case wasReady && !isReady:
 		columns.Ready = columns.Ready.Delete(node.index)
 	}
@@ -150,13 +154,9 @@ func (d *Draft) indexVolumeCount(node nodeAt) {
 }
 
 func (d *Draft) indexHostPlugins(node nodeAt, before, after *fingerprint.Node) {
-	plugins := UnionKeys(before.HostPlugins, after.HostPlugins)
-	mayFitOthers := len(plugins) > 0 && !sameToConstraints(before, after)
-	for _, plugin := range plugins {
+	for _, plugin := range UnionKeys(before.HostPlugins, after.HostPlugins) {
 		d.indexRoom(plugin, node)
-		if mayFitOthers {
-			d.touch(RoomTopic(plugin))
-		}
+		d.touch(RoomTopic(plugin))
 	}
 }
 
@@ -171,24 +171,8 @@ func (d *Draft) indexRoom(id volume.PluginID, node nodeAt) {
 	}
 	column = column.SetOrDelete(node.index, free, reported)
 	d.room = d.room.SetOrDelete(id, column, column.Len() > 0)
-	d.touch(RoomTopic(id))
-}
-
-// touchAllOn tells those who wait for anything that a node has.
-func (d *Draft) touchAllOn(node *NodeEntry) {
-	d.touch(ReadyNodesTopic())
-	reports := node.Row().Reports()
-	for id := range reports.CSINodes {
-		d.touch(PluginTopic(id))
-	}
-	for id := range reports.HostPlugins {
+	if free > orZero(old) {
 		d.touch(RoomTopic(id))
-	}
-	for name := range reports.HostVolumes {
-		d.touch(NameTopic(name))
-	}
-	for name := range node.Volumes.All() {
-		d.touch(NameTopic(name))
 	}
 }
 

@@ -1,13 +1,8 @@
 package state
 
 import (
-	"cmp"
 	"iter"
 	"maps"
-	"math"
-	"slices"
-
-	"github.com/hashicorp/go-set/v3"
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/check"
@@ -18,27 +13,33 @@ import (
 // PluginEntry is a CSI plugin across the fleet.
 type PluginEntry struct {
 	Totals      fingerprint.Totals
-	Cells       persist.Vector[CSICell] // by node index
-	Classes     persist.Vector[NodeClass]
+	Cells       persist.Grouped[CSICell]         // by node index
 	Growing     persist.Tree[string, volume.Key] // the volumes that may want to grow
 	Controllers persist.Tree[volume.NodeID, struct{}]
 	Attachments int32 // that attach
 
-	classOf  persist.Map[string, int32]                     // by signature
-	segments persist.Map[segment, persist.Vector[struct{}]] // the nodes that have each
+	segments persist.Map[segment, nodeSet] // the nodes that have each
 }
 
-// CSICell is all that a scan needs of one node's report.
+// CSICell is all that a scan needs of one node's report, but for its topology.
 type CSICell struct {
-	Class     int32
-	FreeSlots int32 // counting the claims that are not stopping
+	Healthy, SingleNodeMultiWriter, HasController bool
+	// FreeSlots counts the claims that are not stopping. It runs from 0 to ManySlots.
+	FreeSlots int8
 }
 
-// NodeClass is the nodes whose reports fingerprint.CSINode.Refuses cannot tell apart.
-type NodeClass struct {
-	Report    fingerprint.CSINode
-	signature string
-	members   int
+// ManySlots stands for that many free slots or more. So most nodes have the same cell, and most claims
+// leave it as it is.
+const ManySlots = 8
+
+// Report returns as much of the node's report as the cell has.
+func (c CSICell) Report() fingerprint.CSINode {
+	return fingerprint.CSINode{Healthy: c.Healthy, SingleNodeMultiWriter: c.SingleNodeMultiWriter, HasController: c.HasController}
+}
+
+func cellOf(report *fingerprint.CSINode, use SlotUse) CSICell {
+	free := min(max(report.Free(int(use.Reserved)), 0), ManySlots)
+	return CSICell{report.Healthy, report.SingleNodeMultiWriter, report.HasController, int8(free)}
 }
 
 type segment struct{ key, value string }
@@ -61,106 +62,78 @@ func (d *Draft) putPlugin(id volume.PluginID, p PluginEntry) {
 
 // indexPlugin takes a node's old reports of one plugin out, and puts its present ones in.
 func (d *Draft) indexPlugin(id volume.PluginID, old *NodeRow, node nodeAt) {
-	p, row := *d.Plugin(id), node.entry.Row()
-	oldTotals := p.Totals
+	before, row := d.Plugin(id), node.entry.Row()
+	p := *before
 	p.Totals.Count(old.Reports(), old.EffectiveStatus(), id, -1)
 	p.Totals.Count(row.Reports(), row.EffectiveStatus(), id, 1)
 
 	oldReport, wasReported := old.Reports().CSINodes[id]
 	report, reported := row.Reports().CSINodes[id]
-	oldCell := orZero(p.Cells.Find(node.index))
-	var cell CSICell
-	if reported {
-		cell = CSICell{p.joinClass(report), freeSlots(report, node.entry.Slots.Get(id))}
+	cell := cellOf(&report, node.entry.Slots.Get(id))
+	moved := old.Fingerprint != row.Fingerprint && !maps.Equal(oldReport.Topology, report.Topology)
+	if reported && (!wasReported || moved || servesMore(&oldReport, &report)) {
+		d.touch(PluginTopic(id))
 	}
-	if wasReported {
-		p.leaveClass(oldCell.Class)
+	if report.Healthy && !oldReport.Healthy {
+		d.touch(HealthTopic(id))
 	}
-	if wasReported == reported && oldCell == cell && oldTotals == p.Totals {
+	if controllersIn(p.Totals) != controllersIn(before.Totals) {
+		d.touch(ControllersTopic(id))
+	}
+	sameCell := wasReported == reported && (!reported || *p.Cells.Find(node.index) == cell)
+	if sameCell && !moved && p.Totals == before.Totals {
 		return
 	}
 	p.Cells = p.Cells.SetOrDelete(node.index, cell, reported)
-	if oldTotals.Controllers != p.Totals.Controllers {
-		p.Controllers = p.Controllers.SetOrDelete(node.id, struct{}{}, p.Totals.Controllers > oldTotals.Controllers)
+	if before.Totals.Controllers != p.Totals.Controllers {
+		p.Controllers = p.Controllers.SetOrDelete(node.id, struct{}{}, p.Totals.Controllers > before.Totals.Controllers)
 	}
-	if !maps.Equal(oldReport.Topology, report.Topology) {
-		p.unlistSegments(oldReport.Topology, node.index)
-		p.listSegments(report.Topology, node.index)
+	if moved {
+		p.listSegments(oldReport.Topology, node.index, false)
+		p.listSegments(report.Topology, node.index, true)
 	}
 	d.putPlugin(id, p)
-	d.touch(PluginTopic(id))
 }
 
-// indexSlots records a change in how many of a plugin's volumes a node has.
-func (d *Draft) indexSlots(id volume.PluginID, node *NodeEntry) {
+// servesMore reports whether a report allows what an older one did not, leaving health and topology aside.
+func servesMore(old, report *fingerprint.CSINode) bool {
+	return report.SingleNodeMultiWriter && !old.SingleNodeMultiWriter || old.HasController && !report.HasController ||
+		report.Free(0) > old.Free(0)
+}
+
+// controllersIn returns the totals less those that count nodes.
+func controllersIn(t fingerprint.Totals) fingerprint.Totals {
+	t.Nodes = 0
+	t.HealthyNodes = 0
+	t.ExpandingNodes = 0
+	t.NodesWithController = 0
+	return t
+}
+
+// indexSlots records that a node has one more of a plugin's volumes, or if freed is true one fewer.
+func (d *Draft) indexSlots(id volume.PluginID, node *NodeEntry, freed bool) {
 	row := node.Row()
 	report := row.Reports().CSINodes[id]
 	if report.AttachLimit == 0 {
 		return
 	}
-	p := *d.Plugin(id)
-	cell := *p.Cells.Find(row.NodeIndex)
-	free := freeSlots(report, node.Slots.Get(id))
-	if free > cell.FreeSlots {
-		d.touch(SlotsTopic(id))
+	cell := cellOf(&report, node.Slots.Get(id))
+	if freed {
+		d.touch(SlotsTopic(id, int(cell.FreeSlots)))
 	}
-	p.Cells = p.Cells.Set(row.NodeIndex, CSICell{cell.Class, free})
-	d.putPlugin(id, p)
-}
-
-func freeSlots(report fingerprint.CSINode, use SlotUse) int32 {
-	return int32(min(report.Free(int(use.Reserved)), math.MaxInt32))
-}
-
-// joinClass counts a node into the class of its report, and returns that class's number.
-func (p *PluginEntry) joinClass(report fingerprint.CSINode) int32 {
-	shared := fingerprint.CSINode{
-		Healthy: report.Healthy, SingleNodeMultiWriter: report.SingleNodeMultiWriter,
-		HasController: report.HasController, Topology: report.Topology,
+	if plugin := d.Plugin(id); *plugin.Cells.Find(row.NodeIndex) != cell {
+		p := *plugin
+		p.Cells = p.Cells.SetOrDelete(row.NodeIndex, cell, true)
+		d.putPlugin(id, p)
 	}
-	class := NodeClass{Report: shared, signature: classSignature(shared)}
-	var number int32
-	if existing := p.classOf.Find(class.signature); existing != nil {
-		number = *existing
-		class = *p.Classes.Find(int(number))
-	} else {
-		number = int32(p.Classes.FirstFree())
-		p.classOf = p.classOf.Set(class.signature, number)
-	}
-	class.members++
-	p.Classes = p.Classes.Set(int(number), class)
-	return number
 }
 
-func (p *PluginEntry) leaveClass(number int32) {
-	class := *p.Classes.Find(int(number))
-	class.members--
-	if class.members > 0 {
-		p.Classes = p.Classes.Set(int(number), class)
-		return
-	}
-	p.Classes = p.Classes.Delete(int(number))
-	p.classOf = p.classOf.Delete(class.signature)
-}
-
-func classSignature(report fingerprint.CSINode) string {
-	flags := []byte{byte(OneIf(report.Healthy)), byte(OneIf(report.SingleNodeMultiWriter)), byte(OneIf(report.HasController))}
-	return string(flags) + segmentsSignature(report.Topology)
-}
-
-func (p *PluginEntry) listSegments(segments volume.Segments, nodeIndex int) {
+// listSegments lists a node under each segment if present is true, and otherwise takes it off those lists.
+func (p *PluginEntry) listSegments(segments volume.Segments, nodeIndex int, present bool) {
 	for key, value := range segments {
 		at := segment{check.Fold(key), value}
 		nodes := p.segments.Get(at)
-		p.segments = p.segments.Set(at, nodes.Set(nodeIndex, struct{}{}))
-	}
-}
-
-func (p *PluginEntry) unlistSegments(segments volume.Segments, nodeIndex int) {
-	for key, value := range segments {
-		at := segment{check.Fold(key), value}
-		nodes := p.segments.Get(at)
-		nodes = nodes.Delete(nodeIndex)
+		nodes = nodes.SetOrDelete(nodeIndex, struct{}{}, present)
 		p.segments = p.segments.SetOrDelete(at, nodes, nodes.Len() > 0)
 	}
 }
@@ -179,31 +152,31 @@ func (p *PluginEntry) NodesWithRarest(segments volume.Segments) (rarest *persist
 	return rarest
 }
 
-// NodesInside yields, once each, the nodes whose reports of a plugin lie inside a topology.
+// NodesWith returns the nodes of a page that have a segment.
+func (p *PluginEntry) NodesWith(key, value string, page int) uint64 {
+	if nodes := p.segments.Find(segment{check.Fold(key), value}); nodes != nil {
+		return nodes.Mask(page)
+	}
+	return 0
+}
+
+// NodesInside yields, once each, the nodes whose reports of a plugin lie inside a topology. Those of an earlier
+// entry come first.
 func (s *State) NodesInside(id volume.PluginID, topology volume.Topology) iter.Seq[*NodeRow] {
 	return func(yield func(*NodeRow) bool) {
-		plugin, seen := s.Plugin(id), set.New[int](0)
-		visit := func(nodeIndex int, place volume.Segments) bool {
-			inside := s.columns.FingerprintAt(nodeIndex).CSINodes[id].Topology.Contains(place)
-			return !inside || !seen.Insert(nodeIndex) || yield(s.Node(s.columns.IDAt(nodeIndex)))
-		}
-		if len(topology) == 0 || slices.ContainsFunc(topology, func(place volume.Segments) bool { return len(place) == 0 }) {
-			for nodeIndex := range plugin.Cells.All() {
-				if !visit(nodeIndex, nil) {
-					return
-				}
-			}
-			return
-		}
-		for _, place := range topology {
-			for nodeIndex := range cmp.Or(plugin.NodesWithRarest(place), &noNodes).All() {
-				if !visit(nodeIndex, place) {
-					return
+		var whole Region
+		whole.Init(s.Plugin(id), topology)
+		seen := map[int]uint64{} // by page
+		for region := range whole.parts() {
+			for page := region.NextPage(0); page != persist.NoPage; page = region.NextPage(page + 1) {
+				unseen := region.Mask(page) &^ seen[page]
+				seen[page] |= unseen
+				for nodeIndex := range persist.Positions(page, unseen) {
+					if !yield(s.Node(s.columns.IDAt(nodeIndex))) {
+						return
+					}
 				}
 			}
 		}
 	}
 }
-
-// noNodes stands in for a segment that no node has. Nothing writes to it.
-var noNodes persist.Vector[struct{}]

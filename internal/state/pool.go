@@ -129,6 +129,7 @@ type PoolGroup struct {
 	state  *State
 	prefix string
 	shapes [][]string
+	keys   []string // those of any shape
 }
 
 // PoolsFor returns the pools from which a CSI volume could be made, or nil.
@@ -144,6 +145,7 @@ func (s *State) PoolsFor(spec *volume.Spec) *PoolGroup {
 		return nil
 	}
 	slices.SortStableFunc(group.shapes, func(a, b []string) int { return len(b) - len(a) })
+	group.keys = slices.Compact(slices.Sorted(slices.Values(slices.Concat(group.shapes...))))
 	return group
 }
 
@@ -168,6 +170,22 @@ func (g *PoolGroup) At(place volume.Segments) *PoolEntry {
 		}
 	}
 	return nil
+}
+
+// ServedAlike returns nodes of a page that have the same pool as a place, since they agree with it on every key
+// that the pools have. It may leave some out.
+func (g *PoolGroup) ServedAlike(plugin *PluginEntry, place volume.Segments, page int) uint64 {
+	alike, found := ^uint64(0), 0
+	for key, value := range place {
+		if slices.Contains(g.keys, check.Fold(key)) {
+			alike &= plugin.NodesWith(key, value, page)
+			found++
+		}
+	}
+	if found < len(g.keys) {
+		return 0
+	}
+	return alike
 }
 
 // SetPool replaces the report of a pool. The row is nil for none.

@@ -22,7 +22,7 @@ type State struct {
 
 	plugins persist.Tree[volume.PluginID, PluginEntry]
 	room    persist.Tree[volume.PluginID, persist.Vector[int64]] // free bytes of each host plugin
-	names   persist.Map[string, persist.Vector[HostCell]]
+	names   persist.Map[string, persist.Grouped[HostCell]]
 
 	volumes  persist.Map[volume.Key, VolumeEntry]
 	statics  persist.Map[volume.Ref, VolumeEntry] // those with a claim, a pin or an owner

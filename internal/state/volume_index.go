@@ -124,7 +124,6 @@ func (d *Draft) putEntry(ref volume.Ref, entry *VolumeEntry) {
 		return
 	}
 	d.volumes = d.volumes.SetOrDelete(ref.Key, *entry, inUse)
-	d.touch(VolumeTopic(ref.Key))
 	if row := entry.Row; row != nil && row.Spec.Kind == volume.Host {
 		d.indexCell(row.Spec.Node, row.Spec.Name)
 	}

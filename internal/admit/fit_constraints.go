@@ -1,0 +1,108 @@
+package admit
+
+import (
+	"math/bits"
+
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/volume"
+)
+
+// constraintTest is one constraint, with what it has said of each value so far.
+type constraintTest struct {
+	constraint volume.Constraints
+	targets    []volume.Target
+	verdicts   map[string]volume.Verdict
+}
+
+// maxVerdicts bounds the verdicts that one constraint keeps. Past it, values are too many for any to recur much.
+const maxVerdicts = 1024
+
+// siftProperties applies the spec's pool and constraints. For several nodes it reads columns, and tests each
+// distinct value once.
+func (f *Fit) siftProperties(s *sieve) {
+	if bits.OnesCount64(s.left) <= 1 {
+		if f.spec.Pool != "" {
+			s.dropEach(s.left, volume.WrongPool, func(nodeIndex int) bool { return f.columns.FingerprintAt(nodeIndex).Pool != f.spec.Pool })
+		}
+		f.testEachNode(s)
+		return
+	}
+	if f.spec.Pool != "" {
+		for _, pool := range f.columns.Properties(s.page, volume.Target{Field: volume.TargetPool}) {
+			if pool.Value.Value != f.spec.Pool {
+				s.drop(pool.Mask, volume.WrongPool)
+			}
+		}
+	}
+	if !f.testEachValue(s) {
+		f.testEachNode(s)
+	}
+}
+
+func (f *Fit) testEachNode(s *sieve) {
+	if len(f.spec.Constraints) == 0 {
+		return
+	}
+	s.dropEach(s.left, volume.ConstraintFailed, func(nodeIndex int) bool {
+		verdict := f.constraints.Test(f.columns.FingerprintAt(nodeIndex))
+		f.tally.Add(verdict.Cost)
+		return verdict.Unmet != nil
+	})
+}
+
+// testEachValue applies the constraints one at a time. It gives up, and returns false, if together they may take
+// some node past its budget.
+func (f *Fit) testEachValue(s *sieve) bool {
+	if f.tests == nil {
+		for _, constraint := range f.constraints.Split() {
+			f.tests = append(f.tests, constraintTest{constraint, constraint.Targets(), map[string]volume.Verdict{}})
+		}
+	}
+	var worstCost int64
+	for i := 0; i < len(f.tests) && s.left != 0; i++ {
+		worstCost += f.apply(&f.tests[i], s)
+		if !f.constraints.Affords(worstCost) {
+			return false
+		}
+	}
+	return true
+}
+
+// apply drops the nodes that fail one constraint, and returns the most that it cost for any that passed.
+func (f *Fit) apply(test *constraintTest, s *sieve) (worstCost int64) {
+	fails := func(verdict volume.Verdict) bool {
+		if verdict.Unmet == nil {
+			worstCost = max(worstCost, verdict.Cost)
+		}
+		return verdict.Unmet != nil
+	}
+	if len(test.targets) != 1 {
+		s.dropEach(s.left, volume.ConstraintFailed, func(nodeIndex int) bool {
+			return fails(test.constraint.Test(f.columns.FingerprintAt(nodeIndex)))
+		})
+		return worstCost
+	}
+	var failing uint64
+	values := f.columns.Properties(s.page, test.targets[0])
+	for i := range values {
+		if values[i].Mask&s.left != 0 && fails(test.verdictOn(&values[i].Value)) {
+			failing |= values[i].Mask
+		}
+	}
+	s.drop(failing, volume.ConstraintFailed)
+	return worstCost
+}
+
+func (t *constraintTest) verdictOn(property *state.Property) volume.Verdict {
+	if !property.Set {
+		return t.constraint.Test(property)
+	}
+	verdict, known := t.verdicts[property.Value]
+	if !known {
+		verdict = t.constraint.Test(property)
+		if len(t.verdicts) < maxVerdicts {
+			t.verdicts[property.Value] = verdict
+		}
+	}
+	return verdict
+}

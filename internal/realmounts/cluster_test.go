@@ -133,10 +133,13 @@ func (c *cluster) settle() {
 	}
 }
 
-// tearDown releases every alloc and deletes every volume. That must leave nothing on any machine.
+// tearDown releases every alloc and deletes every snapshot and volume. That must leave nothing on any machine.
 func (c *cluster) tearDown() {
 	for alloc := range c.store.View().Allocs() {
 		c.apply(statestore.Release{Alloc: alloc.ID})
+	}
+	for snapshot := range c.store.View().Snapshots(statestore.SnapshotFilter{}) {
+		c.apply(statestore.DeleteSnapshot{Snapshot: snapshot.Spec.Key()})
 	}
 	c.settle()
 	for info := range c.store.View().Volumes(statestore.Filter{}) {
@@ -144,6 +147,7 @@ func (c *cluster) tearDown() {
 	}
 	c.settle()
 	test.SliceEmpty(c.t, slices.Collect(c.store.View().Volumes(statestore.Filter{})))
+	test.SliceEmpty(c.t, slices.Collect(c.store.View().Snapshots(statestore.SnapshotFilter{})))
 	for _, m := range c.machines {
 		m.expectNothingLeft()
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/berth/berth/internal/loopcsi"
+	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
 )
 
 // buildLoopCSI puts the driver's command in the sandbox.
@@ -54,7 +56,7 @@ func checkKernelMounts(t *testing.T, fileSystem loopcsi.FileSystem) error {
 	return nil
 }
 
-func TestSuiteOnLoopCSI(t *testing.T) { onEachFileSystem(t, 2, runSuite) }
+func TestSuiteOnLoopCSI(t *testing.T) { onEachFileSystem(t, leastRoom, runSuite) }
 
 func TestLoopCSIPassesCSISanity(t *testing.T) {
 	needTools(t, "csi-sanity")
@@ -77,6 +79,29 @@ func TestLoopCSIPassesCSISanity(t *testing.T) {
 		must.NotNil(t, summary, must.Sprint(string(output)))
 		t.Log(string(summary))
 		m.expectNothingLeft()
+	})
+}
+
+func TestLoopCSIModifiesAVolumeInUse(t *testing.T) {
+	onEachFileSystem(t, 1, func(t *testing.T, d driver) {
+		c := startCluster(t, d)
+		inTier := func(tier loopcsi.Tier) map[string]string { return map[string]string{loopcsi.TierKey: string(tier)} }
+		r := &replica{cluster: c, node: "n3", template: volume.Template{MutableParameters: inTier(loopcsi.Fast)}}
+		expectTier := func(want loopcsi.Tier) {
+			c.settle()
+			tier, err := loopcsi.TierOf(c.machines[r.node].dataDir(), r.volume().Status.ExternalID)
+			must.NoError(t, err)
+			must.Eq(t, want, tier)
+			must.Eq(t, inTier(want), r.volume().Status.MutableParameters)
+		}
+		r.place()
+		expectTier(loopcsi.Fast)
+
+		spec := r.volume().Spec
+		spec.MutableParameters = inTier(loopcsi.Slow)
+		c.apply(statestore.UpdateVolume{Spec: spec})
+		expectTier(loopcsi.Slow)
+		c.tearDown()
 	})
 }
 

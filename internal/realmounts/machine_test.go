@@ -128,7 +128,8 @@ func (m *machine) fingerprint(ctx context.Context) fingerprint.Node {
 	return node
 }
 
-// disks returns a path for each volume in the driver's directory: its image, or else the file that a replica wrote in it.
+// disks returns a path for each volume or snapshot in the driver's directory: its image, or else the file
+// that a replica wrote in it.
 func (m *machine) disks() []string {
 	const smallestImage = 1 << 20
 	var paths []string

@@ -35,7 +35,7 @@ func (c *cluster) startReplica(index int, node volume.NodeID) *replica {
 	r := &replica{cluster: c, index: index, node: node}
 	r.place()
 	c.settle()
-	must.NoError(c.t, os.WriteFile(filepath.Join(r.path(), replicaFile), []byte(r.ownBytes()), 0o600))
+	r.write(r.ownBytes())
 	return r
 }
 
@@ -114,6 +114,10 @@ func (r *replica) path() string {
 }
 
 func (r *replica) ownBytes() string { return fmt.Sprint("replica ", r.index, " of ", r.storePath) }
+
+func (r *replica) write(content string) {
+	must.NoError(r.t, os.WriteFile(filepath.Join(r.path(), replicaFile), []byte(content), 0o600))
+}
 
 func (r *replica) read() string {
 	content, err := os.ReadFile(filepath.Join(r.path(), replicaFile))

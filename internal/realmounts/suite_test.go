@@ -31,6 +31,9 @@ type driver struct {
 	complete bool
 }
 
+// leastRoom is how many disks a node needs room for: a volume, its snapshot, and a restore of twice the size.
+const leastRoom = 4
+
 // runSuite runs each scenario on a new cluster, which must be empty once its volumes are deleted.
 func runSuite(t *testing.T, d driver) {
 	scenarios := []struct {
@@ -43,7 +46,10 @@ func runSuite(t *testing.T, d driver) {
 		{"Reboot", reboot},
 		{"HostRestart", hostRestart},
 		{"FullNode", fullNode},
+		{"Capacity", capacity},
 		{"Usage", usage},
+		{"Restore", restore},
+		{"Clone", clone},
 	}
 	for _, scenario := range scenarios {
 		t.Run(scenario.name, func(t *testing.T) {
@@ -61,6 +67,15 @@ func (c *cluster) lacks(feature string) {
 	must.False(c.t, c.driver.complete, must.Sprint("the driver must have ", feature))
 	c.tearDown()
 	c.t.Skip("the driver lacks", feature)
+}
+
+// needs takes the error of a call that a driver may not support.
+func (c *cluster) needs(feature string, err error) {
+	c.t.Helper()
+	if volume.ReasonOf(err) == volume.Unsupported {
+		c.lacks(feature)
+	}
+	must.NoError(c.t, err)
 }
 
 func ownDisks(t *testing.T, c *cluster) {

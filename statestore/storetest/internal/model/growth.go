@@ -89,7 +89,7 @@ func (m *Model) expanded(v *record, outcome claims.Outcome) bool {
 	}
 	if enough {
 		v.wanted = false
-		v.refusedInUse = false
+		v.refusedInUse = v.refusedInUse && v.unconfirmed > 0
 	}
 	m.renew(func(c call) bool { return c.kind == claims.ExpandNode && c.volume == keyOf(v.spec) })
 	return enough
@@ -107,7 +107,7 @@ func (m *Model) owesExpandOnNodes(v *record, owes bool) {
 // expander returns the claim whose mount an attachment's expand-node uses, or nil if that is not due.
 func (m *Model) expander(at site) *claims.Claim {
 	report, reported := m.pluginAt(at)
-	if !m.attachments[at].owesExpand && !m.volumes[at.volume].owedAnywhere || reported && !report.Expands {
+	if !m.attachments[at].owesExpand || reported && !report.Expands {
 		return nil
 	}
 	for _, c := range m.holdersAt(at) {
@@ -122,6 +122,9 @@ func (m *Model) expandedOnNode(at site) {
 	v := m.volumes[at.volume]
 	m.attachments[at].owesExpand = false
 	v.owedAnywhere = false
-	v.status.Bytes = cmp.Or(v.unconfirmed, v.status.Bytes)
-	v.unconfirmed = 0
+	if v.unconfirmed > 0 {
+		v.status.Bytes = v.unconfirmed
+		v.unconfirmed = 0
+		v.refusedInUse = false
+	}
 }

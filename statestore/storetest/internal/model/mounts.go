@@ -139,7 +139,7 @@ func (m *Model) open(c *claims.Claim) *attachment {
 	facts := m.pluginFacts(c)
 	a := &attachment{
 		attaches: c.Attaches || m.attachesNow(c.Plugin, facts), stages: facts.Stages, externalNodeID: facts.ExternalNodeID,
-		capability: c.Capability, boot: m.node(c.Node).report.BootID, mountFlags: v.spec.MountFlags,
+		capability: c.Capability, boot: m.node(c.Node).report.BootID, mountFlags: v.spec.MountFlags, owesExpand: v.owedAnywhere,
 	}
 	a.startAt(claims.Attach)
 	// A writer must be able to join a node where a reader came first.

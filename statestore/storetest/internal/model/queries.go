@@ -228,11 +228,14 @@ func (m *Model) Steps() []claims.Step {
 			step.PublishContext = a.publishContext
 			step.StagingPath = a.stagingPath
 		}
-		if c.kind == claims.ExpandNode {
-			step.Volume.Status.Bytes = cmp.Or(v.unconfirmed, v.status.Bytes)
-		}
+		var claim *claims.Claim
 		if c.alloc != "" {
-			claim := m.claimFor(c)
+			claim = m.claimFor(c)
+		} else if c.kind == claims.ExpandNode {
+			step.Volume.Status.Bytes = cmp.Or(v.unconfirmed, v.status.Bytes)
+			claim = m.expander(site{c.volume, c.node})
+		}
+		if claim != nil {
 			step.Alloc, step.Request = claim.Alloc, claim.Request
 			step.ReadOnly = claim.ReadOnly
 			step.TargetPath = claim.Path
@@ -245,9 +248,12 @@ func (m *Model) Steps() []claims.Step {
 // Name tells the model the token that the store chose for a newly due step, and reports whether it
 // has such a step. The rules say when a token is new, not what it is.
 func (m *Model) Name(step claims.Step) bool {
-	c := call{kind: step.Token.Kind, volume: step.Token.Volume, alloc: step.Alloc, request: step.Request}
+	c := call{kind: step.Token.Kind, volume: step.Token.Volume}
 	if step.Volume.Spec.Kind == volume.CSI {
 		c.node = step.Node
+	}
+	if c.kind != claims.ExpandNode {
+		c.alloc, c.request = step.Alloc, step.Request
 	}
 	if o := m.due[c]; o != nil && o.serial == 0 {
 		o.serial = step.Token.Serial

@@ -9,8 +9,8 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// call says which plugin call a step is. Only an attachment's steps have a node, and only publish,
-// expand-node and unpublish a claim.
+// call says which plugin call a step is. Only an attachment's steps have a node, and only publish
+// and unpublish a claim.
 type call struct {
 	kind    claims.StepKind
 	volume  volume.Key
@@ -38,8 +38,8 @@ func (m *Model) owed() []call {
 	for at, a := range m.attachments {
 		if kind := a.owes(); kind != 0 {
 			calls = append(calls, call{kind: kind, volume: at.volume, node: at.node})
-		} else if c := m.expander(at); c != nil {
-			calls = append(calls, call{claims.ExpandNode, at.volume, at.node, c.Alloc, c.Request})
+		} else if m.expander(at) != nil {
+			calls = append(calls, call{kind: claims.ExpandNode, volume: at.volume, node: at.node})
 		}
 	}
 	for _, c := range m.claims {

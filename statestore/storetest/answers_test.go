@@ -64,6 +64,8 @@ func answers(view *statestore.View, probes ...claims.Alloc) map[string][]any {
 		"index": {f.index}, "nodes": {f.nodes}, "volumes": {f.volumes}, "allocs": {f.allocs}, "claims": {f.claims, f.onNode, f.onVolume},
 		"pins": {f.pins}, "steps": {f.steps, f.stepsOn, f.controllers}, "orphans": {f.orphans}, "plugins": {f.totals, f.plugins}, "starts": {f.canStart, f.waits},
 		"owners": {f.owners, f.ownedBy}, "attachments": {f.attachments}, "endings": {f.ended}, "dismissals": {f.dismissals},
+		"snapshots": {f.snapshots}, "totals": {f.dashboard, f.consumed, f.consumedBy},
+		"limits": {f.pools, slices.Collect(view.Cordons()), slices.Collect(view.Quotas())},
 	}
 	add := func(label string, values ...any) { all[label] = append(all[label], values...) }
 	filters := []statestore.Filter{{}, {Namespace: "prod"}, {Kind: volume.Host}, {Pool: "fast"}, {Plugin: "ebs"}, {State: volume.Ready}, {Prefix: "db"}, {Prefix: "h1"}}

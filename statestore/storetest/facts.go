@@ -20,6 +20,8 @@ type facts struct {
 	pins        []claims.Pin
 	steps       []claims.Step
 	attachments []statestore.AttachmentInfo
+	snapshots   []volume.Snapshot
+	pools       []statestore.PoolInfo
 	owners      map[volume.Ref]claims.Replica
 	ended       []volume.AllocID
 	dismissals  []statestore.DismissOrphan
@@ -37,6 +39,9 @@ type facts struct {
 	stepsOn     map[volume.NodeID][]claims.Step
 	canStart    map[volume.AllocID]bool
 	waits       map[volume.AllocID][]claims.Wait
+	dashboard   statestore.Totals
+	consumed    []statestore.Consumption
+	consumedBy  map[string]statestore.Consumption // by namespace
 	controllers map[claims.Token][]volume.NodeID
 	ownedBy     map[job][]volume.Ref
 }
@@ -60,6 +65,10 @@ func gather(view *statestore.View) *facts {
 	f := &facts{
 		index: view.Index(), nodes: s.nodes, volumes: s.volumes, allocs: s.allocs, pins: s.pins, steps: s.steps,
 		orphans: s.orphans, totals: maps.Collect(view.Plugins()),
+		snapshots:  slices.Collect(view.Snapshots(statestore.SnapshotFilter{AllNamespaces: true})),
+		pools:      slices.Collect(view.Pools()),
+		dashboard:  view.Totals(),
+		consumed:   slices.Collect(view.Consumptions()),
 		firstRules: view.Version() == statestore.Version{Index: view.Index()}, // that release kept no hash
 	}
 	for row := range view.Rows() {
@@ -101,6 +110,9 @@ func gather(view *statestore.View) *facts {
 	}
 	for _, step := range f.steps {
 		put(&f.controllers, step.Token, slices.Collect(view.Controllers(step.Token)))
+	}
+	for _, part := range f.consumed {
+		put(&f.consumedBy, part.Namespace, view.Consumption(part.Namespace))
 	}
 	slices.SortFunc(f.claims, olderFirst)
 	return f

@@ -17,8 +17,8 @@ import (
 // CheckInvariants returns an error that names each invariant that the view breaks, or nil.
 //
 // It rebuilds the derived index from the rows and compares the two. Then, with rules of its own,
-// it checks sharing, grants, volume states, names, pins, owners, attachments and steps, and recounts
-// every total that the view's queries give. A state of the first release is held to that release's rules until it
+// it checks sharing, grants, volume states, names, pins, owners, attachments, snapshots and steps, and
+// recounts every total that the view's queries give. A state of the first release is held to that release's rules until it
 // is upgraded. It reads the whole view, so it is for tests.
 func CheckInvariants(view *statestore.View) error {
 	if view == nil {
@@ -54,7 +54,7 @@ func (f *facts) check() error {
 		byVolume:  groupBy(f.claims, func(c claims.Claim) volume.Ref { return c.Volume }),
 		byNode:    groupBy(f.claims, func(c claims.Claim) volume.NodeID { return c.Node }),
 		byAlloc:   groupBy(f.claims, func(c claims.Claim) volume.AllocID { return c.Alloc }),
-		stepsOf:   groupBy(f.steps, func(s claims.Step) volume.Key { return s.Token.Volume }),
+		stepsOf:   groupBy(where(f.steps, isOfVolume), func(s claims.Step) volume.Key { return s.Token.Volume }),
 
 		attachmentsOf: groupBy(f.attachments, func(at statestore.AttachmentInfo) volume.Key { return at.Volume }),
 	}
@@ -62,7 +62,8 @@ func (f *facts) check() error {
 		a.sharing, a.claimRecords, a.grants, a.doubts, a.starts, a.pinTargets, a.ownership,
 		a.identities, a.volumeStates, a.volumeSteps, a.growthSteps, a.stepTokens,
 		a.attachmentHolders, a.detaches, a.mountSteps, a.controllerChoices,
-		a.recountTotals, a.recountRoom, a.recountClaims, a.recountOrphans,
+		a.pendingDeletions, a.modifySteps, a.snapshotIdentities, a.snapshotSteps, a.reservations,
+		a.recountDashboard, a.recountConsumption, a.recountTotals, a.recountRoom, a.recountClaims, a.recountOrphans,
 	} {
 		check()
 	}

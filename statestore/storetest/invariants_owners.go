@@ -10,6 +10,7 @@ import (
 func (a *audit) ownership() {
 	for key, v := range a.volume {
 		a.require(a.owners[volume.Ref{Key: key}] == v.Status.Owner, "Owner of %s differs from its status", key)
+		a.require(!v.Status.Reclaim || v.Status.Owner.Job != "", "%s is to be reclaimed, and has no owner", key)
 	}
 	owned := map[job][]volume.Ref{}
 	for ref, owner := range a.owners {

@@ -51,8 +51,7 @@ func (a *audit) recountRoom() {
 	for _, v := range a.volumes {
 		if v.Spec.Kind == volume.Host && v.Spec.Plugin != "" {
 			at := nodePlugin{v.Spec.Node, v.Spec.Plugin}
-			size := max(v.Spec.MinBytes, v.Status.Bytes)
-			reserved[at] += min(size, fingerprint.Unlimited-reserved[at])
+			reserved[at] = addBytes(reserved[at], max(v.Spec.MinBytes, v.Status.Bytes))
 		}
 	}
 	for at, use := range a.plugins {

@@ -27,6 +27,7 @@ func TestInvariantsHoldAfterEveryCommand(t *testing.T) {
 
 // busyCluster has one node. On the CSI volume db, the alloc old is stopping and being attached, and
 // new waits. The alloc app has the host volume h1, and is pinned to it. The CSI volume idle is unused.
+// There is one snapshot.
 func busyCluster(t *testing.T, empty statestore.Backend) *statestore.Store {
 	writer := volume.Capability{Access: volume.SingleNodeWriter}
 	csi := func(id string) statestore.Command {
@@ -47,6 +48,7 @@ func busyCluster(t *testing.T, empty statestore.Backend) *statestore.Store {
 		}},
 		statestore.CreateVolume{Spec: volume.Spec{Kind: volume.Host, ID: "h1", Name: "data", Node: "n1", Plugin: "mkdir", MinBytes: gib}},
 		csi("db"), csi("idle"),
+		statestore.RegisterSnapshot{Spec: volume.SnapshotSpec{ID: "backup", Plugin: "ebs", ExternalID: "snap1", Bytes: gib}},
 		place("old", volume.CSI, "db"), statestore.Mount{Alloc: "old"}, statestore.Stop{Alloc: "old"},
 		place("new", volume.CSI, "db"), place("app", volume.Host, "data"),
 	)
@@ -135,6 +137,22 @@ func TestEachInvariantCanFail(t *testing.T) {
 			owe(f, claims.Expand, "db", "")
 			f.totals["ebs"] = fingerprint.Totals{Expanding: 1}
 		},
+		"idle is idle, and is not being": func(f *facts) { f.volumes[idle].Status.DeleteWhenIdle = true },
+		"reclaimed, and has no owner":    func(f *facts) { f.volumes[idle].Status.Reclaim = true },
+		"has no mutable parameters":      func(f *facts) { owe(f, claims.Modify, "idle", "") },
+		"of idle are not in force":       func(f *facts) { f.volumes[idle].Spec.MutableParameters = map[string]string{"iops": "1"} },
+		"have one external ID":           func(f *facts) { f.snapshots = append(f.snapshots, f.snapshots[0]) },
+		"backup is pending, against":     func(f *facts) { f.snapshots[0].Status.State = volume.SnapshotPending },
+		"backup is cut, and owes []":     func(f *facts) { f.snapshots[0].Status.State = volume.SnapshotCut },
+		"due for no snapshot":            func(f *facts) { f.steps[attach].Snapshot = &f.snapshots[0] },
+		"the consumptions are":           func(f *facts) { f.snapshots[0].Status.Bytes++ },
+		"the namespaces consume":         func(f *facts) { f.consumedBy = nil },
+		"reserve 1 bytes":                func(f *facts) { f.pools = []statestore.PoolInfo{{Plugin: "ebs", Reserved: 1}} },
+		"a report from a later index":    func(f *facts) { f.pools = []statestore.PoolInfo{{Plugin: "ebs", AsOf: 99}} },
+		"the totals of volumes":          func(f *facts) { f.dashboard.Volumes[volume.Failed]++ },
+		"the totals of snapshots":        func(f *facts) { f.snapshots = nil },
+		"the totals of claims":           func(f *facts) { f.dashboard.Claims[claims.Waiting]-- },
+		"the totals of steps":            func(f *facts) { f.steps[attach].Failure.Message = "timed out" },
 		"of app is not in doubt": func(f *facts) {
 			f.nodes[0].Fingerprint.HostVolumes["data"] = fingerprint.HostVolume{ID: "h1", Problem: missingDisk}
 			f.volumes[h1].Status.State = volume.Unavailable

@@ -51,8 +51,8 @@ func (a *audit) volumeSteps() {
 		state := v.Status.State
 		making := len(a.dueOf(key, claims.Create, claims.Adopt))
 		deleting := len(a.dueOf(key, claims.Delete))
-		growing := len(a.dueOf(key, claims.Expand))
-		a.require(making+deleting+growing <= 1, "%s owes several steps of its own at once", key)
+		changing := len(a.dueOf(key, claims.Expand, claims.Modify))
+		a.require(making+deleting+changing <= 1, "%s owes several steps of its own at once", key)
 		if csi {
 			a.require((making > 0) == (v.Status.ExternalID == "" && state != volume.Failed), "%s is %s, and owes %d create steps", key, state, making)
 		}
@@ -81,7 +81,7 @@ func (a *audit) growthSteps() {
 func (a *audit) stepTokens() {
 	for i, step := range a.steps {
 		_, held := a.volume[step.Token.Volume]
-		a.require(held, "%s is due for no volume", step)
+		a.require(held || !isOfVolume(step), "%s is due for no volume", step)
 		a.require(i == 0 || a.steps[i-1].Token.Serial < step.Token.Serial, "%s is out of order, or shares its token", step)
 	}
 	byNode := groupBy(a.steps, func(s claims.Step) volume.NodeID { return s.Node })

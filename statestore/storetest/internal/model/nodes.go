@@ -110,6 +110,8 @@ func (m *Model) Plugin(id volume.PluginID) fingerprint.Totals {
 			t.Attaching += oneIf(c.Attaches)
 			t.AttachingReadOnly += oneIf(c.AttachesReadOnly)
 			t.Expanding += oneIf(c.Expands)
+			t.Snapshotting += oneIf(c.Snapshots)
+			t.Modifying += oneIf(c.Modifies)
 			t.ExpandingOnline += oneIf(c.ExpandsOnline)
 		}
 	}

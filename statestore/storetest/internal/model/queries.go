@@ -222,7 +222,7 @@ func (m *Model) Steps() []claims.Step {
 			step.ReadOnly = a.readOnly
 			step.ExternalNodeID = a.externalNodeID
 			step.Stages = a.stages
-			step.Fenced = a.fenced || a.replaced && !a.undoing()
+			step.Fenced = a.fenced || c.kind == claims.Detach && m.leavesOldMachine(site{c.volume, c.node})
 			step.NodeOff = a.nodeOff
 			step.ShortPaths = true
 			step.PublishContext = a.publishContext

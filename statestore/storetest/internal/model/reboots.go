@@ -64,6 +64,13 @@ func (m *Model) awaitsPlugin(c *claims.Claim) bool {
 	return a != nil && a.awaitsPlugin && c.Mount != claims.Unpublishing && (c.Mount != claims.Unmanaged || !live(c))
 }
 
+// leavesOldMachine reports whether an attachment's detach is from another machine than its node now is.
+func (m *Model) leavesOldMachine(at site) bool {
+	a := m.attachments[at]
+	report, _ := m.pluginAt(at)
+	return a.replaced && !a.undoing() || contradicts(report.ExternalNodeID, a.externalNodeID)
+}
+
 // resume lets an attachment that waits for its node's report go on, if there is one.
 func (m *Model) resume(at site) {
 	a := m.attachments[at]

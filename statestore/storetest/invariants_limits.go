@@ -59,7 +59,7 @@ func (a *audit) reservations() {
 		for _, v := range a.volumes {
 			made := v.Spec.Kind == volume.CSI && v.Status.Origin == volume.Created && v.Status.State != volume.Failed
 			if made && v.Spec.Plugin == pool.Plugin && maps.Equal(v.Spec.Parameters, pool.Parameters) {
-				needed = addBytes(needed, v.Spec.MinBytes)
+				needed = addBytes(needed, max(v.Spec.MinBytes, v.Status.Bytes))
 			}
 		}
 		a.require(pool.Reserved >= 0 && reserved <= needed, "the pools of %s reserve %d bytes, and their volumes need %d", pool.Plugin, reserved, needed)

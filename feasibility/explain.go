@@ -147,6 +147,10 @@ func phrase(r *volume.Refusal) string {
 		return "with no usable controller of " + string(r.Plugin)
 	case volume.AttachLimit:
 		return "at the attach limit of " + string(r.Plugin)
+	case volume.Paused:
+		return "where a pause or a cordon rules out " + name
+	case volume.OverQuota:
+		return "where " + name + " would be past the quota"
 	default:
 		return "where " + name + " cannot be created, for " + r.Reason.String()
 	}

@@ -26,7 +26,8 @@ type Offer struct {
 	// Wait is why the claim would not be granted at once, or zero.
 	Wait volume.Reason `json:",omitzero"`
 	// Slots is the room of a CSI volume's plugin on the node, and Bytes that of a host volume's, once the
-	// whole alloc is placed. Where there is no limit, Free is [fingerprint.Unlimited].
+	// whole alloc is placed. For a CSI volume that is to be made, Bytes is that of its storage pool, if that has a
+	// report: Used is then what has been reserved since. Where there is no limit, Free is [fingerprint.Unlimited].
 	Slots, Bytes statestore.Room
 }
 

@@ -1,6 +1,7 @@
 package feasibility_test
 
 import (
+	"maps"
 	"slices"
 	"testing"
 
@@ -68,6 +69,9 @@ func given(before, after *statestore.View, id volume.AllocID) (offers []feasibil
 		}
 		if c.Kind == volume.CSI {
 			offer.Slots = after.Slots(c.Node, c.Plugin)
+			if _, existed := before.Volume(c.Volume.Key); !existed {
+				offer.Bytes = roomOfPool(after, c)
+			}
 			offer.Attached = slices.ContainsFunc(before.ClaimsOnVolume(c.Volume.Key), func(other claims.Claim) bool {
 				return other.Node == c.Node && other.Phase.Holds() && other.Mount != claims.Undoing
 			})
@@ -77,6 +81,19 @@ func given(before, after *statestore.View, id volume.AllocID) (offers []feasibil
 		offers = append(offers, offer)
 	}
 	return offers
+}
+
+// roomOfPool returns the room of the pool of a claim's volume: of those that its node lies in, the narrowest.
+func roomOfPool(view *statestore.View, c claims.Claim) statestore.Room {
+	info, _ := view.Volume(c.Volume.Key)
+	place := view.Node(c.Node).Fingerprint.CSINodes[c.Plugin].Topology
+	room, segments := statestore.Room{Free: fingerprint.Unlimited}, -1
+	for pool := range view.Pools() {
+		if pool.Plugin == c.Plugin && maps.Equal(pool.Parameters, info.Spec.Parameters) && place.Contains(pool.Place) && len(pool.Place) > segments {
+			room, segments = statestore.Room{Used: pool.Reserved, Free: pool.FreeBytes - pool.Reserved}, len(pool.Place)
+		}
+	}
+	return room
 }
 
 func TestScoreRanksBySoonestUseAndThenByRoom(t *testing.T) {
@@ -106,10 +123,14 @@ func TestOffersAllocateNothingForEachNode(t *testing.T) {
 	s, _ := withFleet(t, 100, 3)
 	made := fixture.UseHost("scratch")
 	made.Template = &volume.Template{Plugin: "mkdir", MinBytes: 10}
-	match := feasibility.NewPlan(s.View()).Match(fixture.Alloc("a", useZonal, useDB, fixture.UseHost("data"), made))
+	pooled := fixture.UseCSI("pooled", volume.SingleNodeWriter)
+	pooled.Template = &volume.Template{Plugin: "ebs", MinBytes: 10}
+	s.Do(putController(true), statestore.ReportPool{Plugin: "ebs", Pool: fingerprint.StoragePool{Place: fixture.Zone("0")[0], FreeBytes: 100}})
+	match := feasibility.NewPlan(s.View()).Match(fixture.Alloc("a", useZonal, useDB, fixture.UseHost("data"), made, pooled))
 	nodes := slices.Collect(match.Nodes())
+	must.SliceNotEmpty(t, nodes)
 	var bytes int64
-	must.Zero(t, testing.AllocsPerRun(1, func() {
+	must.Zero(t, testing.AllocsPerRun(2, func() {
 		for _, node := range nodes {
 			for offer := range match.Offers(node) {
 				bytes += offer.Size

@@ -36,8 +36,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// forAllocs checks a property of allocs on two kinds of store: one that any commands have left, and one that
-// is crowded with allocs that share volumes and slots.
+// forAllocs checks a property of allocs on three kinds of store: one that any commands have left, one that is
+// crowded with allocs that share volumes and slots, and one that limits the making of volumes.
 func forAllocs(t *testing.T, check func(*rapid.T, *statestore.Store, claims.Alloc)) {
 	t.Run("any history", rapid.MakeCheck(func(t *rapid.T) {
 		store := statestore.NewOn(statestore.Tree())
@@ -52,6 +52,12 @@ func forAllocs(t *testing.T, check func(*rapid.T, *statestore.Store, claims.Allo
 		store := drawCrowdedStore(t)
 		for range 6 {
 			check(t, store, drawSharer(t, "new"))
+		}
+	}))
+	t.Run("limited", rapid.MakeCheck(func(t *rapid.T) {
+		store := drawLimitedStore(t, 4)
+		for range 4 {
+			check(t, store, drawMaker(t, "new"))
 		}
 	}))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/state"
@@ -47,7 +48,7 @@ func (v *View) List(filter Filter, after volume.Key, limit int) Page {
 		limit = DefaultPageSize
 	}
 	var page Page
-	keys := v.state().List(state.Filter(filter), false, after, min(limit, math.MaxInt-1)+1)
+	keys := slices.Collect(v.state().List(state.Filter(filter), false, after, min(limit, math.MaxInt-1)+1))
 	if len(keys) > limit {
 		keys, page.Next = keys[:limit], keys[limit-1]
 	}
@@ -60,19 +61,10 @@ func (v *View) List(filter Filter, after volume.Key, limit int) Page {
 
 // Volumes yields every volume that the filter selects, by namespace and then ID.
 func (v *View) Volumes(filter Filter) iter.Seq[VolumeInfo] {
-	return func(yield func(VolumeInfo) bool) {
-		for after, limit := (volume.Key{}), DefaultPageSize; ; limit *= 2 {
-			keys := v.state().List(state.Filter(filter), false, after, limit)
-			for _, after = range keys {
-				if info, _ := v.Volume(after); !yield(info) {
-					return
-				}
-			}
-			if len(keys) < limit {
-				return
-			}
-		}
-	}
+	return convert(v.state().List(state.Filter(filter), false, volume.Key{}, math.MaxInt), func(key volume.Key) VolumeInfo {
+		info, _ := v.Volume(key)
+		return info
+	})
 }
 
 // Search finds the one volume that a person means by filter.Prefix. An exact ID wins over longer
@@ -81,9 +73,9 @@ func (v *View) Search(filter Filter) (VolumeInfo, error) {
 	if filter.Prefix == "" {
 		return VolumeInfo{}, volume.FieldErrors{{Path: "Prefix", Problem: "is required"}}.Err()
 	}
-	keys := v.state().List(state.Filter(filter), true, volume.Key{}, DefaultPageSize)
+	keys := slices.Collect(v.state().List(state.Filter(filter), true, volume.Key{}, DefaultPageSize))
 	if len(keys) == 0 {
-		keys = v.state().List(state.Filter(filter), false, volume.Key{}, DefaultPageSize)
+		keys = slices.Collect(v.state().List(state.Filter(filter), false, volume.Key{}, DefaultPageSize))
 	}
 	switch len(keys) {
 	case 0:

@@ -139,3 +139,66 @@ func TestAVolumeMovedBackIsNotGivenTheCopyLeftBehind(t *testing.T) {
 	s.Do(statestore.Place{Alloc: fixture.Alloc("a", fixture.UseHost("data")), Node: "n1"})
 	must.EqOp(t, "/newer", s.View().ClaimsOfAlloc("a")[0].Path)
 }
+
+func TestListingANodeAsItFillsAndEmpties(t *testing.T) {
+	s := fixture.NewStore(t, fixture.Node("n1", "a"))
+	var want []string
+	for round := range 6 {
+		var batch []statestore.Command
+		for i := range 50 {
+			id := fmt.Sprintf("v%d-%02d", round%3, i)
+			alloc := fixture.Alloc(volume.AllocID(id), fixture.UseCSI(id, volume.SingleNodeWriter))
+			switch fills, csi := round < 3, i%2 == 0; {
+			case fills && csi:
+				batch = append(batch, statestore.RegisterVolume{Spec: fixture.CSI(id, volume.SingleNodeWriter)}, statestore.Place{Alloc: alloc, Node: "n1"})
+			case fills:
+				batch = append(batch, statestore.CreateVolume{Spec: fixture.Host(id, "n1", 0)})
+			case csi:
+				batch = append(batch, statestore.Release{Alloc: alloc.ID})
+			default:
+				batch = append(batch, statestore.DeregisterVolume{Volume: fixture.Key(id), Abandon: true})
+			}
+			if round < 3 {
+				want = append(want, id)
+			} else {
+				want = want[1:]
+			}
+		}
+		s.Do(batch...)
+		must.True(t, slices.Equal(want, inPages(s.View(), statestore.Filter{Node: "n1"}, 7)))
+	}
+}
+
+func TestListingManyPoolsAndALargeJob(t *testing.T) {
+	s := fixture.NewStore(t)
+	request := fixture.UseHost("data")
+	var want []string
+	var batch []statestore.Command
+	for i := range 60 {
+		node := fixture.Node(volume.NodeID(fmt.Sprint("n", i)), "a")
+		node.Pool = fmt.Sprint("pool-", i%20)
+		request.Sticky = true
+		request.Template = &volume.Template{Plugin: "mkdir", ID: fmt.Sprintf("v%02d", i)}
+		alloc := fixture.Alloc(volume.AllocID(fmt.Sprint("a", i)), request)
+		alloc.Job, alloc.Index = "db", 60-i
+		batch = append(batch, statestore.PutNode{Node: node}, statestore.Place{Alloc: alloc, Node: node.ID})
+		want = append(want, request.Template.ID)
+	}
+	s.Do(batch...)
+	for _, limit := range []int{1, 100} {
+		must.Eq(t, want, inPages(s.View(), statestore.Filter{}, limit))
+		must.Eq(t, want, inPages(s.View(), statestore.Filter{OwnerJob: "db"}, limit))
+		must.Nil(t, inPages(s.View(), statestore.Filter{OwnerJob: "web"}, limit))
+		must.Eq(t, []string{"v01", "v21", "v41"}, inPages(s.View(), statestore.Filter{Pool: "pool-1"}, limit))
+	}
+}
+
+func inPages(view *statestore.View, filter statestore.Filter, limit int) (listed []string) {
+	for after := (volume.Key{}); ; {
+		page := view.List(filter, after, limit)
+		listed = append(listed, names(page.Volumes)...)
+		if after = page.Next; after == (volume.Key{}) {
+			return listed
+		}
+	}
+}

@@ -8,23 +8,28 @@ import (
 )
 
 // JudgeGrant says why a waiting claim cannot be granted, or returns zero.
-func JudgeGrant(s *state.State, c *state.ClaimRow) volume.Reason { return judgeGrant(s, c, nil) }
+func JudgeGrant(s *state.State, c *state.ClaimRow) volume.Reason {
+	entry := s.Entry(c.Volume)
+	return judgeGrant(s, entry, c, &supposition{holding: entry.Holding})
+}
 
-// judgeGrant is JudgeGrant as if another claim, which may be nil, had gone. That one is the volume's last
-// holder on the same node.
-func judgeGrant(s *state.State, c, leaving *state.ClaimRow) volume.Reason {
-	entry, node := s.Entry(c.Volume), s.NodeEntry(c.Node)
-	holding := entry.Holding
-	if leaving != nil {
-		holding.Remove(&leaving.Claim)
-	}
+// supposition is the claims that hold, as they would be after some had come or gone on one node.
+type supposition struct {
+	holding claims.Tally // the volume's
+	// These are changes: in the volume's holders on the node, and in the slots that its plugin has taken there.
+	holdersOnNode, slots int32
+}
+
+// judgeGrant is JudgeGrant on a supposition. The entry is that of the claim's volume.
+func judgeGrant(s *state.State, entry *state.VolumeEntry, c *state.ClaimRow, supposed *supposition) volume.Reason {
+	node, holding := s.NodeEntry(c.Node), &supposed.holding
 	switch {
 	case !node.Row().Known():
 		return volume.NodeUnknown
 	case !node.Row().Up():
 		return volume.NodeNotReady
 	case entry.Row == nil:
-		return judgeStaticGrant(s, c, node, &holding)
+		return judgeStaticGrant(s, c, node, holding)
 	case entry.Row.Status.State != volume.Ready:
 		return volume.VolumeNotReady
 	case !holding.Admits(&c.Claim):
@@ -34,8 +39,8 @@ func judgeGrant(s *state.State, c, leaving *state.ClaimRow) volume.Reason {
 	}
 	report, reported := node.Row().Reports().CSINodes[c.Plugin]
 	on := entry.OnNodes.Get(c.Node)
-	takenSlots := node.Slots.Get(c.Plugin).Holding - state.OneIf(leaving != nil)
-	hasSlot := leaving == nil && on.Use.Holding > 0
+	takenSlots := node.Slots.Get(c.Plugin).Holding + supposed.slots
+	hasSlot := on.Use.Holding+supposed.holdersOnNode > 0
 	switch {
 	case !reported:
 		return volume.PluginMissing
@@ -90,9 +95,11 @@ func Successor(s *state.State, leaving *state.ClaimRow) *state.ClaimRow {
 	if !s.Has(rules.Attachments) || !sameFlags || report.ExternalNodeID != a.ExternalNodeID || a.Step.Kind == claims.Detach {
 		return nil
 	}
+	gone := supposition{holding: entry.Holding, holdersOnNode: -on.Use.Holding, slots: -1}
+	gone.holding.Remove(&leaving.Claim)
 	for c := range state.ClaimsIn(on.Claims) {
 		alike := c.Capability == leaving.Capability && c.ReadOnly == leaving.ReadOnly
-		if c.Phase == claims.Waiting && c.Mount == claims.MountWanted && alike && judgeGrant(s, c, leaving) == 0 {
+		if c.Phase == claims.Waiting && c.Mount == claims.MountWanted && alike && judgeGrant(s, entry, c, &gone) == 0 {
 			return c
 		}
 	}

@@ -38,6 +38,9 @@ func (m *Matcher) Offers(id volume.NodeID, buffer []Offer) (offers []Offer, feas
 	}
 	for i := range offers {
 		m.countRoom(&offers[i], id, offers)
+		if n := m.needs[i].first; n.made != nil && n.made.pools != nil {
+			m.countPool(&offers[i], n, indexOf(m.state, id))
+		}
 	}
 	return offers, true
 }
@@ -78,10 +81,9 @@ func (m *Matcher) offerTo(n *need, node volume.NodeID, earlier []Offer) Offer {
 		offer = m.offerOf(ref, node)
 		offer.Wait = m.judgeNewClaim(n, &offer, node, earlier)
 	} else {
-		template := n.first.request.Template
 		offer = Offer{
-			Kind: n.request.Kind, Plugin: template.Plugin, Volume: ref, Creates: n == n.first,
-			Size: template.MinBytes, Wait: volume.VolumeNotReady,
+			Kind: n.request.Kind, Plugin: n.first.request.Template.Plugin, Volume: ref, Creates: n == n.first,
+			Size: n.first.newBytes, Wait: volume.VolumeNotReady,
 		}
 	}
 	offer.Request = n.request.Name
@@ -102,30 +104,20 @@ func (m *Matcher) findVolume(n *need, node volume.NodeID) (ref volume.Ref, found
 
 // judgeNewClaim says why the claim of a request would wait, once the earlier requests have theirs.
 func (m *Matcher) judgeNewClaim(n *need, offer *Offer, node volume.NodeID, earlier []Offer) volume.Reason {
-	c := n.claimOn(offer, node)
-	if reason := JudgeGrant(m.state, &c); reason != 0 {
-		return reason
-	}
-	holding, taken := m.state.Entry(offer.Volume).Holding, m.state.NodeEntry(node).Slots.Get(offer.Plugin).Holding
-	hasSlot := offer.Kind == volume.Host || m.state.VolumeOnNode(offer.Volume.Key, node).Use.Holding > 0
+	c, entry := n.claimOn(offer, node), m.state.Entry(offer.Volume)
+	supposed := supposition{holding: entry.Holding}
 	for i := range earlier {
 		switch other := &earlier[i]; {
 		case other.Wait != 0:
 		case other.Volume == offer.Volume:
 			granted := m.needs[i].claimOn(other, node)
-			holding.Add(&granted.Claim)
-			hasSlot = true
+			supposed.holding.Add(&granted.Claim)
+			supposed.holdersOnNode++
 		case other.Kind == volume.CSI && other.Plugin == offer.Plugin && !isGranted(other.Volume, earlier[:i]):
-			taken += state.OneIf(m.state.VolumeOnNode(other.Volume.Key, node).Use.Holding == 0)
+			supposed.slots += state.OneIf(m.needs[i].entry.OnNodes.Get(node).Use.Holding == 0)
 		}
 	}
-	switch {
-	case !holding.Admits(&c.Claim):
-		return volume.InUse
-	case !hasSlot && m.state.Node(node).Reports().CSINodes[offer.Plugin].Free(int(taken)) <= 0:
-		return volume.AttachLimit
-	}
-	return 0
+	return judgeGrant(m.state, entry, &c, &supposed)
 }
 
 func isGranted(ref volume.Ref, offers []Offer) bool {
@@ -166,9 +158,16 @@ func (m *Matcher) countRoom(offer *Offer, node volume.NodeID, taking []Offer) {
 	}
 }
 
+// countPool fills in what is left of the pool from which a request makes a CSI volume.
+func (m *Matcher) countPool(offer *Offer, n *need, nodeIndex int) {
+	if pool := n.poolOn(nodeIndex); pool != nil {
+		offer.Bytes = taken(state.Room{Used: pool.Reserved(), Free: pool.Free()}, m.takenFrom(pool, m.needs, nodeIndex))
+	}
+}
+
 // taken returns the room that is left after an amount that fits.
 func taken(room state.Room, amount int64) state.Room {
-	room.Used += min(amount, fingerprint.Unlimited-room.Used)
+	room.Used = addBytes(room.Used, amount)
 	if room.Free != fingerprint.Unlimited {
 		room.Free -= amount
 	}

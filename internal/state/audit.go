@@ -45,6 +45,9 @@ func (s *State) dump() *set.Set[string] {
 	add := func(format string, args ...any) { lines.Insert(fmt.Sprintf(format, args...)) }
 	add("counters: %v", s.counters)
 	for id, e := range s.nodes.All() {
+		if !e.listIsRight() {
+			add("node %s: its list of volumes is wrong", id)
+		}
 		add("node %s: %p %s %s %s %s %s %s", id, e.row, addresses(e.Claims.All()), addresses(e.Waiting.All()),
 			pairs(e.Slots.All()), pairs(e.Volumes.All()), pairs(e.bytes.All()), addresses(e.due.All()))
 	}
@@ -74,6 +77,7 @@ func (s *State) dump() *set.Set[string] {
 	for _, bucket := range s.buckets.All() {
 		add("bucket %v: %s", bucket.label, pairs(bucket.volumes.All()))
 	}
+	add("pools by place: %s", pairs(s.poolsAt.All()))
 	add("host IDs: %s", pairs(s.hostIDs.All()))
 	add("disks: %s", pairs(s.disks.All()))
 	add("copies: %s", pairs(s.copies.All()))

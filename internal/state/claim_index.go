@@ -76,6 +76,9 @@ func (d *Draft) indexClaim(old, changed *ClaimRow) (effect ClaimEffect) {
 
 	if c.Kind == volume.CSI {
 		effect.SlotsChanged = d.countSlots(c.Plugin, &node, useBefore, on.Use)
+		if had, has := useBefore != (SlotUse{}), on.Use != (SlotUse{}); had != has {
+			node.listVolume(c.Volume.Key, has)
+		}
 		d.touchUse(c.Volume.Key, liveBefore, entry.Live.Usage())
 		if useBefore.Reserved == 0 && on.Use.Reserved > 0 {
 			d.touch(ArrivalTopic(c.Volume.Key))

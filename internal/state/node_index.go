@@ -16,6 +16,7 @@ type NodeEntry struct {
 	Waiting ClaimsByAge
 	Slots   persist.Tree[volume.PluginID, SlotUse] // counting distinct volumes
 	Volumes persist.Tree[string, volume.Key]       // dynamic host volumes by name
+	listed  keySet                                 // those and the CSI volumes claimed there, if they are many
 	bytes   persist.Tree[volume.PluginID, byteSum]
 	due     persist.Tree[uint64, StepOwner]
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"iter"
 	"maps"
@@ -157,19 +158,43 @@ func (g *PoolGroup) At(place volume.Segments) *PoolEntry {
 	if g == nil {
 		return nil
 	}
-	folded := foldKeys(place)
 	for _, keys := range g.shapes {
-		part := make(volume.Segments, len(keys))
-		for _, key := range keys {
-			if value, has := folded[key]; has {
-				part[key] = value
+		if sum, hasAll := sumOfPlace(place, keys); hasAll {
+			if key := g.state.poolsAt.Find(poolPlace{g.prefix, sum}); key != nil {
+				return g.state.Pool(*key)
 			}
-		}
-		if entry := g.state.Pool(PoolKey(g.prefix + digest(part))); len(part) == len(keys) && entry.Row != nil {
-			return entry
 		}
 	}
 	return nil
+}
+
+// poolPlace finds a reported pool of a group without making its key.
+type poolPlace struct {
+	group string
+	sum   [sha256.Size]byte
+}
+
+// sumOfPlace sums up what a place has under some folded keys, which are in order. For a small place it allocates nothing.
+func sumOfPlace(place volume.Segments, keys []string) (sum [sha256.Size]byte, hasAll bool) {
+	values := append(make([]string, 0, 8), keys...)
+	found := 0
+	for key, value := range place {
+		if position, wanted := slices.BinarySearch(keys, check.Fold(key)); wanted {
+			values[position] = value
+			found++
+		}
+	}
+	if found < len(keys) {
+		return sum, false
+	}
+	text := make([]byte, 0, 512)
+	for i := range keys {
+		for _, part := range [...]string{keys[i], values[i]} {
+			text = binary.AppendUvarint(text, uint64(len(part)))
+			text = append(text, part...)
+		}
+	}
+	return sha256.Sum256(text), true
 }
 
 // ServedAlike returns nodes of a page that have the same pool as a place, since they agree with it on every key
@@ -177,7 +202,7 @@ func (g *PoolGroup) At(place volume.Segments) *PoolEntry {
 func (g *PoolGroup) ServedAlike(plugin *PluginEntry, place volume.Segments, page int) uint64 {
 	alike, found := ^uint64(0), 0
 	for key, value := range place {
-		if slices.Contains(g.keys, check.Fold(key)) {
+		if _, matters := slices.BinarySearch(g.keys, check.Fold(key)); matters {
 			alike &= plugin.NodesWith(key, value, page)
 			found++
 		}
@@ -199,7 +224,10 @@ func (d *Draft) SetPool(key PoolKey, row *PoolRow) {
 	d.touch(RoomTopic(either.Plugin))
 	if change := OneIf(row != nil) - OneIf(old != nil); change != 0 {
 		keys := slices.Sorted(maps.Keys(foldKeys(either.Place)))
-		name := poolGroup(either.Plugin, either.Parameters) + strings.Join(keys, separator)
+		group := poolGroup(either.Plugin, either.Parameters)
+		sum, _ := sumOfPlace(either.Place, keys)
+		d.poolsAt = d.poolsAt.SetOrDelete(poolPlace{group, sum}, key, row != nil)
+		name := group + strings.Join(keys, separator)
 		shape := poolShape{keys, d.poolShapes.Get(name).pools + change}
 		d.poolShapes = d.poolShapes.SetOrDelete(name, shape, shape.pools > 0)
 	}

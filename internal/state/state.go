@@ -41,6 +41,7 @@ type State struct {
 	namespaces persist.Tree[string, namespaceEntry]
 	pools      persist.Tree[string, PoolEntry]
 	poolShapes persist.Tree[string, poolShape]
+	poolsAt    persist.Map[poolPlace, PoolKey]
 	totals     Totals
 
 	cordons       persist.Tree[string, *CordonRow]

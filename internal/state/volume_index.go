@@ -240,6 +240,7 @@ func (d *Draft) indexHostFootprint(key volume.Key, f footprint, present bool) {
 
 	entry := *d.NodeEntry(f.node)
 	entry.Volumes = entry.Volumes.SetOrDelete(f.name, key, present)
+	entry.listVolume(key, present)
 	takesBytes := f.plugin != "" && f.bytes > 0
 	if takesBytes {
 		sum := entry.bytes.Get(f.plugin).plus(f.bytes, int64(sign))

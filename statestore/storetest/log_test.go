@@ -32,7 +32,7 @@ const (
 	deniesAWrite    logFlaw = "says that it has not written what it has"
 	trustsIndexes   logFlaw = "skips an entry whose index it has passed"
 	isNotConnected  logFlaw = "is not given to its store"
-	keepsDeleted  logFlaw = "ignores deletions"
+	keepsDeleted    logFlaw = "ignores deletions"
 	deletesLast     logFlaw = "makes an append's deletions after its writes"
 	foldsCase       logFlaw = "has keys that ignore letter case"
 )
@@ -172,8 +172,8 @@ func TestCheckLogCatchesWrongLogs(t *testing.T) {
 	}
 	for flaw, want := range map[logFlaw]string{
 		keepsDeleted: "opened again",
-		deletesLast:    "after an append of several entries",
-		foldsCase:      "after an append of several entries",
+		deletesLast:  "after an append of several entries",
+		foldsCase:    "after an append of several entries",
 	} {
 		t.Run(string(flaw), func(t *testing.T) { must.ErrorContains(t, CheckLog(flaw.tablesOfRows()), want) })
 	}

@@ -18,9 +18,10 @@ import (
 )
 
 // CheckPerformer tests a [runner.Performer] that does the work of a plugin. It takes volumes like the spec
-// through their lives on a node with that fingerprint, several at once: it creates, mounts, grows, unmounts
-// and deletes them. They are real if the plugin is, and a failed check may leave some behind. Their IDs and
-// names are the spec's, with a suffix. It returns the first breach of the contract, or nil. A performer must:
+// through their lives on a node with that fingerprint, several at once: it creates, mounts, unmounts and
+// deletes them. As far as the plugin offers it, one is also grown, modified to the spec's mutable parameters,
+// and has a snapshot taken. They are real if the plugin is, and a failed check may leave some behind. Their IDs
+// and names are the spec's, with a suffix. It returns the first breach of the contract, or nil. A performer must:
 //
 //   - succeed at each step, with an outcome that the store accepts, and give each volume its own storage;
 //   - give the same outcome when a step is repeated;
@@ -66,6 +67,9 @@ func (c *performerCheck) take(step claims.Step) (claims.Outcome, error) {
 	second, err := succeed(c.performer, step)
 	if err != nil {
 		return first, fmt.Errorf("when it is repeated: %w", err)
+	}
+	if step.Snapshot != nil { // it may have become usable meanwhile
+		second.Usable, second.Bytes = first.Usable, first.Bytes
 	}
 	if !sameOutcome(first, second) {
 		return first, fmt.Errorf("it gives %+v, and when it is repeated %+v", first, second)

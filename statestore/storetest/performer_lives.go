@@ -61,7 +61,9 @@ func (l *volumeLives) numbered(spec volume.Spec, number int) volume.Spec {
 // live creates and mounts a volume, as far as that many steps go, and then undoes it all.
 func (l *volumeLives) live(spec volume.Spec, length int) error {
 	key := spec.Key()
-	if _, err := l.store.Apply(statestore.CreateVolume{Spec: spec}); err != nil {
+	unmodified := spec
+	unmodified.MutableParameters = nil
+	if _, err := l.store.Apply(statestore.CreateVolume{Spec: unmodified}); err != nil {
 		return fmt.Errorf("the spec is refused: %w", err)
 	}
 	var undoing []statestore.Command
@@ -93,7 +95,12 @@ func (l *volumeLives) use(spec volume.Spec, alloc claims.Alloc, length int) erro
 	if err != nil || length != allSteps {
 		return err
 	}
-	return l.grow(spec)
+	for _, change := range []func(volume.Spec) error{l.grow, l.modify, l.snapshot} {
+		if err := change(spec); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func allocOn(spec volume.Spec) claims.Alloc {
@@ -110,6 +117,7 @@ func allocOn(spec volume.Spec) claims.Alloc {
 // grow doubles a volume, if it has a size and its spec and plugin allow that.
 func (l *volumeLives) grow(spec volume.Spec) error {
 	v, _ := l.store.View().Volume(spec.Key())
+	spec.MutableParameters = nil
 	spec.MinBytes = 2 * max(spec.MinBytes, v.Status.Bytes)
 	if spec.MinBytes == 0 || spec.MaxBytes > 0 && spec.MinBytes > spec.MaxBytes {
 		return nil
@@ -124,13 +132,36 @@ func (l *volumeLives) grow(spec volume.Spec) error {
 	return l.advance(spec.Key(), allSteps)
 }
 
-// advance commits the commands, and then takes up to that many of a volume's steps.
+// modify gives a volume the spec's mutable parameters, if that has any.
+func (l *volumeLives) modify(spec volume.Spec) error {
+	if len(spec.MutableParameters) == 0 {
+		return nil
+	}
+	v, _ := l.store.View().Volume(spec.Key())
+	v.Spec.MutableParameters = spec.MutableParameters
+	return l.advance(spec.Key(), allSteps, statestore.UpdateVolume{Spec: v.Spec})
+}
+
+// snapshot takes and deletes a snapshot, if the plugin offers that. It polls once, and does not wait for it to be usable.
+func (l *volumeLives) snapshot(spec volume.Spec) error {
+	if spec.Kind != volume.CSI || l.store.View().Plugin(spec.Plugin).Snapshotting == 0 {
+		return nil
+	}
+	snapshot := volume.SnapshotSpec{Namespace: spec.Namespace, ID: spec.ID + "-snapshot", Source: spec.ID}
+	const takeAndPoll = 2
+	if err := l.advance(snapshot.Key(), takeAndPoll, statestore.TakeSnapshot{Spec: snapshot}); err != nil {
+		return err
+	}
+	return l.advance(snapshot.Key(), allSteps, statestore.DeleteSnapshot{Snapshot: snapshot.Key()})
+}
+
+// advance commits the commands, and then takes up to that many steps of a volume or snapshot.
 func (l *volumeLives) advance(key volume.Key, steps int, commands ...statestore.Command) error {
 	if _, err := l.store.Apply(commands...); err != nil {
 		return fmt.Errorf("the life of %s cannot go on: %w", key, err)
 	}
 	for range steps {
-		due := slices.Collect(l.store.View().StepsOnVolume(key))
+		due := where(slices.Collect(l.store.View().Steps()), func(s claims.Step) bool { return s.Token.Volume == key })
 		if len(due) == 0 {
 			break
 		}

@@ -55,6 +55,7 @@ func CheckRelay(connect func(store *statestore.Store, plugin runner.Performer) (
 		Kind: volume.CSI, Namespace: "prod", ID: "db", Plugin: memplugin.CSI, MinBytes: gib, Parameters: map[string]string{"tier": "gold"},
 		Capabilities: []volume.Capability{{Access: volume.SingleNodeWriter}}, Topology: volume.Topology{{"zone": "a"}},
 		Secrets: volume.NewSecrets(map[string]string{"token": "open-sesame"}), MountFlags: volume.NewMountFlags("noatime"),
+		MutableParameters: map[string]string{"iops": "3000"},
 	})
 	if err != nil {
 		return err
@@ -102,7 +103,7 @@ func (c *relayCheck) sendWhole(step claims.Step) error {
 	full := claims.Outcome{
 		Bytes: 1<<53 + 1, Path: "/path/of " + step.String(), ExternalID: "disk", Context: map[string]string{"pool": "p1"},
 		Topology: volume.Topology{{"zone": "a"}, {}}, PublishContext: map[string]string{"device": "/dev/xvdf"},
-		ExpandOnNodes: true, OnlyOnNodes: true, Warning: "mind the gap",
+		ExpandOnNodes: true, OnlyOnNodes: true, Usable: true, Warning: "mind the gap",
 	}
 	c.script(step, func(_ context.Context, arrived claims.Step) (claims.Outcome, error) {
 		if !arrived.Volume.Spec.Secrets.Equal(step.Volume.Spec.Secrets) {
@@ -127,6 +128,7 @@ func (c *relayCheck) sendFailures(step claims.Step) error {
 		&claims.Failure{Message: message, Final: true},
 		&claims.Failure{Message: message, Final: true, NoRoom: true},
 		&claims.Failure{Message: message, Final: true, MayExist: true},
+		&claims.Failure{Message: message, Slow: true},
 		fmt.Errorf("wrapped: %w", &claims.Failure{Message: message, InUse: true}),
 	} {
 		c.script(step, func(context.Context, claims.Step) (claims.Outcome, error) { return claims.Outcome{}, sent })

@@ -23,7 +23,7 @@ import (
 )
 
 var specWithSecret = volume.Spec{
-	Kind: volume.CSI, ID: "db", Plugin: memplugin.CSI, MinBytes: gib,
+	Kind: volume.CSI, ID: "db", Plugin: memplugin.CSI, MinBytes: gib, MutableParameters: map[string]string{"iops": "3000"},
 	Capabilities: []volume.Capability{{Access: volume.SingleNodeWriter}}, Secrets: volume.NewSecrets(map[string]string{"token": "hunter2"}),
 }
 
@@ -41,6 +41,7 @@ func TestCheckPerformerPassesTheMemoryPlugin(t *testing.T) {
 	must.NoError(t, CheckPerformer(plugin, node, volume.Spec{Kind: volume.Host, ID: "cache", Plugin: memplugin.Host, MinBytes: gib}))
 	must.NoError(t, plugin.Misuse())
 	must.SliceEmpty(t, plugin.Disks())
+	must.SliceEmpty(t, plugin.Snapshots())
 }
 
 func TestCheckPerformerPassesTheHostPlugin(t *testing.T) {
@@ -82,6 +83,10 @@ func TestCheckPerformerCatchesWrongPerformers(t *testing.T) {
 		"makes a disk for each call": {changing(claims.Create, func(_ claims.Step, r *reply) {
 			r.outcome.ExternalID += fmt.Sprint(serial.Add(1))
 		}), "when it is repeated"},
+		"takes a snapshot for each call": {changing(claims.TakeSnapshot, func(_ claims.Step, r *reply) {
+			r.outcome.ExternalID += fmt.Sprint(serial.Add(1))
+		}), "take-snapshot db-1-snapshot: it gives"},
+		"cannot modify": {changing(claims.Modify, func(_ claims.Step, r *reply) { r.err = errors.New("no such step") }), "modify db-1: it fails"},
 		"fails to delete what is gone": {changing(claims.Delete, func(step claims.Step, r *reply) {
 			if r.err == nil {
 				if _, again := deleted.LoadOrStore(step.Token, true); again {

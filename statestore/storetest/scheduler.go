@@ -19,7 +19,7 @@ import (
 //   - ends the claim of an alloc that still runs;
 //   - never settles, panics, or returns an error other than the refusal of a commit that lost a race.
 //
-// The error tells the first story that failed, shrunk until every event in it is needed.
+// The error tells a story that failed, shrunk until every event in it is needed.
 func CheckScheduler(stories int, schedule func(*Round) error) error {
 	if stories < 1 || schedule == nil {
 		return errors.New("the check needs a scheduler and at least one story")
@@ -29,10 +29,8 @@ func CheckScheduler(stories int, schedule func(*Round) error) error {
 		return Scheduler{Store: outside.MemoryStore(), Schedule: inRounds}, nil
 	}
 	c := &schedulerCheck{open: open, needs: basicNeeds}
-	for seed := range stories {
-		if failed := c.run(basicStory.Example(seed)); failed != nil {
-			return failed
-		}
+	if failed := c.run(basicStory, 0, stories); failed != nil {
+		return failed
 	}
 	return nil
 }

@@ -20,10 +20,11 @@ const (
 // bookkeeper remembers what it has placed, and has limits of its own. It evicts for priority, and
 // commits each decision by itself.
 type bookkeeper struct {
-	habit habit
-	world *World
-	store *statestore.Store
-	books map[volume.AllocID]Task // with the node that each is booked on
+	habit   habit
+	world   *World
+	store   *statestore.Store
+	books   map[volume.AllocID]Task // with the node that each is booked on
+	retired int                     // how many retirements it has committed
 }
 
 const cpuOfNode = 4
@@ -56,6 +57,12 @@ func (b *bookkeeper) fits(task Task, node volume.NodeID) bool {
 }
 
 func (b *bookkeeper) schedule(ctx context.Context) error {
+	for _, retire := range b.world.Retired()[b.retired:] {
+		if _, err := b.world.Commit(ctx, retire); err != nil {
+			return err
+		}
+		b.retired++
+	}
 	for _, task := range b.world.Tasks() {
 		var err error
 		switch _, booked := b.books[task.ID]; {

@@ -1,8 +1,9 @@
 package storetest
 
 import (
-	"slices"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/berth/berth/statestore"
 )
@@ -21,47 +22,35 @@ type schedulerCheck struct {
 	started, ruledOut bool
 }
 
-// run plays a story, and returns nil if the scheduler makes no mistake.
-func (c *schedulerCheck) run(events []event) *failure {
-	if failed := c.play(events); failed != nil {
-		return c.shrink(failed)
-	}
-	return nil
-}
+const (
+	// shortStory is the most lines that can be taken in at a glance.
+	shortStory = 11
+	// maxFailures bounds the search for a short story.
+	maxFailures = 20
+)
 
-// shrink returns the same mistake, in a story that no dropped or plainer event can improve on, or in
-// the best that it finds in -rapid.shrinktime. Any list of events is a story, which rapid's shrinker,
-// working on bits, could not make use of.
-func (c *schedulerCheck) shrink(failed *failure) *failure {
-	deadline := time.Now().Add(rapidFlag[time.Duration]("shrinktime"))
-	for improved := true; improved; {
-		improved = false
-		// try replaces the events from start up to end.
-		try := func(start, end int, with ...event) bool {
-			if end > len(failed.events) || time.Now().After(deadline) {
-				return false
+// run plays that many stories, with consecutive seeds, and returns nil if the scheduler makes no mistake.
+// Shrinking cannot shorten every story, so after a long one it looks on for a shorter. It stops
+// both once -rapid.shrinktime has passed since the first failure.
+func (c *schedulerCheck) run(generator *rapid.Generator[[]event], firstSeed uint64, stories int) (best *failure) {
+	var deadline time.Time
+	failures := 0
+	for i := range uint64(stories) {
+		failed := c.play(generator.Example(int(firstSeed + i)))
+		if failed != nil {
+			if best == nil {
+				deadline = time.Now().Add(rapidFlag[time.Duration]("shrinktime"))
 			}
-			again := c.play(slices.Concat(failed.events[:start], with, failed.events[end:]))
-			if again == nil || again.mistake != failed.mistake {
-				return false
-			}
-			failed, improved = again, true
-			return true
-		}
-		for size := len(failed.events) / 2; size > 0; size = min(size-1, max(size/2, 2)) {
-			for at := len(failed.events) - size; at >= 0; at-- {
-				if try(at, at+size) {
-					at -= size - 1
-				}
+			failures++
+			failed = (&shrinker{check: c, best: failed, deadline: deadline}).shrink()
+			failed.seed = firstSeed + i
+			if best == nil || len(failed.story) < len(best.story) {
+				best = failed
 			}
 		}
-		for at := 0; at < len(failed.events); at++ {
-			for _, plainer := range failed.events[at].plainer() {
-				if try(at, at+1, plainer) {
-					break
-				}
-			}
+		if best != nil && (len(best.story) <= shortStory || failures == maxFailures || time.Now().After(deadline)) {
+			break
 		}
 	}
-	return failed
+	return best
 }

@@ -35,6 +35,7 @@ const (
 type failure struct {
 	mistake mistake
 	events  []event // up to the mistake
+	seed    uint64  // of the story as it was drawn
 	story   []string
 }
 

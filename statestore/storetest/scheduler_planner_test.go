@@ -18,6 +18,8 @@ const (
 	disownsIdle       habit = "disowns the volumes of a job that has ended"
 	collectsIdle      habit = "force-deletes idle volumes"
 	forgetsExited     habit = "forgets an alloc in place of releasing it"
+	leaksScratch      habit = "forgets an alloc that has nothing to unmount"
+	neverRetires      habit = "never retires a replica"
 	fencesLostNodes   habit = "fences a node once it is lost"
 	triesFewNodes     habit = "looks at the first 64 nodes only"
 	neverTellsTasks   habit = "stops claims and not tasks"
@@ -130,13 +132,25 @@ func (p *planner) tidy(tasks []Task) (batch []statestore.Command) {
 		case len(own) == 0:
 		case p.world.IsOff(own[0].Node), p.habit == fencesLostNodes && view.Node(own[0].Node).Status == fingerprint.Down:
 			batch = append(batch, statestore.FenceNode{Node: own[0].Node, Epoch: view.Node(own[0].Node).Epoch, Off: true})
-		case task.State == Ended && p.habit == forgetsExited:
+		case task.State == Ended && (p.habit == forgetsExited || p.habit == leaksScratch && !slices.ContainsFunc(own, isCSIClaim)):
 			batch = append(batch, statestore.Forget{Alloc: task.ID})
 		case task.State == Ended && p.habit != neverReleases, task.State == Stopping && p.habit == releasesOnStop:
 			batch = append(batch, statestore.Release{Alloc: task.ID})
 		}
 	}
+	if p.habit != neverRetires {
+		batch = append(batch, retirements(p.world)...)
+	}
 	return append(batch, p.collect(tasks)...)
+}
+
+func isCSIClaim(c claims.Claim) bool { return c.Kind == volume.CSI }
+
+func retirements(world *World) (batch []statestore.Command) {
+	for _, retire := range world.Retired() {
+		batch = append(batch, retire)
+	}
+	return batch
 }
 
 // collect is a garbage collector, of one wrong kind or another.

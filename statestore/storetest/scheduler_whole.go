@@ -19,7 +19,7 @@ type Scheduler struct {
 	// Store is required. The kit commits to it what nodes, plugins and operators do, and closes it.
 	// After a restart it must hold what it held before.
 	Store *statestore.Store
-	// Schedule is required. It does some or all of the work that [World.Tasks] shows, and returns without
+	// Schedule is required. It does some or all of the work that the [World] shows, and returns without
 	// waiting for anything to happen. It may return an error that [World.Commit] gave it for a sound batch.
 	Schedule func(context.Context) error
 	// Fits reports whether the scheduler's own resources and rules let it place a task on a node now. It
@@ -56,7 +56,7 @@ const storiesPerCheck = 5
 //   - deletes data that was to be kept;
 //   - loses its store in a restart, never settles, panics, or returns an error of its own.
 //
-// The error tells the first story that failed, shrunk until every event in it is needed, and how to repeat it.
+// The error tells a story that failed, shrunk until every event in it is needed, and how to repeat it.
 func CheckWholeScheduler(options Options, open func(*World) (Scheduler, error)) error {
 	c := &schedulerCheck{open: open, whole: true, mountsItself: options.MountsItself, needs: options.needs()}
 	stories := cmp.Or(options.Stories, storiesPerCheck*rapidFlag[int]("checks"))
@@ -67,11 +67,8 @@ func CheckWholeScheduler(options Options, open func(*World) (Scheduler, error)) 
 		return errors.New("the option Skip leaves no request for the stories")
 	}
 	first := cmp.Or(options.Seed, rapidFlag[uint64]("seed"), 1+rand.Uint64N(math.MaxInt32/2))
-	for i := range uint64(stories) {
-		seed := first + i
-		if failed := c.run(wholeStory.Example(int(seed))); failed != nil {
-			return fmt.Errorf("%w\n%s", failed, options.howToRepeat(seed))
-		}
+	if failed := c.run(wholeStory, first, stories); failed != nil {
+		return fmt.Errorf("%w\n%s", failed, options.howToRepeat(failed.seed))
 	}
 	if c.ruledOut && !c.started {
 		return fmt.Errorf("nothing was checked: Fits ruled nodes out, and no task ever started\n%s", options.howToRepeat(first))

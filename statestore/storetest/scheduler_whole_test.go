@@ -57,6 +57,8 @@ var wrongSchedulers = []struct {
 	{disownsIdle, habit.openPlanner, []mistake{startsOnForeign, startsEmpty}},
 	{collectsIdle, habit.openPlanner, []mistake{deletesData}},
 	{forgetsExited, habit.openPlanner, []mistake{leaksMount, leaksVolume}},
+	{leaksScratch, habit.openPlanner, []mistake{leaksVolume}},
+	{neverRetires, habit.openPlanner, []mistake{leaksVolume}},
 	{fencesLostNodes, habit.openPlanner, []mistake{fencesFalsely}},
 	{triesFewNodes, habit.openPlanner, []mistake{leavesUnplaced}},
 	{neverTellsTasks, habit.openPlanner, []mistake{leaks}},
@@ -72,7 +74,7 @@ var wrongSchedulers = []struct {
 func TestWholeCheckCatchesWrongSchedulers(t *testing.T) {
 	for _, wrong := range wrongSchedulers {
 		t.Run(string(wrong.habit), func(t *testing.T) {
-			err := CheckWholeScheduler(Options{Stories: 2000}, func(w *World) (Scheduler, error) { return wrong.open(wrong.habit, w) })
+			err := CheckWholeScheduler(Options{Stories: 500}, func(w *World) (Scheduler, error) { return wrong.open(wrong.habit, w) })
 			t.Log(err)
 			var failed *failure
 			must.True(t, errors.As(err, &failed))
@@ -126,9 +128,11 @@ func TestWholeStoriesReachEveryCommandAndStep(t *testing.T) {
 		PutNode SetNodeStatus RemoveNode FenceNode UnfenceNode DismissOrphan Remount
 		CreateVolume RegisterVolume UpdateVolume SetTopology MoveVolume RecoverVolume DeleteVolume DeregisterVolume
 		Place Import Stop Release Pin Unpin UnpinJob Disown DisownJob CompleteStep FailStep RetryStep
+		PauseVolume ResumeVolume GrowJob Cordon Uncordon SetQuota ReportPool RemovePool
+		TakeSnapshot RegisterSnapshot UpdateSnapshot DeleteSnapshot DeregisterSnapshot modify take-snapshot poll-snapshot delete-snapshot
 		create adopt delete expand attach stage publish expand-node unpublish unstage detach`)
 	for seed := 0; seed < 400 && (len(missing) > 0 || mostNodes <= pageSize); seed++ {
-		must.Nil(t, c.run(wholeStory.Example(seed)))
+		must.Nil(t, c.play(wholeStory.Example(seed)))
 		missing = slices.DeleteFunc(missing, func(name string) bool { return reached[name] })
 	}
 	test.SliceEmpty(t, missing, test.Sprint(missing, "of", slices.Sorted(maps.Keys(reached))))

@@ -43,6 +43,9 @@ func (tables rowTables) openWorkers(world *World) (Scheduler, error) {
 }
 
 func (w workers) schedule(ctx context.Context) error {
+	if _, err := w.store.Commit(ctx, retirements(w.world)...); err != nil {
+		return err
+	}
 	tasks := w.world.Tasks()
 	failures := make([]error, len(tasks))
 	var working sync.WaitGroup

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/berth/berth/claims"
@@ -90,6 +91,14 @@ func (o *World) Tasks() []Task {
 		tasks[i] = t.public()
 	}
 	return tasks
+}
+
+// Retired returns a command for each time that a job has been purged or scaled down for good, oldest
+// first. The scheduler is to commit each at least once, or the volumes that were to be reclaimed will leak.
+func (o *World) Retired() []statestore.Retire {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.world.retired)
 }
 
 // IsOff reports whether a node's machine is off, so that it may be fenced. A node that is only down

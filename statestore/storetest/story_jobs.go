@@ -17,7 +17,7 @@ var jobNames = []string{"web", "api", "queue"}
 // storyJob is a job as it was submitted.
 type storyJob struct {
 	alloc          claims.Alloc // less its ID and index
-	replicas       int
+	replicas       int          // less those that have been retired
 	size, priority int
 	ended          bool
 }
@@ -38,6 +38,9 @@ func (w *world) submit(e event) {
 	var words []string
 	for _, n := range w.needsOf(e) {
 		n.request.Name = n.request.Source
+		if reclaims(n.request) {
+			n.request.Source = job.alloc.Job + "-" + n.request.Source
+		}
 		job.alloc.Requests = append(job.alloc.Requests, n.request)
 		words = append(words, n.words)
 	}
@@ -124,18 +127,39 @@ func (w *world) endJob(e event) {
 	if !ok || job.ended {
 		return
 	}
-	w.end(job)
+	job.ended = true
+	w.withdraw(job, 0)
 	namespace, name := job.alloc.Replica().Namespace, job.alloc.Job
 	w.tell("job %s ends", name)
 	if e.first > 0 && w.apply(statestore.UnpinJob{Namespace: namespace, Job: name}, statestore.DisownJob{Namespace: namespace, Job: name}) {
-		w.ledger.giveUp(func(place dataPlace, _ string) bool { return place.replica.Job == name })
+		w.ledger.disown(func(replica claims.Replica) bool { return replica.Job == name })
 		w.tellConsequence("an operator unpins and disowns its volumes")
 	}
 }
 
-func (w *world) end(job *storyJob) {
-	job.ended = true
-	for _, t := range where(w.tasks, func(t *task) bool { return t.job == job }) {
+// retire purges a job if first is 0, and otherwise scales it down to that many replicas.
+func (w *world) retire(e event) {
+	job, ok := choose(w.jobs, e.subject)
+	if !ok || job.replicas <= e.first {
+		return
+	}
+	w.withdraw(job, e.first)
+	for alloc := job.alloc; job.replicas > e.first; job.replicas-- {
+		alloc.Index = job.replicas - 1
+		w.ledger.retire(alloc)
+	}
+	w.retired = append(w.retired, statestore.Retire{Namespace: job.alloc.Namespace, Job: job.alloc.Job, FirstIndex: e.first})
+	if e.first == 0 {
+		job.ended = true
+		w.tell("job %s is purged", job.alloc.Job)
+	} else {
+		w.tell("job %s is scaled down to %d, for good", job.alloc.Job, e.first)
+	}
+}
+
+// withdraw makes a job's tasks unwanted, from one index up, with no successors.
+func (w *world) withdraw(job *storyJob, firstIndex int) {
+	for _, t := range where(w.tasks, func(t *task) bool { return t.job == job && t.alloc.Index >= firstIndex }) {
 		t.unwanted = true
 		if t.stage == pending {
 			t.stage = exited
@@ -145,7 +169,7 @@ func (w *world) end(job *storyJob) {
 
 // resubmit brings back a job that has ended. It expects its data to be where it left it.
 func (w *world) resubmit(e event) {
-	if job, ok := choose(where(w.jobs, func(j *storyJob) bool { return j.ended }), e.subject); ok {
+	if job, ok := choose(where(w.jobs, func(j *storyJob) bool { return j.ended && j.replicas > 0 }), e.subject); ok {
 		job.ended = false
 		w.tell("job %s is submitted again, and wants %s", job.alloc.Job, w.wantReplicas(job))
 	}

@@ -8,19 +8,22 @@ import (
 )
 
 const (
-	staticName  = "data"
-	dynamicName = "cache"
+	staticName   = "data"
+	dynamicName  = "cache"
+	scratchLabel = "scratch"
 )
 
-// need is a request that a story's jobs choose from. Two jobs with one need compete for it.
+// need is a request that a story's jobs choose from. Two jobs with one need compete for it, but for a
+// volume that is to be reclaimed, whose name has the job's in it.
 type need struct {
 	words   string
 	request volume.Request
 }
 
 var (
-	csiTemplate  = &volume.Template{Plugin: memplugin.CSI, MinBytes: gib}
-	hostTemplate = &volume.Template{Plugin: memplugin.Host, MinBytes: gib}
+	csiTemplate   = &volume.Template{Plugin: memplugin.CSI, MinBytes: gib}
+	hostTemplate  = &volume.Template{Plugin: memplugin.Host, MinBytes: gib}
+	scratchLabels = map[string]string{scratchLabel: "yes"}
 )
 
 var basicNeeds = []need{
@@ -43,5 +46,23 @@ var allNeeds = slices.Concat(basicNeeds, []need{
 	}},
 	{"a host volume part[i] each, made on demand", volume.Request{
 		Kind: volume.Host, Source: "part", Access: volume.SingleNodeSingleWriter, PerAlloc: true, Template: hostTemplate,
+	}},
+	{"a scratch host volume", volume.Request{
+		Kind: volume.Host, Source: "tmp", Scratch: true, Template: &volume.Template{Plugin: memplugin.Host, Labels: scratchLabels},
+	}},
+	{"a scratch CSI volume", volume.Request{
+		Kind: volume.CSI, Source: "work", Access: volume.SingleNodeWriter, Scratch: true,
+		Template: &volume.Template{Plugin: memplugin.CSI, MinBytes: gib, Labels: scratchLabels},
+	}},
+	{"a scratch CSI volume from the snapshot " + snapshotID, volume.Request{
+		Kind: volume.CSI, Source: "trial", Access: volume.SingleNodeWriter, Scratch: true,
+		Template: &volume.Template{Plugin: memplugin.CSI, FromSnapshot: snapshotID, Labels: scratchLabels},
+	}},
+	{"a CSI volume each, to be reclaimed", volume.Request{
+		Kind: volume.CSI, Source: "state", Access: volume.SingleNodeWriter, PerAlloc: true,
+		Template: &volume.Template{Plugin: memplugin.CSI, MinBytes: gib, Reclaim: true},
+	}},
+	{"a sticky host volume, to be reclaimed", volume.Request{
+		Kind: volume.Host, Source: "spool", Sticky: true, Template: &volume.Template{Plugin: memplugin.Host, Reclaim: true},
 	}},
 })

@@ -13,13 +13,21 @@ import (
 // operations are what an operator does to volumes, behind the scheduler's back.
 var operations = []func(*world, event){
 	(*world).createVolume, (*world).grow, (*world).confine, (*world).move, (*world).deleteVolume, (*world).abandon,
+	(*world).deleteWhenIdle, (*world).growJob, (*world).modify,
 }
 
-// volumeThat returns one of the volumes that suit.
+// volumeThat returns one of the volumes that suit. Operators leave alone those whose end is seen to already.
 func (w *world) volumeThat(e event, suits func(statestore.VolumeInfo) bool) (statestore.VolumeInfo, bool) {
-	all := slices.Collect(w.view().Volumes(statestore.Filter{AllNamespaces: true}))
-	return choose(where(all, suits), e.subject)
+	var suitable []statestore.VolumeInfo
+	for v := range w.view().Volumes(statestore.Filter{AllNamespaces: true}) {
+		if !v.Status.Reclaim && !v.Status.DeleteWhenIdle && suits(v) {
+			suitable = append(suitable, v)
+		}
+	}
+	return choose(suitable, e.subject)
 }
+
+func isReady(v statestore.VolumeInfo) bool { return v.Status.State == volume.Ready }
 
 func isIdle(v statestore.VolumeInfo) bool {
 	return v.Readers+v.Writers+v.Waiting == 0 && (v.Status.State == volume.Ready || v.Status.State == volume.Unavailable)
@@ -27,14 +35,12 @@ func isIdle(v statestore.VolumeInfo) bool {
 
 func isIdleHostVolume(v statestore.VolumeInfo) bool { return isIdle(v) && v.Spec.Kind == volume.Host }
 
-func isReadyCSIVolume(v statestore.VolumeInfo) bool {
-	return v.Spec.Kind == volume.CSI && v.Status.State == volume.Ready
-}
+func isReadyCSIVolume(v statestore.VolumeInfo) bool { return isReady(v) && v.Spec.Kind == volume.CSI }
 
 // giveUpDataOn records that whatever a volume holds is not wanted.
 func (w *world) giveUpDataOn(v volume.Volume) {
 	disk, _ := w.diskOf(v)
-	w.ledger.giveUp(func(_ dataPlace, data string) bool { return data == disk.Data })
+	w.ledger.giveUp(disk.Data)
 }
 
 // createVolume makes a host volume before any replica asks for it.
@@ -47,10 +53,29 @@ func (w *world) createVolume(e event) {
 }
 
 func (w *world) grow(e event) {
-	v, ok := w.volumeThat(e, func(v statestore.VolumeInfo) bool { return v.Status.State == volume.Ready })
+	v, ok := w.volumeThat(e, isReady)
 	v.Spec.MinBytes += gib
 	if ok && w.apply(statestore.UpdateVolume{Spec: v.Spec, Incarnation: v.Status.Incarnation}) {
 		w.tell("an operator grows %s", nameOf(v.Volume))
+	}
+}
+
+func (w *world) growJob(e event) {
+	job, ok := choose(w.jobs, e.subject)
+	if !ok || len(job.alloc.Requests) == 0 {
+		return
+	}
+	request, _ := choose(job.alloc.Requests, e.first)
+	if w.apply(statestore.GrowJob{Namespace: job.alloc.Namespace, Job: job.alloc.Job, Request: request.Name, MinBytes: 2 * gib}) {
+		w.tell("an operator grows the %s volumes of job %s", request.Name, job.alloc.Job)
+	}
+}
+
+func (w *world) modify(e event) {
+	v, ok := w.volumeThat(e, isReadyCSIVolume)
+	v.Spec.MutableParameters = map[string]string{"tier": fmt.Sprint(e.first)}
+	if ok && w.apply(statestore.UpdateVolume{Spec: v.Spec, Incarnation: v.Status.Incarnation}) {
+		w.tell("an operator changes the tier of %s", nameOf(v.Volume))
 	}
 }
 
@@ -96,6 +121,15 @@ func (w *world) deleteVolume(e event) {
 	if ok && w.apply(statestore.DeleteVolume{Volume: v.Spec.Key(), Force: true, Incarnation: v.Status.Incarnation}) {
 		w.giveUpDataOn(v.Volume)
 		w.tell("an operator deletes %s", nameOf(v.Volume))
+	}
+}
+
+func (w *world) deleteWhenIdle(e event) {
+	v, ok := w.volumeThat(e, isReady)
+	if ok && w.apply(statestore.DeleteVolume{Volume: v.Spec.Key(), Force: true, WhenIdle: true, Incarnation: v.Status.Incarnation}) {
+		w.giveUpDataOn(v.Volume)
+		w.ledger.condemned[v.Status.Incarnation] = true
+		w.tell("an operator has %s deleted when idle", nameOf(v.Volume))
 	}
 }
 
@@ -147,13 +181,13 @@ func (w *world) giveUpPin(e event) {
 		return
 	}
 	batch := []statestore.Command{statestore.Unpin{Replica: stranded.Replica}}
-	for pin := range w.view().Pins() {
-		if pin.Replica == stranded.Replica {
-			batch = append(batch, statestore.Disown{Volume: pin.Volume})
+	for ref := range w.view().OwnedByJob(stranded.Replica.Namespace, stranded.Replica.Job) {
+		if owner, _ := w.view().Owner(ref); owner == stranded.Replica {
+			batch = append(batch, statestore.Disown{Volume: ref})
 		}
 	}
 	if w.apply(batch...) {
-		w.ledger.giveUp(func(place dataPlace, _ string) bool { return place.replica == stranded.Replica })
+		w.ledger.disown(func(replica claims.Replica) bool { return replica == stranded.Replica })
 		w.tell("an operator unpins %s, and gives its data up", stranded.Replica)
 	}
 }

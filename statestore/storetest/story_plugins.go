@@ -67,16 +67,23 @@ type pluginWork struct {
 }
 
 func (p *pluginWork) add(step claims.Step, err error) {
-	object := nameOf(step.Volume)
-	if step.Volume.Spec.Kind == volume.CSI && step.Node != "" {
-		object += " on " + string(step.Node)
-	}
+	object := objectOf(step)
 	verb := step.Token.Kind.String()
 	if err != nil {
 		verb = fmt.Sprintf("fail to %s (%v)", verb, err)
 	}
 	p.objects = appendNew(p.objects, object)
 	put(&p.verbs, object, appendNew(p.verbs[object], verb))
+}
+
+func objectOf(step claims.Step) string {
+	switch {
+	case step.Snapshot != nil:
+		return step.Snapshot.Spec.ID
+	case step.Volume.Spec.Kind == volume.CSI && step.Node != "":
+		return nameOf(step.Volume) + " on " + string(step.Node)
+	}
+	return nameOf(step.Volume)
 }
 
 // String returns a form such as "attach, stage, publish logs on n1; create cache@n2".
@@ -91,7 +98,7 @@ func (p pluginWork) String() string {
 func (w *world) retrySteps(event) {
 	for step := range w.view().Steps() {
 		if step.Failure.Final && w.apply(statestore.RetryStep{Token: step.Token}) {
-			w.tell("an operator retries the %s of %s", step.Token.Kind, nameOf(step.Volume))
+			w.tell("an operator retries the %s of %s", step.Token.Kind, objectOf(step))
 		}
 	}
 }

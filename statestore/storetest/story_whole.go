@@ -14,7 +14,7 @@ var wholeStory = rapid.Custom(func(t *rapid.T) (events []event) {
 	for range 2 + below(t, 3) {
 		events = append(events, drawJoin(t)...)
 	}
-	theme := below(t, len(allNeeds))
+	theme := drawTheme(t)
 	episodes := wholeEpisodes(theme)
 	events = append(events, drawJob(theme)(t)...)
 	events = append(events, pluginsFinish)
@@ -27,6 +27,18 @@ var wholeStory = rapid.Custom(func(t *rapid.T) (events []event) {
 	return append(events, ending()...)
 })
 
+// drawTheme draws the index of a need. It favours the sticky ones, since there are most ways to wrong those.
+func drawTheme(t *rapid.T) int {
+	choices := make([]weighted[int], len(allNeeds))
+	for i, n := range allNeeds {
+		choices[i] = weighted[int]{1, i}
+		if n.request.Sticky {
+			choices[i].weight = 3
+		}
+	}
+	return pickWeighted(t, choices)
+}
+
 // wholeEpisodes are those of a story whose jobs tend to compete for one need, its theme.
 func wholeEpisodes(theme int) []weighted[episode] {
 	return []weighted[episode]{
@@ -36,6 +48,7 @@ func wholeEpisodes(theme int) []weighted[episode] {
 		{3, single((*world).crash, maxReplicas)},
 		{3, single((*world).endJob, 2)},
 		{2, single((*world).resubmit, 1)},
+		{3, single((*world).retire, maxReplicas)},
 		{4, drawInterval(theme)},
 		// The scheduler's own troubles.
 		{5, hazardBefore(single((*world).armRace, int(rivalImports)), theme)},
@@ -52,6 +65,8 @@ func wholeEpisodes(theme int) []weighted[episode] {
 		// Plugins and operators.
 		{3, drawFault},
 		{5, drawOperation},
+		{4, drawLimit(theme)},
+		{3, drawSnapshot},
 	}
 }
 
@@ -70,9 +85,26 @@ func drawJob(theme int) episode {
 // hazardBefore follows a hazard with something for the scheduler to place.
 func hazardBefore(hazard episode, theme int) episode {
 	return func(t *rapid.T) []event {
-		work := oneOf(t, drawJob(theme), single((*world).update, maxReplicas), single((*world).crash, maxReplicas))
-		return append(hazard(t), work(t)...)
+		return append(hazard(t), drawWork(t, theme))
 	}
+}
+
+// drawWork draws an event that gives the scheduler something to place.
+func drawWork(t *rapid.T, theme int) event {
+	return oneOf(t, drawJob(theme), single((*world).update, maxReplicas), single((*world).crash, maxReplicas))(t)[0]
+}
+
+// drawLimit imposes a limit, and mostly lifts it again.
+func drawLimit(theme int) episode {
+	return func(t *rapid.T) []event {
+		limit := single(pick(t, limits), 4)(t)[0]
+		return []event{limit, drawWork(t, theme), limit}[:3-maybe(t, 20, 1)]
+	}
+}
+
+func drawSnapshot(t *rapid.T) []event {
+	take := single((*world).takeSnapshot, 1)(t)[0]
+	return []event{take, pluginsFinish, single((*world).changeSnapshot, 2)(t)[0]}[:1+below(t, 3)]
 }
 
 // drawInterval ends a job, and brings it back once something has had a chance at its idle volumes.

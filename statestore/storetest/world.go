@@ -31,6 +31,7 @@ type world struct {
 	off      map[volume.NodeID]bool
 	jobs     []*storyJob
 	tasks    []*task // oldest first
+	retired  []statestore.Retire
 	rivals   []volume.AllocID
 
 	// gathered, while it is not nil, takes the world's commands in place of the store.

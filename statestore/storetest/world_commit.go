@@ -143,7 +143,8 @@ func (w *world) contest(place statestore.Place) bool {
 		batch = []statestore.Command{statestore.Import{Alloc: rival, Node: place.Node}}
 		verb = "imports"
 	}
-	if len(rival.Requests) == 0 || !w.apply(batch...) {
+	// A volume that another job has used is no longer reclaimed.
+	if len(rival.Requests) == 0 || slices.ContainsFunc(rival.Requests, reclaims) || !w.apply(batch...) {
 		return false
 	}
 	w.rivals = append(w.rivals, rival.ID)

@@ -3,49 +3,12 @@ package storetest
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/statestore/storetest/memplugin"
 	"github.com/berth/berth/volume"
 )
-
-// ledger is what the jobs believe about their data. It is kept apart from the store, whose pins and
-// owners a wrong scheduler can change.
-type ledger struct {
-	// written has the last thing that was written in each place, for as long as that is to be kept.
-	written map[dataPlace]string
-}
-
-func newLedger() ledger { return ledger{written: map[dataPlace]string{}} }
-
-// dataPlace is where a job expects to find its data again: with a replica's sticky request, or else
-// under a volume's name.
-type dataPlace struct {
-	replica claims.Replica
-	request string
-	name    volume.Key
-}
-
-// placeOf returns false for a request that may get any volume of its name, and so expects nothing.
-func placeOf(alloc claims.Alloc, request volume.Request) (dataPlace, bool) {
-	if request.Sticky {
-		return dataPlace{replica: alloc.Replica(), request: request.Name}, true
-	}
-	name := volume.Key{Namespace: alloc.Namespace, ID: request.SourceFor(alloc.Index)}.Normalized()
-	return dataPlace{name: name}, request.Kind == volume.CSI || request.Template != nil
-}
-
-func (l ledger) noteClaims(*task, []claims.Claim) {}
-
-// kept returns all the data that is to be kept, in order.
-func (l ledger) kept() []string { return slices.Sorted(maps.Values(l.written)) }
-
-// giveUp records an operator's word that some data is not wanted.
-func (l ledger) giveUp(unwanted func(place dataPlace, data string) bool) {
-	maps.DeleteFunc(l.written, unwanted)
-}
 
 // useVolumes has a task that starts read each of its volumes, and then write to it.
 func (w *world) useVolumes(t *task) {
@@ -54,14 +17,14 @@ func (w *world) useVolumes(t *task) {
 		if !found {
 			w.fail(startsUnmounted, "%s is not mounted on %s: plan with Mounting, or set Options.MountsItself", w.nameOfRef(claim.Volume), t.node)
 		}
-		at := slices.IndexFunc(t.alloc.Requests, func(r volume.Request) bool { return r.Name == claim.Request })
-		place, expects := placeOf(t.alloc, t.alloc.Requests[at])
-		if !expects || t.unwanted {
+		place, expects := placeOf(t.alloc, requestOf(t.alloc, claim))
+		v, _ := w.view().Volume(claim.Volume.Key)
+		if !expects || t.unwanted || w.ledger.condemned[v.Status.Incarnation] {
 			continue
 		}
 		w.requireOwnData(claim, disk.Data, w.ledger.written[place])
 		if !claim.ReadOnly {
-			w.ledger.giveUp(func(_ dataPlace, data string) bool { return data == disk.Data })
+			w.ledger.giveUp(disk.Data)
 			w.ledger.written[place] = fmt.Sprintf("what %s wrote to %s", t.alloc.ID, claim.Request)
 			w.require(w.storage.Write(disk.ID, w.ledger.written[place]))
 		}
@@ -76,7 +39,7 @@ func (w *world) requireOwnData(claim claims.Claim, found, expected string) {
 		w.fail(startsEmpty, "%s is empty, and %s needs %s", name, claim.Alloc, expected)
 	case expected != "":
 		w.fail(startsOnForeign, "%s holds %s, and %s needs %s", name, found, claim.Alloc, expected)
-	case slices.Contains(w.ledger.kept(), found):
+	case slices.Contains(w.ledger.kept(), found) && !w.ledger.bequeathed[found]:
 		w.fail(startsOnForeign, "%s holds %s, which nobody has given up", name, found)
 	}
 }
@@ -107,6 +70,7 @@ func (w *world) judgeStorage() {
 	}
 	for _, disk := range disks {
 		w.requireClaimsOnMounts(disk)
+		w.requireDisposal(disk)
 	}
 	if err := w.storage.Misuse(); err != nil {
 		w.fail(misusesStorage, "the storage refuses %v", err)
@@ -117,12 +81,31 @@ func (w *world) judgeStorage() {
 func (w *world) requireClaimsOnMounts(disk memplugin.Disk) {
 	for _, mount := range disk.Mounts {
 		if len(w.view().ClaimsOfAlloc(mount.Alloc)) == 0 {
-			w.fail(leaksMount, "%s is still mounted on %s for %s, which has no claim", disk.Volume, mount.Node, mount.Alloc)
+			w.fail(leaksMount, "%s is still mounted on %s for %s, which has no claim", w.nameOfDisk(disk), mount.Node, mount.Alloc)
 		}
 	}
 	for _, node := range disk.Attached {
 		if !slices.ContainsFunc(w.view().ClaimsOnVolume(disk.Volume), func(c claims.Claim) bool { return c.Node == node }) {
-			w.fail(leaksMount, "%s is still attached to %s, where it has no claim", disk.Volume, node)
+			w.fail(leaksMount, "%s is still attached to %s, where it has no claim", w.nameOfDisk(disk), node)
 		}
 	}
+}
+
+// requireDisposal finds a disk whose purpose is over, and that no step will ever delete.
+func (w *world) requireDisposal(disk memplugin.Disk) {
+	d, disposable := w.ledger.disposable[disk.Volume]
+	if !disposable || !d.isDue() || len(w.view().ClaimsOnVolume(disk.Volume)) > 0 {
+		return
+	}
+	for range w.view().StepsOnVolume(disk.Volume) {
+		return
+	}
+	if d.scratch {
+		w.fail(leaksVolume, "%s was the scratch volume of %s, and is never deleted", w.nameOfDisk(disk), d.task.alloc.ID)
+	}
+	w.fail(leaksVolume, "%s was to be reclaimed, and is never deleted: commit what World.Retired lists", w.nameOfDisk(disk))
+}
+
+func (w *world) nameOfDisk(disk memplugin.Disk) string {
+	return w.nameOfRef(volume.Ref{Key: disk.Volume})
 }

@@ -42,7 +42,11 @@ func (w *world) notePlaced(alloc statestore.AllocInfo, before *statestore.View) 
 		w.fail(placesStranger, "that is not the replica, or those are not the requests, of %s", alloc.ID)
 	case t.stage == pending, t.stage == placed:
 		t.stage, t.node = placed, alloc.Node
-		w.ledger.noteClaims(t, alloc.Claims)
+		for _, claim := range alloc.Claims {
+			if _, existed := before.Volume(claim.Volume.Key); !existed {
+				w.ledger.noteMade(t, claim)
+			}
+		}
 	}
 }
 
@@ -135,14 +139,19 @@ func otherDeed(d statestore.Difference) string {
 		return "drops the record of " + nameOf(was)
 	case is.Status.State == volume.Deleting && was.Status.State != volume.Deleting:
 		return "deletes " + nameOf(was)
+	case is.Status.DeleteWhenIdle && !was.Status.DeleteWhenIdle:
+		return "has " + nameOf(was) + " deleted when idle"
 	case is.Status.Owner == claims.Replica{} && is.Status.Owner != was.Status.Owner:
 		return "disowns " + nameOf(was)
 	}
 	return ""
 }
 
-// nameOf names a volume in a story. A host volume's ID would mean nothing to the reader.
+// nameOf names a volume in a story. An ID that a template has derived would mean nothing to the reader.
 func nameOf(v volume.Volume) string {
+	if v.Spec.Labels[scratchLabel] != "" {
+		return fmt.Sprintf("scratch-%.4s", v.Spec.ID)
+	}
 	if v.Spec.Kind == volume.Host {
 		return volume.Ref{Node: v.Spec.Node, Name: v.Spec.Name}.String()
 	}

@@ -12,6 +12,9 @@ import (
 // performCSI takes a step of a CSI volume.
 func (p *Plugin) performCSI(step claims.Step) (claims.Outcome, error) {
 	kind := step.Token.Kind
+	if step.Snapshot != nil {
+		return p.performOnSnapshot(kind, step.Snapshot)
+	}
 	if kind == claims.Create {
 		return p.create(step.Volume)
 	}
@@ -27,6 +30,9 @@ func (p *Plugin) performCSI(step claims.Step) (claims.Outcome, error) {
 		return claims.Outcome{}, p.destroy(d)
 	case claims.Expand:
 		return p.expand(d, step.Volume.Spec)
+	case claims.Modify:
+		d.MutableParameters = maps.Clone(step.Volume.Spec.MutableParameters)
+		return claims.Outcome{}, nil
 	}
 	return p.performOnSite(d, step)
 }
@@ -41,7 +47,12 @@ func (p *Plugin) create(v volume.Volume) (claims.Outcome, error) {
 		}
 		places := slices.Concat(spec.Preferred, spec.Topology)
 		firstPlace := places[:min(len(places), 1)].Clone()
-		p.ensureDisk(id).Disk = Disk{ID: id, Volume: spec.Key(), Bytes: spec.MinBytes, Topology: firstPlace, Data: data}
+		if !p.hasRoom(firstPlace, spec.MinBytes) {
+			return claims.Outcome{}, &claims.Failure{Message: "the pool has no room", Final: true, NoRoom: true}
+		}
+		p.ensureDisk(id).Disk = Disk{
+			ID: id, Volume: spec.Key(), Bytes: spec.MinBytes, Topology: firstPlace, Data: data, MutableParameters: maps.Clone(v.Status.MutableParameters),
+		}
 	}
 	d := p.disks[id]
 	return claims.Outcome{ExternalID: id.ExternalID, Bytes: d.Bytes, Topology: d.Topology.Clone()}, nil
@@ -49,7 +60,9 @@ func (p *Plugin) create(v volume.Volume) (claims.Outcome, error) {
 
 // initialData returns what a new volume starts from.
 func (p *Plugin) initialData(spec volume.Spec) (string, error) {
-	switch {
+	switch snapshot, exists := p.snapshots[spec.SnapshotID]; {
+	case exists:
+		return snapshot.Data, nil
 	case spec.SnapshotID != "":
 		return "", finalf("there is no snapshot %s", spec.SnapshotID)
 	case spec.CloneID == "":

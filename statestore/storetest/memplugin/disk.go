@@ -36,6 +36,8 @@ type Disk struct {
 	Bytes  int64
 	// Topology is where a CSI disk can be reached. Empty means everywhere.
 	Topology volume.Topology
+	// MutableParameters are those in force.
+	MutableParameters map[string]string
 	// Data is what was last given to [Plugin.Write]. A new disk has none, unless it is a copy.
 	Data string
 	// Attached lists the nodes that a CSI disk is attached to, and Mounts where it is published, in order.
@@ -78,6 +80,7 @@ func (d *disk) prune(node volume.NodeID) {
 func (d *disk) describe() Disk {
 	described := d.Disk
 	described.Topology = d.Topology.Clone()
+	described.MutableParameters = maps.Clone(d.MutableParameters)
 	for _, node := range slices.Sorted(maps.Keys(d.sites)) {
 		s := d.sites[node]
 		if s.attached {
@@ -115,6 +118,7 @@ func (p *Plugin) AddDisk(added Disk) error {
 		return fmt.Errorf("the disk %s cannot be added attached or mounted", id)
 	}
 	added.Topology = added.Topology.Clone()
+	added.MutableParameters = maps.Clone(added.MutableParameters)
 	p.ensureDisk(id).Disk = added
 	return nil
 }

@@ -28,7 +28,8 @@ func Node(id volume.NodeID, zone string) fingerprint.Node {
 			HasController: true, Stages: true, Expands: true, SingleNodeMultiWriter: true,
 		}},
 		CSIControllers: map[volume.PluginID]fingerprint.CSIController{CSI: {
-			Healthy: true, Creates: true, Attaches: true, AttachesReadOnly: true, Expands: true, ExpandsOnline: true, Clones: true,
+			Healthy: true, Creates: true, Attaches: true, AttachesReadOnly: true, Expands: true, ExpandsOnline: true,
+			Clones: true, Snapshots: true, Modifies: true,
 		}},
 	}
 }

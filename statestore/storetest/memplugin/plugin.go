@@ -23,17 +23,19 @@ type Plugin struct {
 	// reporting is held from when a report is taken until it is committed, so that none overtakes a later one.
 	reporting sync.Mutex
 
-	mu       sync.Mutex
-	machines map[volume.NodeID]*machine
-	disks    map[DiskID]*disk
-	faults   []*injected
-	misuses  []error
+	mu        sync.Mutex
+	machines  map[volume.NodeID]*machine
+	disks     map[DiskID]*disk
+	snapshots map[string]Snapshot // by external ID
+	pools     []pool
+	faults    []*injected
+	misuses   []error
 }
 
 // New returns storage with no nodes and no disks. It sends the reports of its nodes to commit, which
 // is usually a store's Commit method.
 func New(commit statestore.CommitFunc) *Plugin {
-	return &Plugin{commit: commit, machines: map[volume.NodeID]*machine{}, disks: map[DiskID]*disk{}}
+	return &Plugin{commit: commit, machines: map[volume.NodeID]*machine{}, disks: map[DiskID]*disk{}, snapshots: map[string]Snapshot{}}
 }
 
 // Perform makes the call that a step stands for, unless a [Fault] gets in the way. It is idempotent.

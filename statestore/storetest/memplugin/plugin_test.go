@@ -194,6 +194,48 @@ func TestACloneHasItsSourcesData(t *testing.T) {
 	must.Eq(t, "new", disk.Data)
 }
 
+func TestASnapshotOutlivesItsSource(t *testing.T) {
+	r := newRig(t)
+	spec := volume.Spec{Kind: volume.CSI, ID: "db", Plugin: CSI, Capabilities: []volume.Capability{{Access: volume.SingleNodeWriter}}}
+	existing := spec
+	existing.ExternalID = "d1"
+	r.commit(statestore.RegisterVolume{Spec: existing}, statestore.TakeSnapshot{Spec: volume.SnapshotSpec{ID: "nightly", Source: "db"}})
+	must.NoError(t, r.Write(CSIDisk("d1"), "later"))
+	r.commit(statestore.DeleteVolume{Volume: spec.Key()})
+	spec.FromSnapshot = "nightly"
+	spec.MutableParameters = map[string]string{"iops": "100"}
+	r.commit(statestore.CreateVolume{Spec: spec})
+	must.Eq(t, "on d1", r.Disks()[1].Data)
+	must.Eq(t, spec.MutableParameters, r.Disks()[1].MutableParameters)
+
+	spec.MutableParameters["iops"] = "200"
+	r.commit(statestore.UpdateVolume{Spec: spec})
+	must.Eq(t, spec.MutableParameters, r.Disks()[1].MutableParameters)
+	must.Len(t, 1, r.Snapshots())
+	r.commit(statestore.DeleteSnapshot{Snapshot: volume.Key{ID: "nightly"}})
+	must.SliceEmpty(t, r.Snapshots())
+}
+
+func TestAPoolLimitsItsOwnPlace(t *testing.T) {
+	r := newRig(t)
+	create := func(id, zone string) error {
+		step := stepOf(claims.Create, id, "")
+		step.Volume.Spec.MinBytes = 6
+		step.Volume.Spec.Topology = volume.Topology{{"zone": zone}}
+		_, err := r.Perform(t.Context(), step)
+		return err
+	}
+	place := volume.Segments{"zone": "a"}
+	r.SetCapacity(place, 10)
+	must.NoError(t, create("first", "a"))
+	must.NoError(t, create("first", "a"))
+	must.NoError(t, create("elsewhere", "b"))
+	must.Eq(t, []fingerprint.StoragePool{{Place: place, FreeBytes: 4}}, r.Pools())
+	must.True(t, claims.FailureOf(create("second", "a")).NoRoom)
+	r.SetCapacity(place, 0)
+	must.NoError(t, create("second", "a"))
+}
+
 func TestBadInputIsNamed(t *testing.T) {
 	r := newRig(t)
 	_, unknownDisk := r.Perform(t.Context(), stepOf(claims.Attach, "d9", "n1"))

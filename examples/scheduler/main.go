@@ -1,144 +1,117 @@
-// Command scheduler is a small scheduler that packs allocs by CPU and leaves volumes to berth.
+// Command scheduler runs the scheduler of package sched on three nodes, with its store in a file and
+// its storage in memory.
 package main
 
 import (
+	"context"
 	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/berth/berth/claims"
-	"github.com/berth/berth/feasibility"
-	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/examples/scheduler/sched"
 	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/statestore/boltstore"
+	"github.com/berth/berth/statestore/runner"
+	"github.com/berth/berth/statestore/storetest/memplugin"
 	"github.com/berth/berth/volume"
 )
 
-// task is an alloc with the one resource that this scheduler counts itself.
-type task struct {
-	claims.Alloc
-	cpu int
-}
-
-type scheduler struct {
-	store   *statestore.Store
-	freeCPU map[volume.NodeID]int
-	running map[volume.AllocID]func() // gives the alloc's CPU back
-}
-
-// schedule places a task on the fullest node that can take it, and in the same commit stops the
-// allocs that it replaces.
-func (s *scheduler) schedule(t task, replaces ...volume.AllocID) error {
-	plan := feasibility.NewPlan(s.store.View())
-	for _, old := range replaces {
-		if err := plan.Stop(old); err != nil {
-			return err
-		}
-	}
-	match := plan.Match(t.Alloc)
-	var best volume.NodeID
-	for _, node := range slices.Sorted(match.Nodes()) {
-		if s.freeCPU[node] >= t.cpu && (best == "" || s.freeCPU[node] < s.freeCPU[best]) {
-			best = node
-		}
-	}
-	if best == "" {
-		return fmt.Errorf("no node for %s: %w", t.ID, match.Explain())
-	}
-	if err := plan.Place(t.Alloc, best); err != nil {
-		return err
-	}
-	// Every rule is checked again here. A scheduler that has rivals plans again if this is refused.
-	result, err := s.store.Apply(plan.Commands()...)
-	if err != nil {
-		return err
-	}
-	s.freeCPU[best] -= t.cpu
-	s.running[t.ID] = func() { s.freeCPU[best] += t.cpu }
-	fmt.Printf("placed %s on %s\n", t.ID, best)
-	for _, wait := range s.store.View().WaitsFor(t.ID) {
-		fmt.Printf("  %s\n", wait)
-	}
-	start(result)
-	return nil
-}
-
-// exited is called once an alloc's processes are gone. Only then can its successor start.
-func (s *scheduler) exited(id volume.AllocID) error {
-	result, err := s.store.Apply(statestore.Release{Alloc: id})
-	if err != nil {
-		return err
-	}
-	s.running[id]()
-	delete(s.running, id)
-	fmt.Printf("%s exited\n", id)
-	start(result)
-	return nil
-}
-
-func start(result statestore.Result) {
-	for _, id := range result.Startable {
-		fmt.Printf("  %s starts\n", id)
-	}
-}
-
-// newScheduler makes six nodes in three zones, a database disk in each zone, and a shared volume.
-func newScheduler() (*scheduler, error) {
-	s := &scheduler{statestore.New(), map[volume.NodeID]int{}, map[volume.AllocID]func(){}}
-	batch := []statestore.Command{register("assets", volume.MultiNodeMultiWriter, nil)}
-	for i, name := range []string{"a", "b", "c"} {
-		zone := volume.Segments{"zone": name}
-		batch = append(batch, register(fmt.Sprintf("db[%d]", i), volume.SingleNodeWriter, volume.Topology{zone}))
-		for _, id := range []volume.NodeID{volume.NodeID(name + "1"), volume.NodeID(name + "2")} {
-			s.freeCPU[id] = 8
-			plugins := map[volume.PluginID]fingerprint.CSINode{"disks": {Healthy: true, Topology: zone}}
-			batch = append(batch, statestore.PutNode{Node: fingerprint.Node{ID: id, CSINodes: plugins}})
-		}
-	}
-	_, err := s.store.Apply(batch...)
-	return s, err
-}
-
-func register(id string, mode volume.AccessMode, where volume.Topology) statestore.Command {
-	return statestore.RegisterVolume{Spec: volume.Spec{
-		Kind: volume.CSI, ID: id, Plugin: "disks", ExternalID: "disk-" + id,
-		Capabilities: []volume.Capability{{Access: mode}}, Topology: where,
-	}}
-}
-
-func replica(job, version string, index, cpu int, request volume.Request) task {
-	id := volume.AllocID(fmt.Sprintf("%s-%d-%s", job, index, version))
-	return task{claims.Alloc{ID: id, Job: job, Index: index, Requests: []volume.Request{request}}, cpu}
-}
-
 func main() {
-	s, err := newScheduler()
+	dir, err := os.MkdirTemp("", "scheduler")
 	check(err)
+	defer func() { check(os.RemoveAll(dir)) }()
+	store, err := boltstore.Open(filepath.Join(dir, "volumes.db"))
+	check(err)
+	defer func() { check(store.Close()) }()
 
-	fmt.Println("# Each replica of the database follows its own disk.")
-	data := volume.Request{Name: "data", Kind: volume.CSI, Source: "db", PerAlloc: true, Access: volume.SingleNodeWriter}
-	for i := range 3 {
-		check(s.schedule(replica("db", "v1", i, 4, data)))
+	ctx, stop := context.WithCancel(context.Background())
+	storage := memplugin.New(store.Commit)
+	for _, zone := range []string{"a", "b", "c"} {
+		check(storage.PutNode(ctx, memplugin.Node(volume.NodeID(zone+"1"), zone)))
 	}
+	var running sync.WaitGroup
+	running.Go(func() { check(runner.Runner{Store: store, Commit: store.Commit, Performer: storage}.Run(ctx)) })
+	defer running.Wait()
+	defer stop()
 
-	fmt.Println("\n# The web servers share one volume.")
-	assets := volume.Request{Name: "assets", Kind: volume.CSI, Source: "assets", Access: volume.MultiNodeMultiWriter}
-	for i := range 2 {
-		check(s.schedule(replica("web", "v1", i, 3, assets)))
+	d := &demo{store: store}
+	d.scheduler = sched.New(store, store.Commit, d)
+	d.tour(ctx)
+}
+
+func (d *demo) tour(ctx context.Context) {
+	disk := volume.Request{
+		Name: "data", Kind: volume.CSI, Source: "db", PerAlloc: true, Access: volume.SingleNodeWriter,
+		Template: &volume.Template{Plugin: memplugin.CSI},
 	}
+	db := sched.Task{Alloc: claims.Alloc{Job: "db", Requests: []volume.Request{disk}}, CPU: 2, Priority: 1}
+	batch := sched.Task{Alloc: claims.Alloc{Job: "batch"}, CPU: 2}
+
+	fmt.Println("# The database is spread out, and each replica gets a disk in its zone.")
+	d.submit(ctx, db, "v1", 3)
+
+	fmt.Println("\n# A batch job has no volumes, and takes what CPU is left.")
+	d.submit(ctx, batch, "v1", 4)
 
 	fmt.Println("\n# A backup job cannot have a disk that the database writes.")
-	fmt.Println(s.schedule(replica("backup", "v1", 0, 1, data)))
+	d.submit(ctx, sched.Task{Alloc: claims.Alloc{Job: "backup", Requests: []volume.Request{disk}}, CPU: 1}, "v1", 1)
 
-	fmt.Println("\n# A rolling update hands each disk over, with no overlap and no gap for a third alloc.")
-	for i := range 3 {
-		old := replica("db", "v1", i, 4, data).ID
-		check(s.schedule(replica("db", "v2", i, 4, data), old))
-		check(s.exited(old))
+	fmt.Println("\n# An update needs more CPU beside its disk, so it evicts a batch task, and waits for its predecessor.")
+	check(d.scheduler.Stop(ctx, "db-0-v1"))
+	db.CPU = 3
+	d.submit(ctx, db, "v2", 1)
+}
+
+// demo stands in for the nodes' agents. Its tasks exit as soon as they are asked to.
+type demo struct {
+	store     *statestore.Store
+	scheduler *sched.Scheduler
+	exited    []volume.AllocID
+}
+
+func (d *demo) Start(id volume.AllocID, node volume.NodeID) { fmt.Println(id, "starts on", node) }
+
+func (d *demo) Stop(id volume.AllocID) {
+	fmt.Println(id, "exits")
+	d.exited = append(d.exited, id)
+}
+
+func (d *demo) submit(ctx context.Context, task sched.Task, version string, replicas int) {
+	for task.Index = range replicas {
+		task.ID = volume.AllocID(fmt.Sprintf("%s-%d-%s", task.Job, task.Index, version))
+		d.scheduler.Add(task, "")
+		d.settle(ctx)
+		if why := d.scheduler.WhyUnplaced(task.ID); why != nil {
+			fmt.Printf("%s has no node: %v\n", task.ID, why)
+		}
+	}
+}
+
+// settle schedules until no task exits and no step is due.
+func (d *demo) settle(ctx context.Context) {
+	for {
+		seen := d.store.View()
+		check(d.scheduler.Schedule(ctx))
+		exited := d.exited
+		d.exited = nil
+		for _, id := range exited {
+			check(d.scheduler.Release(ctx, id))
+		}
+		if len(slices.Collect(seen.Steps())) > 0 {
+			_, err := d.store.WaitNext(ctx, seen)
+			check(err)
+		} else if len(exited) == 0 && d.store.View() == seen {
+			return
+		}
 	}
 }
 
 func check(err error) {
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"path"
@@ -43,6 +44,12 @@ var csiAnswers = map[string]struct {
 	"ControllerPublishVolume":   {&csi.ControllerPublishVolumeResponse{}, `{}`},
 	"ControllerUnpublishVolume": {&csi.ControllerUnpublishVolumeResponse{}, `{}`},
 	"ListVolumes":               {&csi.ListVolumesResponse{}, `{}`},
+	"ControllerExpandVolume":    {&csi.ControllerExpandVolumeResponse{}, `{"capacityBytes": $BYTES}`},
+	"ControllerModifyVolume":    {&csi.ControllerModifyVolumeResponse{}, `{}`},
+	"GetCapacity":               {&csi.GetCapacityResponse{}, `{}`},
+	"CreateSnapshot":            {&csi.CreateSnapshotResponse{}, `{}`},
+	"ListSnapshots":             {&csi.ListSnapshotsResponse{}, `{}`},
+	"DeleteSnapshot":            {&csi.DeleteSnapshotResponse{}, `{}`},
 	"DeleteVolume":              {&csi.DeleteVolumeResponse{}, `{}`},
 }
 
@@ -75,7 +82,15 @@ func (p *csiPlugin) answer(_ context.Context, request any, info *grpc.UnaryServe
 		answer.json = own.(string)
 	}
 	reply := proto.Clone(answer.reply)
-	return reply, protojson.Unmarshal([]byte(answer.json), reply)
+	return reply, protojson.Unmarshal([]byte(echoing(request.(proto.Message)).Replace(answer.json)), reply)
+}
+
+// echoing replaces $NAME and $BYTES with the name and the size that a request asks for.
+func echoing(request proto.Message) *strings.Replacer {
+	create, _ := request.(*csi.CreateVolumeRequest)
+	expand, _ := request.(*csi.ControllerExpandVolumeRequest)
+	bytes := max(create.GetCapacityRange().GetRequiredBytes(), expand.GetCapacityRange().GetRequiredBytes())
+	return strings.NewReplacer("$NAME", create.GetName(), "$BYTES", fmt.Sprint(bytes))
 }
 
 func (p *csiPlugin) lastRequest(t *testing.T, call string) string {
@@ -115,6 +130,14 @@ func serveCSI(t *testing.T) *csiPlugin {
 		server.Stop()
 		_ = os.RemoveAll(dir)
 	})
+	return plugin
+}
+
+// serveStorage is a plugin that makes any number of disks, each of the size asked for.
+func serveStorage(t *testing.T, capabilities ...string) *csiPlugin {
+	plugin := serveCSI(t)
+	plugin.offer(capabilities...)
+	plugin.replies.Store("CreateVolume", `{"volume": {"volumeId": "$NAME", "capacityBytes": $BYTES}}`)
 	return plugin
 }
 

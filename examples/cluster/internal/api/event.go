@@ -29,6 +29,10 @@ type Event struct {
 	Alloc      *Alloc                     `json:",omitzero"`
 	Pin        *claims.Pin                `json:",omitzero"`
 	Attachment *statestore.AttachmentInfo `json:",omitzero"`
+	Snapshot   *volume.Snapshot           `json:",omitzero"`
+	Quota      *statestore.Quota          `json:",omitzero"`
+	Cordon     *statestore.Cordon         `json:",omitzero"`
+	Pool       *statestore.PoolInfo       `json:",omitzero"`
 }
 
 // Alloc is an alloc without its requests, whose templates may hold secrets.

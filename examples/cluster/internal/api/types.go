@@ -11,6 +11,7 @@ import (
 	"github.com/berth/berth/placement"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
+	"github.com/berth/berth/volume/csiplugin"
 )
 
 // The files in a server's data directory by which clients find it.
@@ -45,16 +46,62 @@ type Claim struct {
 
 // Step is a plugin call that is due.
 type Step struct {
-	Kind    claims.StepKind
-	Node    volume.NodeID  `json:",omitzero"`
-	Failure claims.Failure `json:",omitzero"`
+	Kind claims.StepKind
+	// Subject is the key of the step's volume or, if OfSnapshot, of its snapshot.
+	Subject    volume.Key
+	OfSnapshot bool             `json:",omitzero"`
+	DueSince   volume.Timestamp `json:",omitzero"`
+	Node       volume.NodeID    `json:",omitzero"`
+	Failure    claims.Failure   `json:",omitzero"`
 }
 
 // Placed is the answer to a group's file.
 type Placed struct {
 	// Claims are all the group's, those that are on their way out included.
-	Claims   []Claim
+	Claims []Claim
+	Effects
+}
+
+// Effects is what a request for a job does to the volumes that the job already has.
+type Effects struct {
+	// Growing have a higher minimum, and Reclaimed are to be deleted once they are idle.
+	Growing, Reclaimed []volume.Key        `json:",omitzero"`
+	Warnings           []placement.Finding `json:",omitzero"`
+}
+
+// Snapshot is one snapshot of a volume, with the step that it is owed, if any.
+type Snapshot struct {
+	volume.Snapshot
+	Step Step `json:",omitzero"`
+}
+
+// Registered is the answer to a snapshot's file.
+type Registered struct {
+	Snapshot volume.Key
+	// Updated says that the cluster had the snapshot already.
+	Updated  bool                `json:",omitzero"`
 	Warnings []placement.Finding `json:",omitzero"`
+}
+
+// Quota is a namespace's limits, with what counts against them.
+type Quota struct {
+	statestore.Quota
+	Used statestore.Consumption
+}
+
+// DefaultStuckFor is how long a claim or a step may stay as it is before it counts as stuck.
+const DefaultStuckFor = 10 * time.Minute
+
+// Stuck is what should have moved on by now.
+type Stuck struct {
+	Claims []Claim
+	Steps  []Step
+}
+
+// PoolQuestion asks a node how much room one of a CSI plugin's storage pools has.
+type PoolQuestion struct {
+	Plugin volume.PluginID
+	Pool   csiplugin.Pool
 }
 
 // Node is a node as the store has it, with what the cluster adds.

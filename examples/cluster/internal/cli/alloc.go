@@ -25,7 +25,7 @@ func (a *app) runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.warn(placed.Warnings)
+		a.printEffects(placed.Effects)
 		return a.showClaims(placed.Claims)
 	}
 	return c

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -47,7 +48,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags.StringVar(&a.tokenFile, "token-file", os.Getenv("BERTH_TOKEN_FILE"), "the token's file (default $BERTH_TOKEN_FILE, or the data directory's)")
 	root.AddCommand(a.devCommand(), a.serverCommand())
 	root.AddCommand(a.volumeCommand(), a.runCommand(), a.allocCommand(), a.nodeCommand(), a.orphanCommand(), a.reconcileCommand())
-	root.AddCommand(a.eventsCommand())
+	root.AddCommand(a.snapshotCommand(), a.jobCommand(), a.pluginCommand(), a.quotaCommand(), a.stuckCommand(), a.eventsCommand())
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.SetArgs(withTwoDashes(root, args))
@@ -125,6 +126,13 @@ func (q query) values() url.Values {
 			values.Set(name, value)
 		}
 	}
+	return values
+}
+
+// with adds parameters that may repeat.
+func (q query) with(more url.Values) url.Values {
+	values := q.values()
+	maps.Copy(values, more)
 	return values
 }
 

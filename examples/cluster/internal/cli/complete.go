@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/examples/cluster/internal/api"
 	"github.com/berth/berth/statestore"
+	"github.com/berth/berth/volume"
 )
 
 // choiceFlag adds a flag whose values complete.
@@ -40,6 +41,18 @@ func (a *app) completeVolume(c *cobra.Command, args []string, prefix string) ([]
 	return suggest(c, a, "/v1/volumes", q, prefix, func(page api.Page) (ids []string) {
 		for _, v := range page.Volumes {
 			ids = append(ids, v.Spec.ID)
+		}
+		return ids
+	})
+}
+
+func (a *app) completeSnapshot(c *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return suggest(c, a, "/v1/snapshots", query{"namespace": a.namespace}, prefix, func(list []volume.Snapshot) (ids []string) {
+		for _, snapshot := range list {
+			ids = append(ids, snapshot.Spec.ID)
 		}
 		return ids
 	})

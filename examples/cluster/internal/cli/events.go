@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/volume"
 )
 
 func (a *app) eventsCommand() *cobra.Command {
@@ -57,6 +59,14 @@ func subjectOf(e api.Event) string {
 		return fmt.Sprintf(" pin of %s: %s", e.Pin.Replica, e.Pin.Volume)
 	case e.Attachment != nil:
 		return fmt.Sprintf(" attachment of %s on %s: at %s", e.Attachment.Volume, e.Attachment.Node, e.Attachment.At)
+	case e.Snapshot != nil:
+		return fmt.Sprintf(" snapshot %s: %s", e.Snapshot.Spec.Key(), e.Snapshot.Status.State)
+	case e.Quota != nil:
+		return " quota of " + e.Quota.Namespace
+	case e.Cordon != nil:
+		return fmt.Sprintf(" cordon of %s on %s", e.Cordon.Plugin, cmp.Or(e.Cordon.Node, "all nodes"))
+	case e.Pool != nil:
+		return fmt.Sprintf(" pool of %s for %s: %s free", e.Pool.Plugin, volume.Topology{e.Pool.Place}, sizeOrZero(e.Pool.FreeBytes))
 	}
 	return ""
 }

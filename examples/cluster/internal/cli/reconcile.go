@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth/berth/examples/cluster/internal/api"
 	"github.com/berth/berth/volume/csiplugin"
 )
 
@@ -15,7 +14,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	c.RunE = func(c *cobra.Command, args []string) error {
-		found, err := get[csiplugin.Differences](c.Context(), a, "/v1/plugin/"+api.Segment(args[0])+"/differences", nil)
+		found, err := get[csiplugin.Differences](c.Context(), a, pluginPath(args[0])+"/differences", nil)
 		if err != nil {
 			return err
 		}
@@ -34,19 +33,27 @@ func (a *app) printDifferences(found csiplugin.Differences) error {
 	if a.json {
 		return a.out.json(found)
 	}
-	rows := []row{{"FINDING", "DISK", "VOLUME", "NODE", "DETAIL"}}
-	for _, disk := range found.Leaked {
-		rows = append(rows, row{"leaked", disk.ExternalID, "", disk.Node, "it carries this cluster's name, and has no record"})
+	rows := []row{{"FINDING", "EXTERNAL ID", "RECORD", "NODE", "DETAIL"}}
+	addDisks := func(finding string, disks []csiplugin.Disk, detail string) {
+		for _, disk := range disks {
+			rows = append(rows, row{finding, disk.ExternalID, "", disk.Node, detail})
+		}
 	}
-	for _, disk := range found.Unattributed {
-		rows = append(rows, row{"unattributed", disk.ExternalID, "", disk.Node, "it has no record, and may be anyone's"})
+	addRecords := func(finding string, records []csiplugin.Record) {
+		for _, record := range records {
+			rows = append(rows, row{finding, record.ExternalID, record.Volume, "", record.Message})
+		}
 	}
-	for _, record := range found.Gone {
-		rows = append(rows, row{"gone", record.ExternalID, record.Volume, "", record.Message})
-	}
-	for _, record := range found.Unconfirmed {
-		rows = append(rows, row{"unconfirmed", record.ExternalID, record.Volume, "", record.Message})
-	}
+	const ours = "it carries this cluster's name, and has no record"
+	const anyones = "it has no record, and may be anyone's"
+	addDisks("leaked", found.Leaked, ours)
+	addDisks("unattributed", found.Unattributed, anyones)
+	addRecords("gone", found.Gone)
+	addRecords("unconfirmed", found.Unconfirmed)
+	addDisks("leaked-snapshot", found.LeakedSnapshots, ours)
+	addDisks("unattributed-snapshot", found.UnattributedSnapshots, anyones)
+	addRecords("gone-snapshot", found.GoneSnapshots)
+	addRecords("unconfirmed-snapshot", found.UnconfirmedSnapshots)
 	for _, at := range found.UnknownAttachments {
 		rows = append(rows, row{"unknown-attachment", at.ExternalID, at.Volume, at.Node, "only the plugin has it attached to " + at.ExternalNodeID})
 	}

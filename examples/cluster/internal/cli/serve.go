@@ -81,8 +81,9 @@ func csiFlags(c *cobra.Command) func() map[volume.PluginID]node.CSISockets {
 	nodes := flags.StringToString("csi-node", nil, "a CSI plugin's `ID=SOCKET` for its node service alone; may be repeated")
 	controllers := flags.StringToString("csi-controller", nil, "a CSI plugin's `ID=SOCKET` for its controller alone; may be repeated")
 	uncontrolled := flags.StringSlice("csi-no-controller", nil, "the `ID` of a CSI plugin of which no machine runs a controller; may be repeated")
+	unmeasured := flags.StringSlice("csi-no-capacity", nil, "the `ID` of a CSI plugin that is not to be asked how much room it has; may be repeated")
 	return func() map[volume.PluginID]node.CSISockets {
-		ids := slices.Clone(*uncontrolled)
+		ids := slices.Concat(*uncontrolled, *unmeasured)
 		for _, sockets := range []map[string]string{*combined, *nodes, *controllers} {
 			ids = slices.AppendSeq(ids, maps.Keys(sockets))
 		}
@@ -93,6 +94,7 @@ func csiFlags(c *cobra.Command) func() map[volume.PluginID]node.CSISockets {
 				Node:         (*nodes)[id],
 				Controller:   (*controllers)[id],
 				NoController: slices.Contains(*uncontrolled, id),
+				NoCapacity:   slices.Contains(*unmeasured, id),
 			}
 		}
 		return plugins

@@ -3,9 +3,10 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/url"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/examples/cluster/internal/api"
@@ -23,13 +24,19 @@ func (a *app) statusCommand() *cobra.Command {
 	node := c.Flags().String("node", "", "only those on this node")
 	pool := c.Flags().String("pool", "", "only those in this pool")
 	plugin := c.Flags().String("plugin", "", "only those of this plugin")
+	job := c.Flags().String("job", "", "only those that this job's replicas own")
+	unusedFor := c.Flags().String("unused-for", "", "only those that have had no claim for this `DURATION`, such as 720h")
+	label := labelFilterFlag(c)
 	c.RunE = func(c *cobra.Command, args []string) error {
-		q := query{"namespace": a.namespace, "type": *kind, "state": *state, "node": *node, "pool": *pool, "plugin": *plugin}
+		q := query{
+			"namespace": a.namespace, "type": *kind, "state": *state, "node": *node, "pool": *pool, "plugin": *plugin,
+			"job": *job, "unused-for": *unusedFor,
+		}.with(url.Values{"label": *label})
 		if len(args) == 0 || args[0] == "" {
 			return a.printVolumes(c.Context(), q)
 		}
-		q["prefix"] = args[0]
-		v, err := get[api.Volume](c.Context(), a, "/v1/volumes/search", q)
+		q.Set("prefix", args[0])
+		v, err := call[api.Volume](c.Context(), a, http.MethodGet, "/v1/volumes/search", q, nil)
 		switch {
 		case err == nil:
 			return a.printVolume(v)
@@ -41,15 +48,20 @@ func (a *app) statusCommand() *cobra.Command {
 	return c
 }
 
-func (a *app) printVolumes(ctx context.Context, q query) error {
+// labelFilterFlag keeps every value, so that the server can refuse a second one.
+func labelFilterFlag(c *cobra.Command) *[]string {
+	return c.Flags().StringArray("label", nil, "only those with this `KEY=VALUE`")
+}
+
+func (a *app) printVolumes(ctx context.Context, q url.Values) error {
 	volumes := []statestore.VolumeInfo{}
-	for more := true; more; more = q["after"] != "" {
-		page, err := get[api.Page](ctx, a, "/v1/volumes", q)
+	for more := true; more; more = q.Get("after") != "" {
+		page, err := call[api.Page](ctx, a, http.MethodGet, "/v1/volumes", q, nil)
 		if err != nil {
 			return err
 		}
 		volumes = append(volumes, page.Volumes...)
-		q["after"] = page.Next
+		q.Set("after", page.Next)
 	}
 	if a.json {
 		return a.out.json(volumes)
@@ -57,7 +69,7 @@ func (a *app) printVolumes(ctx context.Context, q query) error {
 	rows := []row{{"ID", "NAMESPACE", "NAME", "TYPE", "PLUGIN", "NODE", "STATE", "READERS", "WRITERS", "WAITING", "OWNER"}}
 	for _, v := range volumes {
 		s := v.Spec
-		rows = append(rows, row{s.ID, s.Namespace, s.Name, s.Kind, s.Plugin, s.Node, v.Status.State, v.Readers, v.Writers, v.Waiting, owner(v.Status)})
+		rows = append(rows, row{s.ID, s.Namespace, s.Name, s.Kind, s.Plugin, s.Node, state(v.Status), v.Readers, v.Writers, v.Waiting, owner(v.Status)})
 	}
 	return a.out.table(rows)
 }
@@ -74,13 +86,17 @@ func (a *app) printVolume(v api.Volume) error {
 		{"Name", s.Name},
 		{"Type", s.Kind},
 		{"Plugin", s.Plugin},
-		{"State", v.Status.State},
+		{"State", state(v.Status)},
 		{"Owner", owner(v.Status)},
+		{"Reclaim", v.Status.Reclaim},
+		{"Last used", lastUsed(v)},
+		{"Labels", pairs(s.Labels)},
 	}
 	if s.Kind == volume.Host {
 		rows = append(rows, row{"Node", s.Node}, row{"Path", v.Status.Path})
 	} else {
 		rows = append(rows, row{"External ID", v.Status.ExternalID}, row{"Topology", v.Status.Topology})
+		rows = append(rows, row{"Mutable parameters", pairs(v.Status.MutableParameters)})
 	}
 	rows = append(rows, row{"Requested", size(s.MinBytes)}, row{"Size", size(v.Status.Bytes)}, row{"Capabilities", joined(s.Capabilities)})
 	if v.Status.Message != "" {
@@ -109,6 +125,25 @@ func (a *app) printClaims(list []api.Claim) error {
 	return a.out.table(rows)
 }
 
+// state adds why a volume takes no new claim, if it does not.
+func state(status volume.Status) string {
+	words := []string{status.State.String()}
+	if status.Paused {
+		words = append(words, "paused")
+	}
+	if status.DeleteWhenIdle && status.State != volume.Deleting {
+		words = append(words, "delete-when-idle")
+	}
+	return strings.Join(words, ",")
+}
+
+func lastUsed(v api.Volume) string {
+	if len(v.Claims) > 0 {
+		return "now"
+	}
+	return v.Status.LastUsed.String()
+}
+
 func owner(status volume.Status) string {
 	if status.Owner == (volume.Replica{}) {
 		return ""
@@ -124,29 +159,20 @@ func stepName(step api.Step) string {
 	return fmt.Sprintf("%s on %s", step.Kind, step.Node)
 }
 
+// subjectKind is also the command under which a step's subject is found.
+func subjectKind(step api.Step) string {
+	if step.OfSnapshot {
+		return "snapshot"
+	}
+	return "volume"
+}
+
 func dueStep(step api.Step) string {
 	switch {
 	case step.Failure.Final:
-		return stepName(step) + ", which waits for \"volume retry\" after: " + step.Failure.Message
+		return fmt.Sprintf(`%s, which waits for "%s retry" after: %s`, stepName(step), subjectKind(step), step.Failure.Message)
 	case step.Failure.Message != "":
 		return stepName(step) + ", which is being retried after: " + step.Failure.Message
 	}
 	return stepName(step)
-}
-
-func size(bytes int64) string {
-	if bytes == 0 {
-		return ""
-	}
-	return humanize.IBytes(uint64(bytes))
-}
-
-func joined[T any](list []T) string { return strings.Join(texts(list), ", ") }
-
-func texts[T any](list []T) []string {
-	all := make([]string, len(list))
-	for i, item := range list {
-		all[i] = fmt.Sprint(item)
-	}
-	return all
 }

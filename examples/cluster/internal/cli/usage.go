@@ -3,7 +3,6 @@ package cli
 import (
 	"strconv"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/berth/berth/volume"
@@ -35,7 +34,7 @@ func (a *app) printUsage(usage volume.Usage) error {
 	}
 	err := a.out.table([]row{
 		{"RESOURCE", "USED", "FREE", "TOTAL"},
-		gaugeRow("bytes", usage.Bytes, func(n int64) string { return humanize.IBytes(uint64(n)) }),
+		gaugeRow("bytes", usage.Bytes, sizeOrZero),
 		gaugeRow("inodes", usage.Inodes, func(n int64) string { return strconv.FormatInt(n, 10) }),
 	})
 	if usage.Shared {

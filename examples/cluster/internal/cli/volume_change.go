@@ -68,18 +68,24 @@ func (a *app) remove(ctx context.Context, t target, verb string, q query) error 
 const forceUsage = "drop its sticky pins; never overrides a claim"
 
 func (a *app) deleteCommand() *cobra.Command {
-	var force bool
+	var force, whenIdle bool
 	var follow *follower
 	c := a.onVolume("delete ID", "Destroy a volume and its data", 1, func(ctx context.Context, t target, _ []string) error {
 		q := t.query()
 		q["force"] = strconv.FormatBool(force)
+		q["when-idle"] = strconv.FormatBool(whenIdle)
 		err := a.remove(ctx, t, "delete", q)
 		if err != nil {
 			return err
 		}
+		if whenIdle {
+			a.out.line(toBeDeleted, t.key)
+			return nil
+		}
 		return follow.until(ctx, t.key, volume.Deleting)
 	})
 	c.Flags().BoolVar(&force, "force", false, forceUsage)
+	c.Flags().BoolVar(&whenIdle, "when-idle", false, "take no new claim, and delete it once its claims have ended; this does not wait")
 	follow = a.followFlags(c)
 	return c
 }

@@ -3,14 +3,12 @@ package node
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/examples/cluster/internal/api"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
-	"github.com/berth/berth/volume/csiplugin"
 )
 
 // Perform takes an [api.Order] as JSON, and performs its step if that is still due.
@@ -63,35 +61,6 @@ func (n *Node) fetchStep(ctx context.Context, token claims.Token) (claims.Step, 
 		return claims.Step{}, err
 	}
 	return statestore.DecodeStep(encoded)
-}
-
-// ValidateVolume takes an encoded [statestore.RegisterVolume], and has its CSI plugin confirm it.
-func (n *Node) ValidateVolume(ctx context.Context, body []byte) (none struct{}, err error) {
-	commands, err := statestore.DecodeCommands(body)
-	if err != nil {
-		return none, err
-	}
-	for _, command := range commands {
-		register, ok := command.(statestore.RegisterVolume)
-		if !ok {
-			continue
-		}
-		client, err := n.csiController(register.Spec.Plugin)
-		if err != nil {
-			return none, err
-		}
-		return none, client.ValidateVolume(ctx, register.Spec)
-	}
-	return none, errors.New("there is no volume to validate")
-}
-
-// ListVolumes takes a CSI plugin's ID, and returns what its controller lists.
-func (n *Node) ListVolumes(ctx context.Context, body []byte) ([]csiplugin.Listed, error) {
-	client, err := n.csiController(volume.PluginID(body))
-	if err != nil {
-		return nil, err
-	}
-	return client.ListVolumes(ctx)
 }
 
 // ForgetOrphan takes a [statestore.Orphan] as JSON, and drops the node's record of it. Its data stays.

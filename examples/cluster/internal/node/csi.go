@@ -20,6 +20,8 @@ type CSISockets struct {
 	Node, Controller string
 	// NoController says that no machine runs a controller, whatever the plugin advertises.
 	NoController bool
+	// NoCapacity says that what the plugin reports of its free room is not to be believed.
+	NoCapacity bool
 }
 
 func (s CSISockets) validate() error {

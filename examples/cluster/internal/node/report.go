@@ -83,6 +83,11 @@ func (n *Node) probe(ctx context.Context) (problems []error) {
 	}
 	for _, plugin := range slices.Sorted(maps.Keys(n.csi)) {
 		problems = append(problems, n.csi[plugin].fingerprint(ctx, machine)...)
+		controller, reported := machine.CSIControllers[plugin]
+		if reported && n.config.CSI[plugin].NoCapacity {
+			controller.ReportsCapacity = false
+			machine.CSIControllers[plugin] = controller
+		}
 	}
 	n.machine.Store(machine)
 	return problems

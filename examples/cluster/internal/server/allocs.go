@@ -24,10 +24,7 @@ func readSelector(r *request) (sel selector, err error) {
 		"job":       text(&sel.job),
 		"node":      text(&sel.node),
 		"stopped":   boolean(&sel.stopped),
-		"id": func(id string) error {
-			sel.ids = append(sel.ids, volume.AllocID(id))
-			return nil
-		},
+		"id":        each(&sel.ids),
 	})
 	return sel, err
 }

@@ -11,6 +11,28 @@ import (
 
 // commit is [statestore.Store.Commit], with errors that tell a client whether it may try again.
 func (s *server) commit(ctx context.Context, commands ...statestore.Command) (statestore.Result, error) {
+	s.revising.RLock()
+	defer s.revising.RUnlock()
+	return s.commitLocked(ctx, commands...)
+}
+
+// commitRevision commits a command that is made from what the store has, such as a spec with one more
+// label. Nothing is committed in between, which that command would undo.
+func (s *server) commitRevision(ctx context.Context, revise func() (statestore.Command, error)) (statestore.Result, error) {
+	s.revising.Lock()
+	defer s.revising.Unlock()
+	err := s.awaitEarlierCommits(ctx)
+	if err != nil {
+		return statestore.Result{}, err
+	}
+	command, err := revise()
+	if err != nil {
+		return statestore.Result{}, err
+	}
+	return s.commitLocked(ctx, command)
+}
+
+func (s *server) commitLocked(ctx context.Context, commands ...statestore.Command) (statestore.Result, error) {
 	result, err := s.fsm.store.Commit(ctx, commands...)
 	switch { // an error that is both was not written, so that case comes first
 	case errors.Is(err, statestore.ErrNotWritten), wasSkipped(err):

@@ -28,7 +28,7 @@ func (p *confirmingPolicy) review(ctx context.Context, review placement.Review) 
 	if err != nil || !p.needsConfirming(review) {
 		return findings, err
 	}
-	err = p.server.askController(ctx, review)
+	err = p.server.confirmVolume(ctx, review)
 	if errors.Is(err, volume.Unsupported) {
 		const message = "no controller of the plugin could confirm that the volume exists and has these capabilities"
 		return append(findings, advice(message)), nil
@@ -56,6 +56,8 @@ func asRegistered(review placement.Review) volume.Spec {
 	spec := review.Spec
 	spec.SnapshotID = ""
 	spec.CloneID = ""
+	spec.FromSnapshot = ""
+	spec.FromVolume = ""
 	if review.Existing == nil {
 		return spec
 	}
@@ -67,22 +69,27 @@ func asRegistered(review placement.Review) volume.Spec {
 	return spec
 }
 
-// askController has a CSI plugin confirm a volume, through the best healthy controller that can serve
-// it and be reached. It is [volume.Unsupported] if none can say.
-func (s *server) askController(ctx context.Context, review placement.Review) error {
+// confirmVolume has a CSI plugin confirm a volume. It is [volume.Unsupported] if no controller can say.
+func (s *server) confirmVolume(ctx context.Context, review placement.Review) error {
 	spec := asRegistered(review)
 	subject := volume.Volume{Spec: spec, Status: volume.Status{Topology: spec.Topology}}
 	if review.Existing != nil {
 		subject.Status = review.Existing.Status
 	}
+	return s.askController(subject, func(controller remoteController) error { return controller.ValidateVolume(ctx, spec) })
+}
+
+// askController asks the best healthy controller that can serve a volume and be reached. It is
+// [volume.Unsupported] if there is none.
+func (s *server) askController(subject volume.Volume, ask func(remoteController) error) error {
 	view := s.fsm.store.View()
+	plugin := subject.Spec.Plugin
 	var verdict error = volume.Unsupported
 	for id := range view.ControllersOfVolume(subject) {
-		if !hasHealthyController(view.Node(id), spec.Plugin) {
+		if !hasHealthyController(view.Node(id), plugin) {
 			continue
 		}
-		controller := remoteController{server: s, node: id, plugin: spec.Plugin}
-		verdict = controller.ValidateVolume(ctx, spec)
+		verdict = ask(remoteController{server: s, node: id, plugin: plugin})
 		if !api.HasStatus(verdict, api.NotDone) {
 			break
 		}

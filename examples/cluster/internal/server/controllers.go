@@ -2,7 +2,10 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 
+	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 	"github.com/berth/berth/volume/csiplugin"
@@ -28,6 +31,29 @@ func (c remoteController) ValidateVolume(ctx context.Context, spec volume.Spec) 
 	}
 	_, err = callNode[struct{}](ctx, c.server, c.node, "/node/validate", body)
 	return err
+}
+
+// ListSnapshots implements [csiplugin.SnapshotController].
+func (c remoteController) ListSnapshots(ctx context.Context) ([]csiplugin.Listed, error) {
+	return callNode[[]csiplugin.Listed](ctx, c.server, c.node, "/node/list-snapshots", []byte(c.plugin))
+}
+
+// FindSnapshot implements [csiplugin.SnapshotController]. It too sends a command.
+func (c remoteController) FindSnapshot(ctx context.Context, spec volume.SnapshotSpec) (csiplugin.Listed, error) {
+	body, err := statestore.EncodeCommands(statestore.RegisterSnapshot{Spec: spec})
+	if err != nil {
+		return csiplugin.Listed{}, err
+	}
+	return callNode[csiplugin.Listed](ctx, c.server, c.node, "/node/find-snapshot", body)
+}
+
+// Capacity is [csiplugin.Client.Capacity] on the controller's node.
+func (c remoteController) Capacity(ctx context.Context, pool csiplugin.Pool) (fingerprint.StoragePool, error) {
+	body, err := json.Marshal(api.PoolQuestion{Plugin: c.plugin, Pool: pool})
+	if err != nil {
+		return fingerprint.StoragePool{}, err
+	}
+	return callNode[fingerprint.StoragePool](ctx, c.server, c.node, "/node/capacity", body)
 }
 
 // reconcile compares the store with what a CSI plugin's controllers list, and changes nothing.

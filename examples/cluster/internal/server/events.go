@@ -107,6 +107,19 @@ func (e eventStream) describe(row statestore.Row) (event api.Event, shown bool) 
 	if attachment, ok := row.Attachment(); ok {
 		return api.Event{Attachment: &attachment}, e.selects(attachment.Volume.Namespace)
 	}
+	if snapshot, ok := row.Snapshot(); ok {
+		snapshot = withoutSecrets(snapshot)
+		return api.Event{Snapshot: &snapshot}, e.selects(snapshot.Spec.Namespace)
+	}
+	if quota, ok := row.Quota(); ok {
+		return api.Event{Quota: &quota}, e.selects(quota.Namespace)
+	}
+	if cordon, ok := row.Cordon(); ok {
+		return api.Event{Cordon: &cordon}, true
+	}
+	if pool, ok := row.Pool(); ok {
+		return api.Event{Pool: &pool}, true
+	}
 	return api.Event{}, false
 }
 

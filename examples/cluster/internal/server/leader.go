@@ -40,6 +40,7 @@ func (s *server) lead(ctx context.Context) {
 	for _, peer := range s.Peers {
 		watchers.Go(func() { s.watchNode(ctx, peer.ID) })
 	}
+	watchers.Go(func() { s.watchPools(ctx) })
 	steps := runner.Runner{
 		Store:      s.fsm.store,
 		Commit:     s.commit,

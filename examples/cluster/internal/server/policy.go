@@ -3,11 +3,9 @@ package server
 import (
 	"context"
 	"path"
-	"slices"
 	"strconv"
 
 	"github.com/berth/berth/placement"
-	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 	"github.com/berth/berth/volume/hostplugin"
 )
@@ -37,41 +35,4 @@ func policy(_ context.Context, review placement.Review) ([]placement.Finding, er
 func worldWritable(spec volume.Spec) bool {
 	mode, err := strconv.ParseUint(spec.Parameters["mode"], 8, 32)
 	return spec.Plugin == hostplugin.Mkdir && err == nil && mode&0o002 != 0
-}
-
-// commitJudged commits a plan if the policy allows the volumes that its templates would make, so
-// that a template is no way around it.
-func (s *server) commitJudged(ctx context.Context, batch []statestore.Command, override bool) (warnings []placement.Finding, err error) {
-	before := s.fsm.store.View()
-	staged, err := s.fsm.store.Stage(batch...) // only to look at: the log does the committing
-	if err != nil {
-		return nil, err
-	}
-	for _, spec := range madeBy(batch, before, staged.View()) {
-		findings, err := placement.Policy(policy).Enforce(ctx, placement.Review{Action: placement.Create, Spec: spec}, override)
-		if err != nil {
-			return nil, err
-		}
-		for _, finding := range findings {
-			if !slices.Contains(warnings, finding) {
-				warnings = append(warnings, finding)
-			}
-		}
-	}
-	_, err = s.commit(ctx, batch...)
-	return warnings, err
-}
-
-// madeBy returns the volumes that a batch's placements claim and that did not exist before it.
-func madeBy(batch []statestore.Command, before, after *statestore.View) (made []volume.Spec) {
-	for _, command := range batch {
-		place, _ := command.(statestore.Place)
-		for _, claim := range after.ClaimsOfAlloc(place.Alloc.ID) {
-			_, old := before.Volume(claim.Volume.Key)
-			if v, dynamic := after.Volume(claim.Volume.Key); dynamic && !old {
-				made = append(made, v.Spec)
-			}
-		}
-	}
-	return made
 }

@@ -11,8 +11,11 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/berth/berth/volume"
+	"github.com/berth/berth/volume/specfile"
 )
 
 // request is an HTTP request whose body has been read, so that it can be forwarded more than once.
@@ -104,5 +107,75 @@ func optionalNumber(into **uint64) func(string) error {
 	return func(value string) error {
 		*into = new(uint64)
 		return number(*into)(value)
+	}
+}
+
+// count reads a number that is small enough for an int on any machine.
+func count(into *int) func(string) error {
+	return func(value string) error {
+		n, err := strconv.ParseUint(value, 10, 31)
+		if err != nil {
+			return errors.New("must be a whole number")
+		}
+		*into = int(n)
+		return nil
+	}
+}
+
+func size(into *int64) func(string) error {
+	return func(value string) (err error) {
+		*into, err = specfile.ParseSize(value)
+		return err
+	}
+}
+
+// ago reads a duration, and gives the time that long before now.
+func ago(into *time.Time) func(string) error {
+	return func(value string) error {
+		age, err := time.ParseDuration(value)
+		if err != nil || age < 0 {
+			return errors.New("must be a duration in hours, minutes or seconds, such as 720h or 10m")
+		}
+		*into = time.Now().Add(-age)
+		return nil
+	}
+}
+
+// each collects a parameter that repeats.
+func each[T ~string](into *[]T) func(string) error {
+	return func(value string) error {
+		*into = append(*into, T(value))
+		return nil
+	}
+}
+
+// label reads a filter's one KEY=VALUE.
+func label(into *volume.Label) func(string) error {
+	return func(pair string) error {
+		if *into != (volume.Label{}) {
+			return errors.New("can be given only once")
+		}
+		key, value, found := strings.Cut(pair, "=")
+		if !found || key == "" {
+			return errors.New("must be KEY=VALUE")
+		}
+		*into = volume.Label{Key: key, Value: value}
+		return nil
+	}
+}
+
+// pairs collects a KEY=VALUE that repeats.
+func pairs(into *map[string]string) func(string) error {
+	return func(pair string) error {
+		var entry volume.Label
+		err := label(&entry)(pair)
+		if err != nil {
+			return err
+		}
+		if *into == nil {
+			*into = map[string]string{}
+		}
+		(*into)[entry.Key] = entry.Value
+		return nil
 	}
 }

@@ -19,6 +19,8 @@ func (s *server) publicRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /v1/status", serve(maxBody, s.status))
 	mux.HandleFunc("GET /v1/events", s.streamEvents)
+	mux.HandleFunc("GET /metrics", s.metrics)
+	mux.Handle("GET /v1/stuck", serve(maxBody, onLeader(s, s.listStuck)))
 
 	mux.Handle("GET /v1/volumes", serve(maxBody, onLeader(s, s.listVolumes)))
 	mux.Handle("GET /v1/volumes/search", serve(maxBody, onLeader(s, s.searchVolumes)))
@@ -29,8 +31,20 @@ func (s *server) publicRoutes() *http.ServeMux {
 	mux.Handle("POST /v1/volumes/recover", serve(maxBody, onLeader(s, s.recoverVolume)))
 	mux.Handle("POST /v1/volumes/retry", serve(maxBody, onLeader(s, s.retrySteps)))
 	mux.Handle("POST /v1/volumes/disown", serve(maxBody, onLeader(s, s.disownVolume)))
+	mux.Handle("POST /v1/volumes/pause", serve(maxBody, onLeader(s, s.pauseVolume)))
+	mux.Handle("POST /v1/volumes/resume", serve(maxBody, onLeader(s, s.resumeVolume)))
+	mux.Handle("POST /v1/volumes/label", serve(maxBody, onLeader(s, s.labelVolume)))
+	mux.Handle("POST /v1/volumes/modify", serve(maxBody, onLeader(s, s.modifyVolume)))
 	mux.Handle("GET /v1/volume/{id...}", serve(maxBody, onLeader(s, s.getVolume)))
 	mux.Handle("DELETE /v1/volume/{id...}", serve(maxBody, onLeader(s, s.deleteVolume)))
+
+	mux.Handle("GET /v1/snapshots", serve(maxBody, onLeader(s, s.listSnapshots)))
+	mux.Handle("GET /v1/snapshot/{id...}", serve(maxBody, onLeader(s, s.getSnapshot)))
+	mux.Handle("POST /v1/snapshots/take", serve(maxBody, onLeader(s, s.takeSnapshot)))
+	mux.Handle("POST /v1/snapshots/register", serve(maxBody, onLeader(s, s.registerSnapshot)))
+	mux.Handle("POST /v1/snapshots/label", serve(maxBody, onLeader(s, s.labelSnapshot)))
+	mux.Handle("POST /v1/snapshots/retry", serve(maxBody, onLeader(s, s.retrySnapshot)))
+	mux.Handle("DELETE /v1/snapshots", serve(maxBody, onLeader(s, s.deleteSnapshot)))
 
 	mux.Handle("GET /v1/allocs", serve(maxBody, onLeader(s, s.listAllocs)))
 	mux.Handle("POST /v1/allocs", serve(maxBody, onLeader(s, s.placeGroup)))
@@ -42,12 +56,21 @@ func (s *server) publicRoutes() *http.ServeMux {
 	mux.Handle("POST /v1/pins", serve(maxBody, onLeader(s, s.pin)))
 	mux.Handle("DELETE /v1/pins", serve(maxBody, onLeader(s, s.unpin)))
 	mux.Handle("POST /v1/jobs/disown", serve(maxBody, onLeader(s, s.disownJob)))
+	mux.Handle("POST /v1/jobs/retire", serve(maxBody, onLeader(s, s.retireJob)))
+	mux.Handle("POST /v1/jobs/grow", serve(maxBody, onLeader(s, s.growJob)))
 
 	mux.Handle("GET /v1/orphans", serve(maxBody, onLeader(s, s.listOrphans)))
 	mux.Handle("POST /v1/orphans/dismiss", serve(maxBody, onLeader(s, s.dismissOrphan)))
 	mux.Handle("POST /v1/orphans/forget", serve(maxBody, onLeader(s, s.forgetOrphan)))
 
 	mux.Handle("GET /v1/plugin/{id}/differences", serve(maxBody, onLeader(s, s.reconcile)))
+	mux.Handle("POST /v1/plugin/{id}/cordon", serve(maxBody, onLeader(s, s.cordon)))
+	mux.Handle("POST /v1/plugin/{id}/uncordon", serve(maxBody, onLeader(s, s.uncordon)))
+	mux.Handle("POST /v1/plugin/{id}/refresh", serve(maxBody, onLeader(s, s.refreshPools)))
+	mux.Handle("GET /v1/cordons", serve(maxBody, onLeader(s, s.listCordons)))
+	mux.Handle("GET /v1/pools", serve(maxBody, onLeader(s, s.listPools)))
+	mux.Handle("GET /v1/quotas", serve(maxBody, onLeader(s, s.listQuotas)))
+	mux.Handle("POST /v1/quotas", serve(maxBody, onLeader(s, s.setQuota)))
 
 	mux.Handle("GET /v1/nodes", serve(maxBody, onLeader(s, s.listNodes)))
 	mux.Handle("POST /v1/node/{id}/fence", serve(maxBody, onLeader(s, s.fenceNode)))
@@ -73,6 +96,9 @@ func (s *server) peerRoutes() *http.ServeMux {
 	mux.Handle("POST /node/measure-host", serve(maxBody, onNode(s, (*node.Node).MeasureHost)))
 	mux.Handle("POST /node/measure-csi", serve(maxReport, onNode(s, (*node.Node).MeasureCSI)))
 	mux.Handle("POST /node/list", serve(maxBody, onNode(s, (*node.Node).ListVolumes)))
+	mux.Handle("POST /node/list-snapshots", serve(maxBody, onNode(s, (*node.Node).ListSnapshots)))
+	mux.Handle("POST /node/find-snapshot", serve(maxReport, onNode(s, (*node.Node).FindSnapshot)))
+	mux.Handle("POST /node/capacity", serve(maxReport, onNode(s, (*node.Node).Capacity)))
 	mux.Handle("POST /node/validate", serve(maxReport, onNode(s, (*node.Node).ValidateVolume)))
 	return mux
 }

@@ -1,8 +1,8 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,17 +14,7 @@ import (
 	"github.com/berth/berth/feasibility"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
-	"github.com/berth/berth/volume/specfile"
 )
-
-const maxReplicas = 1000
-
-// group is a request for replicas that has passed validation.
-type group struct {
-	specfile.Group
-	first    claims.Replica // replica 0
-	override bool
-}
 
 // placeGroup brings a group to the replicas asked for, all or nothing. Other groups are planned at
 // the same time with no lock: the store checks each plan again, and the loser of a race plans again.
@@ -44,47 +34,55 @@ func (s *server) placeGroup(r *request) (api.Placed, error) {
 		return api.Placed{}, err
 	}
 	for {
-		view := s.fsm.store.View()
-		batch, err := g.plan(view)
+		planned := s.fsm.store.View().Index()
+		batch, err := g.batch(s.fsm.store)
 		if err != nil {
 			return api.Placed{}, g.Locate(err)
 		}
-		warnings, err := s.commitJudged(r.Context(), batch, g.override)
-		// The view allowed the plan, so a command of it is refused only if the store has moved.
+		placed, err := s.commitGroup(r.Context(), g, batch)
+		// The state allowed the plan, so a command of it may be refused only because the store has moved.
 		var refused *statestore.CommandError
-		lostRace := errors.As(err, &refused) && s.fsm.store.View().Index() != view.Index()
-		if !lostRace {
-			view = s.fsm.store.View()
-			return api.Placed{Claims: describeAllocs(view, g.allocs(view)), Warnings: warnings}, err
+		lostRace := errors.As(err, &refused) && s.fsm.store.View().Index() != planned
+		if !lostRace || r.Context().Err() != nil {
+			return placed, err
 		}
 	}
 }
 
-func readGroup(r *request) (g group, err error) {
-	var namespace string
-	name := bodyName
-	err = r.parameters(setters{"file": text(&name), "namespace": text(&namespace), "policy-override": boolean(&g.override)})
+func (s *server) commitGroup(ctx context.Context, g group, batch []statestore.Command) (api.Placed, error) {
+	changes, err := g.job().foresee(s.fsm.store, batch)
 	if err != nil {
-		return g, err
+		return api.Placed{}, err
 	}
-	g.Group, err = specfile.ReadGroup(name, bytes.NewReader(r.body))
+	err = g.requireReclaimIsMeant(changes)
 	if err != nil {
-		return g, err
+		return api.Placed{}, err
 	}
-	if g.Replicas > maxReplicas {
-		return g, g.Locate(invalid("Replicas", fmt.Sprintf("is over %d", maxReplicas)))
+	effects, err := s.commitJudged(ctx, batch, changes, g.override)
+	if err != nil {
+		return api.Placed{}, err
 	}
-	g.first = claims.Replica{Namespace: cmp.Or(g.Namespace, namespace), Job: g.Job, Group: cmp.Or(g.Group.Group, "main")}.Normalized()
-	return g, cmp.Or(g.first.Validate(), requireOneNamespace(g.first.Namespace))
+	view := s.fsm.store.View()
+	effects.Warnings = append(effects.Warnings, g.warnOfDrift(view)...)
+	return api.Placed{Claims: describeAllocs(view, g.allocs(view)), Effects: effects}, nil
 }
 
-func (g group) allocs(view *statestore.View) []claims.Alloc {
-	ofJob := selector{namespace: g.first.Namespace, job: g.first.Job}.allocs(view)
-	return slices.DeleteFunc(ofJob, func(a claims.Alloc) bool { return a.Group != g.first.Group })
-}
-
-func (g group) replica(id volume.AllocID, index int) claims.Alloc {
-	return claims.Alloc{ID: id, Namespace: g.first.Namespace, Job: g.first.Job, Group: g.first.Group, Index: index, Requests: g.Requests}
+// batch returns the commands that bring the store to what the group asks for.
+//
+// Growth comes before the plan, so that a successor waits for a disk that can only grow offline. It comes
+// again afterwards, for the volumes that the plan has only just given to the group's replicas.
+func (g group) batch(store *statestore.Store) ([]statestore.Command, error) {
+	growths := g.growths()
+	first := append([]statestore.Command{g.retirement()}, growths...)
+	staged, err := store.Stage(first...) // only to plan on: the log does the committing
+	if err != nil {
+		return nil, err
+	}
+	plan, err := g.plan(staged.View())
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(first, plan, growths), nil
 }
 
 // plan keeps the replicas that are as asked, stops the rest, and places those that are missing. A
@@ -97,7 +95,7 @@ func (g group) plan(view *statestore.View) ([]statestore.Command, error) {
 		claim := view.ClaimsOfAlloc(old.ID)[0]
 		switch {
 		case !claim.Phase.Live():
-		case old.Index < g.Replicas && !kept.Contains(old.Index) && old.Equal(g.replica(old.ID, old.Index)):
+		case g.keeps(old) && !kept.Contains(old.Index):
 			kept.Insert(old.Index)
 			load[claim.Node]++
 		default:
@@ -112,17 +110,34 @@ func (g group) plan(view *statestore.View) ([]statestore.Command, error) {
 			continue
 		}
 		alloc := g.replica(volume.AllocID(api.NewID()), index)
-		match := plan.Match(alloc)
-		nodes := slices.Collect(match.Nodes())
-		if len(nodes) == 0 {
-			return nil, fmt.Errorf("nothing was placed, because %s fits on no node: %w", alloc.Replica(), match.Explain())
+		node, err := chooseNode(view, plan.Match(alloc), alloc.Replica(), load)
+		if err != nil {
+			return nil, err
 		}
-		node := slices.MinFunc(nodes, func(a, b volume.NodeID) int { return load[a] - load[b] })
-		err := plan.Place(alloc, node)
+		err = plan.Place(alloc, node)
 		if err != nil {
 			return nil, err
 		}
 		load[node]++
 	}
 	return plan.Commands(), nil
+}
+
+// chooseNode takes the node with the fewest of the group's replicas. But a replica that was retired has no
+// pin, so a node that offers it volumes that it still owns comes first.
+func chooseNode(view *statestore.View, match *feasibility.Match, replica claims.Replica, load map[volume.NodeID]int) (volume.NodeID, error) {
+	nodes := slices.Collect(match.Nodes())
+	if len(nodes) == 0 {
+		return "", fmt.Errorf("nothing was placed, because %s fits on no node: %w", replica, match.Explain())
+	}
+	owned := map[volume.NodeID]int{}
+	for _, node := range nodes {
+		for offer := range match.Offers(node) {
+			owner, _ := view.Owner(offer.Volume)
+			if owner == replica {
+				owned[node]++
+			}
+		}
+	}
+	return slices.MinFunc(nodes, func(a, b volume.NodeID) int { return cmp.Or(owned[b]-owned[a], load[a]-load[b]) }), nil
 }

@@ -41,6 +41,8 @@ type server struct {
 	node     atomic.Pointer[node.Node]     // nil until it has restored its volumes
 	groups   keylock.Locks[claims.Replica] // by a group's replica 0
 	statuses keylock.Locks[volume.NodeID]  // held from reading a node's status until it is set
+	surveys  keylock.Locks[volume.PluginID]
+	revising sync.RWMutex // every commit shares it, but for a revision
 }
 
 // Run runs a server and its node until the context ends.
@@ -110,7 +112,7 @@ func (s *server) listenAndServe(ctx context.Context) error {
 // newServer returns a server with an empty store, which commits through Raft once that has started.
 func newServer(config Config) (*server, error) {
 	s := &server{Config: config}
-	store, err := statestore.Open(statestore.Config{Log: &s.raftLog})
+	store, err := statestore.Open(statestore.Config{Log: &s.raftLog, Clock: time.Now}) // only the leader decides, so only its clock is read
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// target is the volume that a request is to change.
+// target is the volume, or the snapshot, that a request is to change.
 type target struct {
 	key volume.Key
 	// incarnation is the one that the caller read, if it says.
@@ -34,15 +34,19 @@ func (t *target) resolve(view *statestore.View) (volume.Volume, error) {
 	if !found {
 		return volume.Volume{}, &volume.Refusal{Reason: volume.NotFound, Volume: ref}
 	}
-	if t.incarnation != nil && *t.incarnation != info.Status.Incarnation {
-		detail := fmt.Sprintf("the request names incarnation %d, and the volume is at %d", *t.incarnation, info.Status.Incarnation)
-		return volume.Volume{}, &volume.Refusal{Reason: volume.Stale, Volume: ref, Detail: detail}
-	}
-	return info.Volume, nil
+	return info.Volume, t.requireIncarnation(info.Status.Incarnation)
 }
 
-// readTarget reads a request's parameters, the target's and any more, and returns its volume.
-func (s *server) readTarget(r *request, more setters) (volume.Volume, error) {
+func (t *target) requireIncarnation(present uint64) error {
+	if t.incarnation != nil && *t.incarnation != present {
+		detail := fmt.Sprintf("the request names incarnation %d, and %s is at %d", *t.incarnation, t.key.Normalized(), present)
+		return &volume.Refusal{Reason: volume.Stale, Detail: detail}
+	}
+	return nil
+}
+
+// readKey reads a request's parameters: the target's, and any more.
+func readKey(r *request, more setters) (target, error) {
 	var t target
 	known := t.parameters()
 	t.key.ID = r.PathValue("id")
@@ -51,6 +55,12 @@ func (s *server) readTarget(r *request, more setters) (volume.Volume, error) {
 	}
 	maps.Copy(known, more)
 	err := r.parameters(known)
+	return t, err
+}
+
+// readTarget is readKey that returns the target's volume.
+func (s *server) readTarget(r *request, more setters) (volume.Volume, error) {
+	t, err := readKey(r, more)
 	if err != nil {
 		return volume.Volume{}, err
 	}

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 
+	"github.com/berth/berth/claims"
 	"github.com/berth/berth/examples/cluster/internal/api"
 	"github.com/berth/berth/placement"
 	"github.com/berth/berth/statestore"
@@ -10,20 +11,39 @@ import (
 )
 
 func (s *server) deleteVolume(r *request) (statestore.Result, error) {
-	var force, deregister, abandon bool
-	v, err := s.readTarget(r, setters{"force": boolean(&force), "deregister": boolean(&deregister), "abandon": boolean(&abandon)})
+	var force, whenIdle, deregister, abandon bool
+	v, err := s.readTarget(r, setters{
+		"force": boolean(&force), "when-idle": boolean(&whenIdle), "deregister": boolean(&deregister), "abandon": boolean(&abandon),
+	})
+	key := v.Spec.Key()
+	incarnation := v.Status.Incarnation
+	switch {
+	case err != nil:
+		return statestore.Result{}, err
+	case deregister && whenIdle:
+		return statestore.Result{}, invalid("when-idle", "does not go with deregister")
+	case deregister:
+		return s.commit(r.Context(), statestore.DeregisterVolume{Volume: key, Incarnation: incarnation, Force: force, Abandon: abandon})
+	case abandon:
+		return statestore.Result{}, invalid("abandon", "needs deregister")
+	}
+	return s.commit(r.Context(), statestore.DeleteVolume{Volume: key, Incarnation: incarnation, Force: force, WhenIdle: whenIdle})
+}
+
+func (s *server) pauseVolume(r *request) (statestore.Result, error) {
+	v, err := s.readTarget(r, nil)
 	if err != nil {
 		return statestore.Result{}, err
 	}
-	key := v.Spec.Key()
-	incarnation := v.Status.Incarnation
-	if deregister {
-		return s.commit(r.Context(), statestore.DeregisterVolume{Volume: key, Incarnation: incarnation, Force: force, Abandon: abandon})
+	return s.commit(r.Context(), statestore.PauseVolume{Volume: v.Spec.Key(), Incarnation: v.Status.Incarnation})
+}
+
+func (s *server) resumeVolume(r *request) (statestore.Result, error) {
+	v, err := s.readTarget(r, nil)
+	if err != nil {
+		return statestore.Result{}, err
 	}
-	if abandon {
-		return statestore.Result{}, invalid("abandon", "needs deregister")
-	}
-	return s.commit(r.Context(), statestore.DeleteVolume{Volume: key, Incarnation: incarnation, Force: force})
+	return s.commit(r.Context(), statestore.ResumeVolume{Volume: v.Spec.Key(), Incarnation: v.Status.Incarnation})
 }
 
 // moveVolume asks the policy about the new path, so that a move is no way around it.
@@ -73,7 +93,7 @@ func (s *server) retrySteps(r *request) ([]api.Step, error) {
 	var retried []api.Step
 	var batch []statestore.Command
 	for step := range view.StepsOnVolume(v.Spec.Key()) {
-		if step.Failure.Message != "" || step.Failure.Final {
+		if hasFailed(step) {
 			retried = append(retried, describeStep(step))
 			batch = append(batch, statestore.RetryStep{Token: step.Token})
 		}
@@ -85,3 +105,5 @@ func (s *server) retrySteps(r *request) ([]api.Step, error) {
 	_, err = s.commit(r.Context(), batch...)
 	return retried, err
 }
+
+func hasFailed(step claims.Step) bool { return step.Failure.Message != "" || step.Failure.Final }

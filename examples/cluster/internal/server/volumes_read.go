@@ -17,6 +17,7 @@ func filterParameters(filter *statestore.Filter) setters {
 	return setters{
 		"type": word(&filter.Kind), "state": word(&filter.State), "prefix": text(&filter.Prefix),
 		"node": text(&filter.Node), "pool": text(&filter.Pool), "plugin": text(&filter.Plugin),
+		"label": label(&filter.Label), "job": text(&filter.OwnerJob), "unused-for": ago(&filter.UnusedSince),
 		"namespace": func(name string) error {
 			filter.Namespace = name
 			filter.AllNamespaces = name == api.AllNamespaces
@@ -103,5 +104,8 @@ func describeVolume(view *statestore.View, info statestore.VolumeInfo) api.Volum
 }
 
 func describeStep(step claims.Step) api.Step {
-	return api.Step{Kind: step.Token.Kind, Node: step.Node, Failure: step.Failure}
+	return api.Step{
+		Kind: step.Token.Kind, Subject: step.Token.Volume, OfSnapshot: step.Snapshot != nil,
+		DueSince: step.DueSince, Node: step.Node, Failure: step.Failure,
+	}
 }

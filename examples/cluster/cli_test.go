@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -15,12 +16,17 @@ import (
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/examples/cluster/internal/api"
+	"github.com/berth/berth/examples/cluster/internal/cli"
 	"github.com/berth/berth/statestore"
 )
 
+// decoded runs a command line, and returns its JSON. Warnings are not part of that.
 func decoded[T any](t *testing.T, line string) (value T) {
 	t.Helper()
-	must.NoError(t, json.Unmarshal([]byte(run(t, 0, line)), &value))
+	var out, warnings bytes.Buffer
+	status := cli.Main(t.Context(), strings.Fields(line), &out, &warnings)
+	must.EqOp(t, 0, status, must.Sprint(line, "\n", warnings.String()))
+	must.NoError(t, json.Unmarshal(out.Bytes(), &value))
 	return value
 }
 

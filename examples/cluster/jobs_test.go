@@ -170,4 +170,9 @@ func TestAReplicaThatComesBackFindsTheDataThatWasKept(t *testing.T) {
 		must.NoError(t, err)
 		must.Eq(t, "kept", string(rows))
 	}
+
+	succeeds(t, "job retire db")
+	succeeds(t, "alloc release -job db")
+	succeeds(t, "node drain "+string(original.Node))
+	succeeds(t, "run g.json", "db.main[0] starts on a new volume, and its earlier data stays in "+original.Volume.Key.ID)
 }

@@ -26,6 +26,28 @@ func (g group) requireReclaimIsMeant(changes []volumeChange) error {
 	return nil
 }
 
+// warnOfFreshStarts names the replicas that get a new volume while they own another for the same request.
+func warnOfFreshStarts(changes []volumeChange) (warnings []placement.Finding) {
+	type use struct {
+		replica volume.Replica
+		request string
+	}
+	kept := map[use]volume.Key{}
+	for _, change := range changes {
+		if change.before != nil && !isGoing(change.after) {
+			kept[use{change.after.Status.Owner, change.after.Status.OwnerRequest}] = change.after.Spec.Key()
+		}
+	}
+	for _, change := range changes {
+		status := change.after.Status
+		old, hasAnother := kept[use{status.Owner, status.OwnerRequest}]
+		if change.before == nil && hasAnother {
+			warnings = append(warnings, advice(fmt.Sprintf("%s starts on a new volume, and its earlier data stays in %s", status.Owner, old)))
+		}
+	}
+	return warnings
+}
+
 // warnOfDrift names the volumes of the group's live claims that are not as their templates say.
 func (g group) warnOfDrift(view *statestore.View) (warnings []placement.Finding) {
 	warned := map[volume.Key]bool{}

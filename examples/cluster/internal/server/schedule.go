@@ -63,7 +63,7 @@ func (s *server) commitGroup(ctx context.Context, g group, batch []statestore.Co
 		return api.Placed{}, err
 	}
 	view := s.fsm.store.View()
-	effects.Warnings = append(effects.Warnings, g.warnOfDrift(view)...)
+	effects.Warnings = slices.Concat(effects.Warnings, warnOfFreshStarts(changes), g.warnOfDrift(view))
 	return api.Placed{Claims: describeAllocs(view, g.allocs(view)), Effects: effects}, nil
 }
 

@@ -9,20 +9,23 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shoenig/test"
 	"github.com/shoenig/test/must"
 )
 
 var (
-	goBlock   = regexp.MustCompile("(?ms)^```go\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?")
-	localLink = regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`)
+	fencedBlock = regexp.MustCompile("(?ms)^```(\\w*) ?(\\S*)\n(.*?)^```\n")
+	localLink   = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
-// pages returns the text of the README and of every doc, by path.
+// pages returns the text of the README, the changelog and every doc, by path.
 func pages(t *testing.T) map[string]string {
 	paths, err := filepath.Glob("../docs/*.md")
 	must.NoError(t, err)
 	all := map[string]string{}
-	for _, path := range append(paths, "../README.md") {
+	for _, path := range append(paths, "../README.md", "../CHANGELOG.md") {
 		text, err := os.ReadFile(path)
 		must.NoError(t, err)
 		all[path] = string(text)
@@ -30,22 +33,37 @@ func pages(t *testing.T) map[string]string {
 	return all
 }
 
-// Each Go block is a whole file. One that is followed by a text block is run, and must print that.
+// block is fenced text. Its opening fence gives its language, and may go on to name a file.
+type block struct{ language, file, text string }
+
+func blocksOf(page string) (blocks []block) {
+	for _, found := range fencedBlock.FindAllStringSubmatch(page, -1) {
+		blocks = append(blocks, block{language: found[1], file: found[2], text: found[3]})
+	}
+	return blocks
+}
+
+// A Go block that names no file is a whole package. If it is a program and the next block is text, it must print that.
 func TestTheGoInTheDocsCompiles(t *testing.T) {
 	dir := t.TempDir()
 	files, outputs := map[string]string{}, map[string]string{}
 	var packages []string
 	for path, text := range pages(t) {
-		for i, block := range goBlock.FindAllStringSubmatch(text, -1) {
+		blocks := append(blocksOf(text), block{})
+		for i, b := range blocks {
+			if b.language != "go" || b.file != "" {
+				continue
+			}
 			name := fmt.Sprintf("%s-%d", filepath.Base(path), i+1)
-			must.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(block[1]), 0o600))
+			must.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(b.text), 0o600))
 			files["examples/"+name+"/block.go"] = filepath.Join(dir, name)
-			if packages = append(packages, "./examples/"+name); block[2] != "" {
-				outputs["./examples/"+name] = block[2]
+			packages = append(packages, "./examples/"+name)
+			if next := blocks[i+1]; next.language == "text" && strings.HasPrefix(b.text, "package main\n") {
+				outputs["./examples/"+name] = next.text
 			}
 		}
 	}
-	must.MapContainsKey(t, outputs, "./examples/README.md-1")
+	must.MapContainsKey(t, outputs, "./examples/README.md-2")
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": files})
 	must.NoError(t, err)
 	must.NoError(t, os.WriteFile(filepath.Join(dir, "overlay"), overlay, 0o600))
@@ -56,15 +74,29 @@ func TestTheGoInTheDocsCompiles(t *testing.T) {
 	}
 }
 
+func anchorsOf(page string) (anchors []string) {
+	for _, found := range heading.FindAllStringSubmatch(fencedBlock.ReplaceAllString(page, ""), -1) {
+		anchors = append(anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(found[1]), ""), " ", "-"))
+	}
+	return anchors
+}
+
 func TestLinksLeadSomewhereAndTheReadmeListsEveryDoc(t *testing.T) {
 	all := pages(t)
 	for path, text := range all {
-		for _, link := range localLink.FindAllStringSubmatch(goBlock.ReplaceAllString(text, ""), -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(path), link[1]))
-			must.NoError(t, err, must.Sprint("in ", path))
+		for _, link := range localLink.FindAllStringSubmatch(fencedBlock.ReplaceAllString(text, ""), -1) {
+			target, anchor := path, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			_, err := os.Stat(target)
+			test.NoError(t, err, test.Sprint("in ", path))
+			if anchor != "" {
+				test.SliceContainsOp(t, anchorsOf(all[target]), anchor, test.Sprint(path, " links to ", target))
+			}
 		}
 		if doc, found := strings.CutPrefix(filepath.ToSlash(path), "../docs/"); found {
-			must.True(t, strings.Contains(all["../README.md"], "(docs/"+doc+")"), must.Sprint(doc))
+			test.True(t, strings.Contains(all["../README.md"], "(docs/"+doc+")"), test.Sprint(doc))
 		}
 	}
 }

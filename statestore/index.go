@@ -2,6 +2,7 @@ package statestore
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"iter"
 
@@ -26,16 +27,50 @@ type Index struct {
 // [volume.NotFound] unless the store's backend came from [MemDBWith], with an index of that name.
 func (v *View) Lookup(index IndexName, value string) (iter.Seq[Row], error) {
 	backend, isMemDB := v.state().Backend().(adaptedBackend).backend.(*memBackend)
-	if !isMemDB || backend.base.DBSchema().Tables[memTable].Indexes[schemaName(index)] == nil {
+	if !isMemDB || !hasIndex(backend.base, index) {
 		return nil, &volume.Refusal{Reason: volume.NotFound, Detail: fmt.Sprintf("the backend has no index named %.64q", index)}
 	}
 	return func(yield func(Row) bool) {
-		for stored := range storedIn(infallible(backend.merge().Txn(false).Get(memTable, schemaName(index), value))) {
+		for stored := range objectsIn[*Change](infallible(backend.merge().Txn(false).Get(listedTable, schemaName(index), value))) {
 			if !yield(stored.Row) {
 				return
 			}
 		}
 	}, nil
+}
+
+// listedTable has a [*Change] for each row that some [Index] lists. It exists only if there is an Index.
+const listedTable = "listed"
+
+func listedSchema(indexes map[string]*memdb.IndexSchema) *memdb.TableSchema {
+	const primary = "id" // as go-memdb requires
+	indexes[primary] = &memdb.IndexSchema{Name: primary, Unique: true, Indexer: keyIndexer[*Change](func(c *Change) string { return c.Key })}
+	return &memdb.TableSchema{Name: listedTable, Indexes: indexes}
+}
+
+func hasIndex(db *memdb.MemDB, name IndexName) bool {
+	listed := db.DBSchema().Tables[listedTable]
+	return listed != nil && listed.Indexes[schemaName(name)] != nil
+}
+
+func writeListed(txn *memdb.Txn, schema *memdb.TableSchema, changes []*Change) {
+	for _, change := range changes {
+		own := *change // the caller's lies in a larger array
+		if !own.Delete && isListed(schema, own.Row) {
+			infallible(own, txn.Insert(listedTable, &own))
+		} else if err := txn.Delete(listedTable, &own); !errors.Is(err, memdb.ErrNotFound) {
+			infallible(own, err)
+		}
+	}
+}
+
+func isListed(schema *memdb.TableSchema, row Row) bool {
+	for _, index := range schema.Indexes {
+		if valuesOf, isOwn := index.Indexer.(hostIndexer); isOwn && len(valuesOf(row)) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // schemaName keeps the host's names clear of "id" and of the suffix "_prefix", to which go-memdb

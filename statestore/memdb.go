@@ -1,7 +1,6 @@
 package statestore
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -9,16 +8,11 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/go-memdb"
-)
-
-// One table, with one index of berth's own: every further index is paid for on each write.
-const (
-	memTable = "rows"
-	memIndex = "id"
+	"github.com/hashicorp/go-set/v3"
 )
 
 // maxUnmerged is how many changes may gather before they are written to go-memdb.
-const maxUnmerged = 64
+const maxUnmerged = 128
 
 // memBackend is one version of the rows: a database, and the changes that have been made since. A
 // transaction costs more than all the rest of a small commit, so several commits share one. No database
@@ -49,9 +43,17 @@ func MemDBWith(indexes ...Index) (Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	schemas[memIndex] = &memdb.IndexSchema{Name: memIndex, Unique: true, Indexer: keyIndexer{}}
-	table := &memdb.TableSchema{Name: memTable, Indexes: schemas}
-	db := infallible(memdb.NewMemDB(&memdb.DBSchema{Tables: map[string]*memdb.TableSchema{memTable: table}}))
+	byBound := keyIndexer[*rowPage](func(page *rowPage) string { return page.bound })
+	tables := map[string]*memdb.TableSchema{
+		pageTable: {Name: pageTable, Indexes: map[string]*memdb.IndexSchema{pageIndex: {Name: pageIndex, Unique: true, Indexer: byBound}}},
+	}
+	if len(schemas) > 0 {
+		tables[listedTable] = listedSchema(schemas)
+	}
+	db := infallible(memdb.NewMemDB(&memdb.DBSchema{Tables: tables}))
+	txn := db.Txn(true)
+	infallible(txn, txn.Insert(pageTable, &rowPage{bound: lastBound}))
+	txn.Commit()
 	return mergedBackend(db), nil
 }
 
@@ -69,29 +71,21 @@ func (m *memBackend) Get(key string) (Row, bool) {
 			return change.Row, !change.Delete
 		}
 	}
-	stored, found := infallible(m.base.Txn(false).First(memTable, memIndex, key)).(*Change)
-	if !found {
-		return Row{}, false
+	page := pageOf(m.base.Txn(false), key)
+	if at, found := page.position(key); found {
+		return page.rows[at].row, true
 	}
-	return stored.Row, true
+	return Row{}, false
 }
 
 func (m *memBackend) Scan(from string) iter.Seq2[string, Row] {
 	return func(yield func(string, Row) bool) {
-		for stored := range storedIn(infallible(m.merge().Txn(false).LowerBound(memTable, memIndex, from))) {
-			if !yield(stored.Key, stored.Row) {
-				return
-			}
-		}
-	}
-}
-
-func storedIn(results memdb.ResultIterator) iter.Seq[*Change] {
-	return func(yield func(*Change) bool) {
-		for {
-			stored, ok := results.Next().(*Change)
-			if !ok || !yield(stored) {
-				return
+		for page := range pagesFrom(m.merge().Txn(false), from) {
+			first, _ := page.position(from)
+			for _, stored := range page.rows[first:] {
+				if !yield(stored.key, stored.row) {
+					return
+				}
 			}
 		}
 	}
@@ -129,43 +123,36 @@ func (m *memBackend) merge() *memdb.MemDB {
 	if db := m.merged.Load(); db != nil {
 		return db
 	}
-	// Only the last change to each key is written.
-	changes := slices.AppendSeq(make([]*Change, 0, m.unmerged), m.newestFirst())
-	slices.Reverse(changes)
-	byKey := func(a, b *Change) int { return strings.Compare(a.Key, b.Key) }
-	if !slices.IsSortedFunc(changes, byKey) {
-		slices.SortStableFunc(changes, byKey)
-	}
-
+	changes := m.lastChanges()
 	db := m.base.Snapshot()
 	txn := db.Txn(true)
-	for i, change := range changes {
-		if superseded := i+1 < len(changes) && changes[i+1].Key == change.Key; !superseded {
-			writeChange(txn, *change)
-		}
+	writeToPages(txn, changes)
+	if listed := db.DBSchema().Tables[listedTable]; listed != nil {
+		writeListed(txn, listed, changes)
 	}
 	txn.Commit()
 	m.merged.Store(db)
 	return db
 }
 
-func writeChange(txn *memdb.Txn, change Change) {
-	if !change.Delete {
-		infallible(change, txn.Insert(memTable, &change))
-		return
+// lastChanges returns the last change to each key since base, in the order of the keys.
+func (m *memBackend) lastChanges() []*Change {
+	changes := slices.AppendSeq(make([]*Change, 0, m.unmerged), m.newestFirst())
+	if isDescending(changes) { // as after a restore, or one large commit
+		slices.Reverse(changes)
+		return changes
 	}
-	if err := txn.Delete(memTable, &change); !errors.Is(err, memdb.ErrNotFound) {
-		infallible(change, err)
-	}
+	seen := set.New[string](len(changes))
+	changes = slices.DeleteFunc(changes, func(change *Change) bool { return !seen.Insert(change.Key) })
+	slices.SortFunc(changes, func(a, b *Change) int { return strings.Compare(a.Key, b.Key) })
+	return changes
 }
 
-// keyIndexer ends each key with a NUL, so that none is a prefix of another in the radix tree.
-type keyIndexer struct{}
-
-func (keyIndexer) FromObject(object any) (bool, []byte, error) {
-	return true, terminated(object.(*Change).Key), nil
+func isDescending(changes []*Change) bool {
+	for i := 1; i < len(changes); i++ {
+		if changes[i].Key >= changes[i-1].Key {
+			return false
+		}
+	}
+	return true
 }
-
-func (keyIndexer) FromArgs(args ...any) ([]byte, error) { return terminated(args[0].(string)), nil }
-
-func terminated(key string) []byte { return append(append(make([]byte, 0, len(key)+1), key...), 0) }

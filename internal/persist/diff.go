@@ -7,7 +7,9 @@ import "cmp"
 // value that it had is visited too. What the two maps share is skipped, so the cost follows the
 // changes between them.
 func (m Map[K, V]) Diff(newer Map[K, V], visit func(key K, before, after *V)) {
-	m.root.diff(newer.root, 0, visit)
+	if m.root != newer.root || m.recent != newer.recent {
+		m.whole().diff(newer.whole(), 0, visit)
+	}
 }
 
 func (s mapSlot[K, V]) diff(newer mapSlot[K, V], shift uint, visit func(key K, before, after *V)) {

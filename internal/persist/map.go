@@ -12,17 +12,18 @@ import (
 var seed = maphash.MakeSeed()
 
 const (
-	mapBits = 4
+	mapBits = 3
 	mapMask = 1<<mapBits - 1
 )
 
-// Map is an unordered map: a hash trie.
+// Map is an unordered map: a hash trie, and a few writes that are yet to be made in it.
 type Map[K comparable, V any] struct {
-	root  mapSlot[K, V]
-	owner Owner
+	root   mapSlot[K, V]
+	recent *recentWrite[K, V]
+	owner  Owner
 }
 
-// Owner stands for one run of changes, of which only the last version is kept.
+// Owner stands for one run of changes, of which only the last version is kept. A nil one owns nothing.
 type Owner *byte
 
 // NewOwner returns an owner that owns nothing yet.
@@ -62,7 +63,26 @@ type mapLeaf[K comparable, V any] struct {
 }
 
 // Find returns the value at key, or nil.
-func (m Map[K, V]) Find(key K) *V { return m.root.find(maphash.Comparable(seed, key), key) }
+func (m Map[K, V]) Find(key K) *V {
+	if m.recent == nil && m.root == (mapSlot[K, V]{}) {
+		return nil
+	}
+	if leaf := m.findLeaf(maphash.Comparable(seed, key), key); leaf != nil {
+		return &leaf.value
+	}
+	return nil
+}
+
+func (m *Map[K, V]) findLeaf(hash uint64, key K) *mapLeaf[K, V] {
+	switch write := m.recent.find(hash, key); {
+	case write == nil:
+		return m.root.findLeaf(hash, key)
+	case write.deletes:
+		return nil
+	default:
+		return write.leaf
+	}
+}
 
 // Get returns the value at key, or the zero value.
 func (m Map[K, V]) Get(key K) (value V) {
@@ -74,15 +94,37 @@ func (m Map[K, V]) Get(key K) (value V) {
 
 // Set returns m with value at key.
 func (m Map[K, V]) Set(key K, value V) Map[K, V] {
-	m.root = m.root.set(&mapLeaf[K, V]{hash: maphash.Comparable(seed, key), key: key, value: value}, 0, m.owner)
-	return m
+	return m.with(&mapLeaf[K, V]{hash: maphash.Comparable(seed, key), key: key, value: value}, false)
 }
 
 // Delete returns m without key.
 func (m Map[K, V]) Delete(key K) Map[K, V] {
-	m.root = m.root.delete(maphash.Comparable(seed, key), key, 0, m.owner)
+	if leaf := m.findLeaf(maphash.Comparable(seed, key), key); leaf != nil {
+		return m.with(leaf, true)
+	}
 	return m
 }
+
+func (m Map[K, V]) with(leaf *mapLeaf[K, V], deletes bool) Map[K, V] {
+	// An owner that has copied the top of the trie is in a long run of changes, and pays little for one more.
+	inLongRun := m.recent == nil && m.owner != nil && m.root.branch != nil && m.root.branch.owner == m.owner
+	switch {
+	case inLongRun && deletes:
+		m.root = m.root.delete(leaf.hash, leaf.key, 0, m.owner)
+	case inLongRun:
+		m.root = m.root.set(leaf, 0, m.owner)
+	default:
+		m.recent = m.recent.with(leaf, deletes)
+	}
+	if m.recent != nil && m.recent.count == maxRecent {
+		m.root = m.recent.madeIn(m.root, m.owner)
+		m.recent = nil
+	}
+	return m
+}
+
+// whole returns a trie that has all the entries.
+func (m Map[K, V]) whole() mapSlot[K, V] { return m.recent.madeIn(m.root, nil) }
 
 // SetOrDelete sets the value if keep is true, and otherwise deletes the key.
 func (m Map[K, V]) SetOrDelete(key K, value V, keep bool) Map[K, V] {
@@ -94,16 +136,23 @@ func (m Map[K, V]) SetOrDelete(key K, value V, keep bool) Map[K, V] {
 
 // All yields the entries in an order that differs between processes.
 func (m Map[K, V]) All() iter.Seq2[K, V] {
-	return func(yield func(K, V) bool) { m.root.walk(yield) }
+	return func(yield func(K, V) bool) { m.whole().walk(yield) }
 }
 
 func (s mapSlot[K, V]) find(hash uint64, key K) *V {
+	if leaf := s.findLeaf(hash, key); leaf != nil {
+		return &leaf.value
+	}
+	return nil
+}
+
+func (s mapSlot[K, V]) findLeaf(hash uint64, key K) *mapLeaf[K, V] {
 	for rest := hash; s.branch != nil; rest >>= mapBits {
 		s = s.branch.slots[rest&mapMask]
 	}
 	for leaf := s.leaf; leaf != nil; leaf = leaf.next {
 		if leaf.hash == hash && leaf.key == key {
-			return &leaf.value
+			return leaf
 		}
 	}
 	return nil
@@ -115,7 +164,11 @@ func (s mapSlot[K, V]) set(leaf *mapLeaf[K, V], shift uint, owner Owner) mapSlot
 	case s.branch != nil:
 		branch = s.branch.writable(owner)
 	case s.leaf == nil || s.leaf.hash == leaf.hash:
-		leaf.next = s.leaf.without(leaf.key)
+		if others := s.leaf.without(leaf.key); others != nil {
+			chained := *leaf // other versions may have the leaf already
+			chained.next = others
+			leaf = &chained
+		}
 		return mapSlot[K, V]{leaf: leaf}
 	default:
 		branch = &mapBranch[K, V]{owner: owner}

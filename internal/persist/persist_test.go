@@ -56,7 +56,7 @@ func TestMap(t *testing.T) {
 	check := func(t *rapid.T, m Map[int, int], model map[int]int) {
 		checkFinds(t, keys, m.Find, model)
 		must.True(t, maps.Equal(model, maps.Collect(m.All())))
-		must.EqOp(t, len(model) > 1, m.root.branch != nil)
+		must.EqOp(t, len(model) > 1, m.whole().branch != nil)
 	}
 	checkAgainstMap(t, keys, Map[int, int].SetOrDelete, check)
 
@@ -115,7 +115,7 @@ func TestTable(t *testing.T) {
 func TestVector(t *testing.T) {
 	const keys = 3 * groupSize
 	put := func(v Vector[int], key, value int, keep bool) Vector[int] { return v.SetOrDelete(key, value, keep) }
-	checkAgainstMap(t, keys, put, func(t *rapid.T, v Vector[int], model map[int]int) {
+	check := func(t *rapid.T, v Vector[int], model map[int]int) {
 		checkFinds(t, keys+PageSize, v.Find, model)
 		must.EqOp(t, len(model), v.Len())
 		var got []int
@@ -132,7 +132,16 @@ func TestVector(t *testing.T) {
 		if len(got) > 0 {
 			must.Between(t, 1, v.Span()-got[len(got)-1], PageSize)
 		}
-	})
+	}
+	checkAgainstMap(t, keys, put, check)
+
+	owners := map[int]Owner{} // one for each run, since the version after each is kept
+	checkAgainstMap(t, keys, func(v Vector[int], key, run int, keep bool) Vector[int] {
+		if owners[run] == nil {
+			owners[run] = NewOwner()
+		}
+		return v.Put(owners[run], key, run, keep)
+	}, check)
 }
 
 func TestFirstFreeSkipsFullGroups(t *testing.T) {

@@ -28,7 +28,10 @@ type Vector[T any] struct {
 type group[T any] struct {
 	present uint32 // which pages are not empty
 	len     int32
-	pages   [groupPages]Page[T]
+	// owner may write to the group, and to the cells of the pages in ownedPages.
+	owner      Owner
+	ownedPages uint32
+	pages      [groupPages]Page[T]
 }
 
 // Page is PageSize consecutive positions of a vector.
@@ -151,57 +154,98 @@ func (v *Vector[T]) Delete(i int) Vector[T] {
 
 // SetOrDelete returns v with value at position i if keep is true, and otherwise without that position.
 func (v *Vector[T]) SetOrDelete(i int, value T, keep bool) Vector[T] {
-	var old Page[T]
-	if page := v.Page(i / PageSize); page != nil {
-		old = *page
-	}
-	bit, at := uint64(1)<<(i%PageSize), old.rank(i)
-	before, after := old.cells[:at], old.cells[at:]
-	switch {
-	case old.mask&bit != 0:
-		after = after[1:]
-	case !keep:
-		return *v
-	}
-	page := Page[T]{mask: old.mask &^ bit}
-	if keep {
-		page.mask |= bit
-	}
-	page.cells = make([]T, bits.OnesCount64(page.mask))
-	copy(page.cells, before)
-	copy(page.cells[len(page.cells)-len(after):], after)
-	if keep {
-		page.cells[at] = value
-	}
-	grown := len(page.cells) - len(old.cells)
-	changed := v.withPage(i/PageSize, page, grown)
-	if grown > 0 && changed.groups[i/groupSize].len == groupSize {
-		changed.groups[i/groupSize].pack()
-	}
-	return changed
+	return v.Put(nil, i, value, keep)
 }
 
+// Put is SetOrDelete that writes in place to what the owner has copied before. That spoils the versions
+// since, and the values found in them.
+func (v *Vector[T]) Put(owner Owner, i int, value T, keep bool) Vector[T] {
+	had := v.Find(i) != nil
+	if !had && !keep {
+		return *v
+	}
+	changed, g := v.withWritableGroup(i/groupSize, owner)
+	n := i / PageSize % groupPages
+	page := &g.pages[n]
+	if g.ownedPages&(1<<n) == 0 {
+		page.cells = append(make([]T, 0, len(page.cells)+oneIf(!had)), page.cells...)
+		g.ownedPages |= 1 << n
+	}
+	bit, at := uint64(1)<<(i%PageSize), page.rank(i)
+	switch {
+	case had && keep:
+		page.cells[at] = value
+		return changed
+	case keep:
+		page.cells = slices.Insert(page.cells, at, value)
+	default:
+		page.cells = slices.Delete(page.cells, at, at+1)
+	}
+	page.mask ^= bit
+	if keep && g.len+1 == groupSize {
+		g.pack()
+	}
+	return changed.recounted(i/PageSize, oneIf(keep)-oneIf(had))
+}
+
+// withPage returns v with another nth page, which has more positions set by the given number.
 func (v *Vector[T]) withPage(n int, page Page[T], grown int) Vector[T] {
-	at := n / groupPages
-	groups := make([]*group[T], max(len(v.groups), at+1))
-	copy(groups, v.groups)
-	g := new(group[T])
-	if groups[at] != nil {
-		*g = *groups[at]
-	}
-	g.len += int32(grown)
-	g.present |= 1 << (n % groupPages)
-	if page.mask == 0 {
-		g.present ^= 1 << (n % groupPages)
-	}
+	changed, g := v.withWritableGroup(n/groupPages, nil)
 	g.pages[n%groupPages] = page
-	if groups[at] = g; g.len == 0 {
-		groups[at] = nil
+	return changed.recounted(n, grown)
+}
+
+// recounted follows a change to the nth page, in a group that may be written to.
+func (v *Vector[T]) recounted(n, grown int) Vector[T] {
+	g := v.groups[n/groupPages]
+	g.len += int32(grown)
+	v.len += grown
+	g.present |= 1 << (n % groupPages)
+	if page := &g.pages[n%groupPages]; page.mask == 0 {
+		g.present ^= 1 << (n % groupPages)
+		page.cells = nil
 	}
+	if g.len == 0 {
+		return v.withoutGroup(n / groupPages)
+	}
+	return *v
+}
+
+// withWritableGroup returns a version of v whose nth group the owner may write to, and that group.
+func (v *Vector[T]) withWritableGroup(n int, owner Owner) (Vector[T], *group[T]) {
+	var old *group[T]
+	if n < len(v.groups) {
+		old = v.groups[n]
+	}
+	if owner != nil && old != nil && old.owner == owner {
+		return *v, old
+	}
+	g := new(group[T])
+	if old != nil {
+		*g = *old
+	}
+	g.owner = owner
+	g.ownedPages = 0
+	groups := make([]*group[T], max(len(v.groups), n+1))
+	copy(groups, v.groups)
+	groups[n] = g
+	return Vector[T]{groups, v.len}, g
+}
+
+func (v *Vector[T]) withoutGroup(n int) Vector[T] {
+	groups := slices.Clone(v.groups)
+	groups[n] = nil
 	for len(groups) > 0 && groups[len(groups)-1] == nil {
 		groups = groups[:len(groups)-1]
 	}
-	return Vector[T]{slices.Clip(groups), v.len + grown}
+	return Vector[T]{groups, v.len}
+}
+
+func oneIf(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
 }
 
 // pack lays a full group's pages side by side, which a scan reads faster than pages made at
@@ -209,7 +253,7 @@ func (v *Vector[T]) withPage(n int, page Page[T], grown int) Vector[T] {
 func (g *group[T]) pack() {
 	cells := make([]T, groupSize)
 	for i := range g.pages {
-		packed := cells[i*PageSize:][:PageSize]
+		packed := cells[i*PageSize:][:PageSize:PageSize]
 		copy(packed, g.pages[i].cells)
 		g.pages[i].cells = packed
 	}

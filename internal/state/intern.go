@@ -1,8 +1,11 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 
+	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/volume"
 )
@@ -12,16 +15,57 @@ import (
 func (s *State) InternTopology(row *VolumeRow) {
 	plugin := s.Plugin(row.Spec.Plugin)
 	row.internTopology(func(segments volume.Segments) volume.Segments {
-		nodes := plugin.NodesWithRarest(segments)
-		if nodes == nil {
-			return segments
-		}
-		theirs := s.columns.FingerprintAt(nodes.Nth(0)).CSINodes[row.Spec.Plugin].Topology
-		if maps.Equal(theirs, segments) {
-			return theirs
+		if shared := s.sharedSegments(plugin, row.Spec.Plugin, segments); shared != nil {
+			return shared
 		}
 		return segments
 	})
+}
+
+// sharedSegments returns a map of the state's that equals the segments, or nil if it finds none at once.
+func (s *State) sharedSegments(plugin *PluginEntry, id volume.PluginID, segments volume.Segments) volume.Segments {
+	nodes := plugin.NodesWithRarest(segments)
+	if nodes == nil {
+		return nil
+	}
+	theirs := s.columns.FingerprintAt(nodes.Nth(0)).CSINodes[id].Topology
+	if !maps.Equal(theirs, segments) {
+		return nil
+	}
+	return theirs
+}
+
+// InternFingerprint returns a normalized copy of a fingerprint for a node's row. It shares the maps that have
+// not changed with the row's present fingerprint or, for a new node, those that are alike with its neighbour's.
+func (s *State) InternFingerprint(node *fingerprint.Node, row *NodeRow) *fingerprint.Node {
+	like := row.Reports()
+	if neighbour := s.columns.fingerprints.Find(max(row.NodeIndex-1, 0)); !row.Known() && neighbour != nil {
+		like = *neighbour
+	}
+	own := *node
+	own.Pool = cmp.Or(own.Pool, fingerprint.DefaultPool)
+	own.Attributes = shareOrClone(own.Attributes, like.Attributes)
+	own.Meta = shareOrClone(own.Meta, like.Meta)
+	own.HostVolumes = shareOrClone(own.HostVolumes, like.HostVolumes)
+	own.HostPlugins = shareOrClone(own.HostPlugins, like.HostPlugins)
+	own.CSIControllers = shareOrClone(own.CSIControllers, like.CSIControllers)
+	own.CSINodes = check.CloneMap(own.CSINodes)
+	for id, report := range own.CSINodes {
+		known := like.CSINodes[id].Topology
+		if !maps.Equal(known, report.Topology) {
+			known = s.sharedSegments(s.Plugin(id), id, report.Topology)
+		}
+		report.Topology = shareOrClone(report.Topology, known)
+		own.CSINodes[id] = report
+	}
+	return &own
+}
+
+func shareOrClone[M ~map[K]V, K, V comparable](given, stored M) M {
+	if maps.Equal(given, stored) {
+		return stored
+	}
+	return check.CloneMap(given)
 }
 
 // topologyInterner is InternTopology for rows that are being read in.

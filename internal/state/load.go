@@ -1,8 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -70,7 +72,7 @@ func fromRows(rows []Change) (*State, error) {
 		return nil, errors.New("the counters are missing")
 	}
 	d := new(State).Draft(0, nil)
-	if err := d.load(rows, func(string) Row { return nil }); err != nil {
+	if err := d.loadAfresh(rows); err != nil {
 		return nil, err
 	}
 	return d.Finish(), nil
@@ -84,8 +86,8 @@ func (d *Draft) load(changes []Change, stored func(key string) Row) error {
 	wanted := d.counters.Rows
 	var withdrawn []Row
 	for i, change := range slices.Backward(changes) {
-		if i > 0 && change.Key <= changes[i-1].Key || change.Row != nil && change.Key != change.Row.Key() {
-			return fmt.Errorf("row %.80q is out of place", change.Key)
+		if err := requireInPlace(changes, i); err != nil {
+			return err
 		}
 		old := stored(change.Key)
 		if old == nil && change.Row == nil {
@@ -99,6 +101,54 @@ func (d *Draft) load(changes []Change, stored func(key string) Row) error {
 			withdrawn = append(withdrawn, old)
 		}
 	}
+	if err := cmp.Or(d.insertAll(changes), d.requireRows(wanted)); err != nil {
+		return err
+	}
+	for _, change := range changes {
+		withdrawn = append(withdrawn, change.Row)
+	}
+	return d.checkLinks(slices.Values(withdrawn))
+}
+
+// loadAfresh is load into an empty draft. The nodes come last, so that all that is on each is indexed once.
+func (d *Draft) loadAfresh(rows []Change) error {
+	for i, row := range rows {
+		if err := cmp.Or(requireInPlace(rows, i), require(row.Row != nil, "a row is missing")); err != nil {
+			return err
+		}
+	}
+	firstOf := func(kind Kind) int {
+		at, _ := slices.BinarySearchFunc(rows, kind, func(row Change, kind Kind) int { return cmp.Compare(row.Row.Kind(), kind) })
+		return at
+	}
+	nodes, volumes, dependents := firstOf(NodeKind), firstOf(VolumeKind), firstOf(AllocKind)
+	for _, part := range [][]Change{rows[:nodes], rows[volumes:], rows[nodes:volumes]} {
+		if err := d.insertAll(part); err != nil {
+			return err
+		}
+	}
+	if err := d.requireRows(max(len(rows)-1, 0)); err != nil {
+		return err
+	}
+	// Whatever depends on a volume has checked that as it came.
+	return d.checkLinks(func(yield func(Row) bool) {
+		for _, row := range rows[dependents:] {
+			if !yield(row.Row) {
+				return
+			}
+		}
+	})
+}
+
+func requireInPlace(changes []Change, i int) error {
+	change := changes[i]
+	if i > 0 && change.Key <= changes[i-1].Key || change.Row != nil && change.Key != change.Row.Key() {
+		return fmt.Errorf("row %.80q is out of place", change.Key)
+	}
+	return nil
+}
+
+func (d *Draft) insertAll(changes []Change) error {
 	for _, change := range changes {
 		if change.Row == nil {
 			continue
@@ -108,17 +158,18 @@ func (d *Draft) load(changes []Change, stored func(key string) Row) error {
 		}
 		change.Row.insert(d)
 	}
-	if d.counters.Rows != wanted {
-		return fmt.Errorf("there are %d rows, and the counters say %d", wanted, d.counters.Rows)
-	}
-	return d.checkLinks(changes, withdrawn)
+	return nil
 }
 
-func (s *State) checkLinks(changes []Change, rows []Row) error {
-	for _, change := range changes {
-		rows = append(rows, change.Row)
+func (s *State) requireRows(present int) error {
+	if s.counters.Rows != present {
+		return fmt.Errorf("there are %d rows, and the counters say %d", present, s.counters.Rows)
 	}
-	for _, row := range rows {
+	return nil
+}
+
+func (s *State) checkLinks(rows iter.Seq[Row]) error {
+	for row := range rows {
 		if dependedOn, ok := row.(linked); ok {
 			if err := dependedOn.checkLinks(s); err != nil {
 				return rowError(row, err)

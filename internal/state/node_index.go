@@ -131,27 +131,27 @@ func (d *Draft) indexColumns(node nodeAt, old *NodeRow) {
 	row, columns := node.entry.Row(), &d.columns
 	if old.Known() != row.Known() {
 		columns.IndexOf = columns.IndexOf.SetOrDelete(node.id, int32(node.index), row.Known())
-		columns.IDs = columns.IDs.SetOrDelete(node.index, node.id, row.Known())
+		columns.IDs = columns.IDs.Put(d.owner, node.index, node.id, row.Known())
 		d.indexVolumeCount(node)
 		d.indexCordons(node)
 	}
 	if old.Fingerprint != row.Fingerprint {
-		columns.fingerprints = columns.fingerprints.SetOrDelete(node.index, row.Fingerprint, row.Known())
+		columns.fingerprints = columns.fingerprints.Put(d.owner, node.index, row.Fingerprint, row.Known())
 	}
 	wasReady, isReady := old.EffectiveStatus() == fingerprint.Ready, row.EffectiveStatus() == fingerprint.Ready
 	switch {
 	case isReady && !wasReady:
-		columns.Ready = columns.Ready.Set(node.index, struct{}{})
+		columns.Ready = columns.Ready.Put(d.owner, node.index, struct{}{}, true)
 		d.touch(ReadyNodesTopic())
 	case wasReady && !isReady:
-		columns.Ready = columns.Ready.Delete(node.index)
+		columns.Ready = columns.Ready.Put(d.owner, node.index, struct{}{}, false)
 	}
 }
 
 func (d *Draft) indexVolumeCount(node nodeAt) {
 	volumes := int32(node.entry.Volumes.Len())
 	listed := node.entry.Row().Known() && volumes > 0
-	d.columns.VolumeCounts = d.columns.VolumeCounts.SetOrDelete(node.index, volumes, listed)
+	d.columns.VolumeCounts = d.columns.VolumeCounts.Put(d.owner, node.index, volumes, listed)
 }
 
 func (d *Draft) indexHostPlugins(node nodeAt, before, after *fingerprint.Node) {
@@ -170,7 +170,7 @@ func (d *Draft) indexRoom(id volume.PluginID, node nodeAt) {
 	if old == nil && !reported || old != nil && reported && *old == free {
 		return
 	}
-	column = column.SetOrDelete(node.index, free, reported)
+	column = column.Put(d.owner, node.index, free, reported)
 	d.room = d.room.SetOrDelete(id, column, column.Len() > 0)
 	if free > orZero(old) {
 		d.touch(RoomTopic(id))

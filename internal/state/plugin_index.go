@@ -89,8 +89,8 @@ func (d *Draft) indexPlugin(id volume.PluginID, old *NodeRow, node nodeAt) {
 		p.Controllers = p.Controllers.SetOrDelete(node.id, struct{}{}, p.Totals.Controllers > before.Totals.Controllers)
 	}
 	if moved {
-		p.listSegments(oldReport.Topology, node.index, false)
-		p.listSegments(report.Topology, node.index, true)
+		p.listSegments(d.owner, oldReport.Topology, node.index, false)
+		p.listSegments(d.owner, report.Topology, node.index, true)
 	}
 	d.putPlugin(id, p)
 }
@@ -129,11 +129,11 @@ func (d *Draft) indexSlots(id volume.PluginID, node *NodeEntry, freed bool) {
 }
 
 // listSegments lists a node under each segment if present is true, and otherwise takes it off those lists.
-func (p *PluginEntry) listSegments(segments volume.Segments, nodeIndex int, present bool) {
+func (p *PluginEntry) listSegments(owner persist.Owner, segments volume.Segments, nodeIndex int, present bool) {
 	for key, value := range segments {
 		at := segment{check.Fold(key), value}
 		nodes := p.segments.Get(at)
-		nodes = nodes.SetOrDelete(nodeIndex, struct{}{}, present)
+		nodes = nodes.Put(owner, nodeIndex, struct{}{}, present)
 		p.segments = p.segments.SetOrDelete(at, nodes, nodes.Len() > 0)
 	}
 }

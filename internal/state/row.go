@@ -38,7 +38,7 @@ type Row interface {
 	code(*wire.Coder)
 	// indexed returns the row that a state's index has under this row's key, or nil.
 	indexed(*State) Row
-	// check reports what keeps the row from being inserted. It may rely on rows of earlier kinds. It
+	// check reports what keeps the row from being inserted. It may rely on rows of earlier kinds, but for nodes. It
 	// asks about structure only, and never what a rule would make of the row today.
 	check(*State) error
 	insert(*Draft)

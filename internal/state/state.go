@@ -16,6 +16,8 @@ type State struct {
 	counters CountersRow
 	backend  Backend // as of the last commit: a plan's changes are in the index alone
 	restores uint64  // of this process's store; not saved
+	// owner is that of the draft that made the state.
+	owner persist.Owner
 
 	nodes   persist.Map[volume.NodeID, NodeEntry]
 	columns Columns
@@ -84,12 +86,16 @@ func (s *State) Draft(index uint64, journal *Journal) *Draft {
 	d.counters.Version.Index = index
 	// A run of changes would otherwise copy the top of these large maps again and again.
 	owner := persist.NewOwner()
+	d.owner = owner
 	d.nodes.Own(owner)
 	d.volumes.Own(owner)
 	d.allocs.Own(owner)
 	d.disks.Own(owner)
 	d.hostIDs.Own(owner)
 	d.paths.Own(owner)
+	d.names.Own(owner)
+	d.nameUses.Own(owner)
+	d.statics.Own(owner)
 	d.endedRing.Own(owner)
 	d.endedIDs.Own(owner)
 	return d

@@ -26,6 +26,8 @@ type Draft struct {
 	state *state.State
 	// tally counts the work of the command's constraints.
 	tally admit.Tally
+	// matcher is zero between commands. It lies here to spare each placement a large allocation.
+	matcher admit.Matcher
 
 	// What is yet to be settled, each in the order noted.
 	unsettledVolumes     []volume.Key

@@ -32,8 +32,7 @@ func (d *Draft) PutNode(node *fingerprint.Node) error {
 		row.Status = fingerprint.Ready
 		row.NodeIndex = ids.FirstFree()
 	}
-	copied := node.Normalized()
-	row.Fingerprint = &copied
+	row.Fingerprint = d.state.InternFingerprint(node, &row)
 	d.putNode(&row)
 	return nil
 }

@@ -9,7 +9,9 @@ import (
 
 // Place admits an alloc's claims on a node, with the volumes and pins that they make.
 func (d *Draft) Place(alloc claims.Alloc, node volume.NodeID) error {
-	matcher := admit.Matcher{Tally: &d.tally}
+	matcher := &d.matcher
+	matcher.Tally = &d.tally
+	defer func() { *matcher = admit.Matcher{} }()
 	matcher.Init(d.state, alloc)
 	if err := matcher.Check(node); err != nil {
 		return err

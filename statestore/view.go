@@ -38,14 +38,15 @@ type NodeInfo struct {
 	Status      fingerprint.Status
 	// Fenced makes the node count as down, whatever its status.
 	Fenced bool
-	// Epoch is what a [FenceNode] must name.
+	// Epoch is what a [FenceNode] must name. It never falls, and need not be 0 for a node that is new.
 	Epoch uint64
 }
 
 // Node returns what the store has on a node, which may be only its ID.
 func (v *View) Node(id volume.NodeID) NodeInfo { return NodeInfo(v.state().NodeInfo(id)) }
 
-// Nodes yields, by ID, every node that is known or has a fence or an epoch.
+// Nodes yields, by ID, every node that is known or has a fence or an epoch of its own. For the epoch of any
+// other, ask [View.Node].
 func (v *View) Nodes() iter.Seq[NodeInfo] {
 	return convert(v.state().StoredNodes(), func(row *state.NodeRow) NodeInfo { return NodeInfo(row.Info()) })
 }

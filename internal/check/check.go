@@ -25,6 +25,7 @@ const (
 	MaxBatch       = 100_000
 	MaxPastBoots   = 8       // boot IDs that are remembered for each node
 	MaxEnded       = 1 << 16 // alloc IDs that are remembered
+	MaxDeparted    = 1024    // nodes, neither known nor fenced, whose own epochs are remembered
 	MaxNodes       = 1 << 20
 )
 

@@ -56,6 +56,8 @@ const (
 	ConstraintBudget = Change(Second)
 	// NomadsOperators has "!=" take a target that is not set as empty, and "semver" read 1.2.3rc1.
 	NomadsOperators = Change(Second)
+	// EpochFloor bounds the rows of nodes that have departed, and gives every node that has no row one epoch.
+	EpochFloor = Change(Second)
 )
 
 // Has reports whether a change is in force in this edition.

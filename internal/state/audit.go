@@ -114,6 +114,7 @@ func (s *State) dump() *set.Set[string] {
 	add("owned: %s", pairs(s.owned.All()))
 	add("ended: %s %s", addresses(s.endedRing.All()), addresses(s.endedIDs.All()))
 	add("allocs: %s", addresses(s.allocs.All()))
+	add("departed: %s", addresses(s.departed.All()))
 	add("pins: %s", addresses(s.pins.All()))
 	add("due: %s", addresses(s.due.All()))
 	return lines

@@ -28,6 +28,8 @@ type CountersRow struct {
 	Rules   rules.Number
 	Rows    int    // how many other rows there are, so that a lost one is noticed
 	Endings uint64 // how many allocs have ended
+	// EpochFloor is the epoch of every node that has no row. No node whose row was dropped had a later one.
+	EpochFloor uint64
 }
 
 // Kind implements [Row].
@@ -45,6 +47,7 @@ func (r *CountersRow) code(c *wire.Coder) {
 	wire.Int(c, &r.Rules)
 	c.Bytes(r.Version.Hash[:])
 	c.Uint64(&r.Endings)
+	c.Uint64(&r.EpochFloor)
 	if r.Rules > rules.Present {
 		c.Unknown(fmt.Sprintf("the rules number %d", r.Rules))
 	}

@@ -23,6 +23,8 @@ type NodeRow struct {
 	Epoch     uint64
 	// PastBoots has the boot IDs that a known node had before its present one, or is nil.
 	PastBoots *BootHistory
+	// DepartedAt is the index from which the row has been kept for its epoch alone, or 0.
+	DepartedAt uint64
 }
 
 // BootHistory is boot IDs, the latest first.
@@ -53,7 +55,9 @@ func (r *NodeRow) Key() string { return NodeKind.prefix() + string(r.ID) }
 func (r *NodeRow) Known() bool { return r.Fingerprint != nil }
 
 // worthKeeping reports whether the row says anything.
-func (r *NodeRow) worthKeeping() bool { return r.Known() || r.Fenced || r.Epoch > 0 }
+func (r *NodeRow) worthKeeping() bool {
+	return r.Known() || r.Fenced || r.Epoch > 0 || r.DepartedAt > 0
+}
 
 // EffectiveStatus returns the status that the rules go by. A fenced or unknown node is down.
 func (r *NodeRow) EffectiveStatus() fingerprint.Status {
@@ -90,6 +94,7 @@ func (r *NodeRow) code(c *wire.Coder) {
 	c.Uint64(&r.Epoch)
 	c.EndOfFormat1()
 	wire.Optional(c, &r.PastBoots, codeBootHistory)
+	c.Uint64(&r.DepartedAt)
 }
 
 func (r *NodeRow) indexed(s *State) Row { return rowOrNil(s.NodeEntry(r.ID).row) }

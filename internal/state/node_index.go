@@ -91,6 +91,7 @@ func (d *Draft) PutNode(row *NodeRow) (changedNames []string) {
 	}
 	d.record(rowOrNil(stored), rowOrNil(entry.row))
 	d.putNodeEntry(row.ID, entry)
+	d.indexDeparture(stored, entry.row)
 
 	node := nodeAt{id: row.ID, entry: &entry, index: row.NodeIndex}
 	switch {

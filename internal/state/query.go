@@ -25,9 +25,8 @@ type Room struct{ Used, Free int64 }
 
 // NodeInfo returns what the store has on a node.
 func (s *State) NodeInfo(id volume.NodeID) NodeInfo {
-	info := s.Node(id).Info()
-	info.ID = id
-	return info
+	row := s.NodeToEdit(id)
+	return row.Info()
 }
 
 // storedRows yields the backend's rows of one kind, which have the type R.

@@ -19,8 +19,9 @@ type State struct {
 	// owner is that of the draft that made the state.
 	owner persist.Owner
 
-	nodes   persist.Map[volume.NodeID, NodeEntry]
-	columns Columns
+	nodes    persist.Map[volume.NodeID, NodeEntry]
+	columns  Columns
+	departed persist.Tree[string, *NodeRow] // by departureKey
 
 	plugins persist.Tree[volume.PluginID, PluginEntry]
 	room    persist.Tree[volume.PluginID, persist.Vector[int64]] // free bytes of each host plugin

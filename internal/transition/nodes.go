@@ -13,7 +13,7 @@ import (
 
 // PutNode replaces a node's fingerprint.
 func (d *Draft) PutNode(node *fingerprint.Node) error {
-	row := *d.state.Node(node.ID)
+	row := d.state.NodeToEdit(node.ID)
 	if row.Known() && row.Fingerprint.Equal(node) {
 		return nil
 	}
@@ -28,7 +28,7 @@ func (d *Draft) PutNode(node *fingerprint.Node) error {
 		if ids.Len() >= check.MaxNodes {
 			return admit.BadField("ID", fmt.Sprintf("would be past the limit of %d nodes", check.MaxNodes))
 		}
-		row.ID = node.ID
+		row.DepartedAt = 0
 		row.Status = fingerprint.Ready
 		row.NodeIndex = ids.FirstFree()
 	}
@@ -82,14 +82,30 @@ func (d *Draft) editNode(id volume.NodeID, edit func(*state.NodeRow) error) erro
 	if err := admit.BadField("Node", check.ID(id)); err != nil {
 		return err
 	}
-	old := *d.state.Node(id)
-	old.ID = id
+	old := d.state.NodeToEdit(id)
 	row := old
 	if err := edit(&row); err != nil {
 		return err
 	}
-	if row != old {
+	switch {
+	case row == old:
+	case row.Departed() && d.state.Has(rules.EpochFloor):
+		d.putDeparted(row)
+	default:
+		row.DepartedAt = 0
 		d.putNode(&row)
 	}
 	return nil
+}
+
+// putDeparted writes the row of a node that has only its epoch left. If there are then too many such rows,
+// the oldest give way to the floor of epochs, under which a late fence is still stale.
+func (d *Draft) putDeparted(row state.NodeRow) {
+	if row.Epoch == d.state.EpochFloor() {
+		d.putNode(&state.NodeRow{ID: row.ID})
+		return
+	}
+	row.DepartedAt = d.state.Index()
+	d.putNode(&row)
+	d.draft.DropDeparted(check.MaxDeparted)
 }

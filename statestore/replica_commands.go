@@ -9,12 +9,18 @@ import (
 
 // Pin ties a replica's sticky request to a host volume by hand, in place of any pin that it has.
 // The replica becomes the volume's owner.
-type Pin struct{ Pin claims.Pin }
+type Pin struct {
+	Pin claims.Pin
+	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale]. A static volume ignores it.
+	Incarnation uint64
+}
 
-func (c Pin) apply(d *transition.Draft) error { return d.Pin(c.Pin) }
+func (c Pin) apply(d *transition.Draft) error { return d.Pin(c.Pin, c.Incarnation) }
 
 func (c Pin) code(w *wire.Coder) Command {
 	wire.Pin(w, &c.Pin)
+	w.EndOfFormat1()
+	w.Uint64(&c.Incarnation)
 	return c
 }
 
@@ -44,7 +50,7 @@ func (c UnpinJob) code(w *wire.Coder) Command {
 // Disown clears the owner of one volume, static or not, so that another replica may start on its data.
 type Disown struct {
 	Volume volume.Ref
-	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].
+	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale]. A static volume ignores it.
 	Incarnation uint64
 }
 

@@ -29,7 +29,8 @@ func (c RegisterSnapshot) code(w *wire.Coder) Command {
 	return c
 }
 
-// UpdateSnapshot replaces a snapshot's labels. New secrets replace the old, and retry a step that has failed.
+// UpdateSnapshot replaces all of a snapshot's labels. Secrets that it leaves out are kept. New ones replace the
+// old, and have the snapshot's step tried afresh.
 type UpdateSnapshot struct {
 	Snapshot volume.Key
 	// Incarnation, unless it is zero, must be the snapshot's, or the command is [volume.Stale].

@@ -35,7 +35,7 @@ func (c RegisterVolume) code(w *wire.Coder) Command {
 // step gets a new token. The spec may leave out the node, path, size and external ID, and the secrets,
 // mount flags and context. While the volume has claims, only growth, secrets, mount flags and a
 // registered volume's context can change. While a CSI volume is pending, only its secrets can.
-// Labels and mutable parameters can change at any time.
+// Labels and mutable parameters can change at any time. An update of just the labels retries nothing.
 type UpdateVolume struct {
 	Spec volume.Spec
 	// Incarnation, unless it is zero, must be the volume's, or the command is [volume.Stale].

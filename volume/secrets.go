@@ -52,6 +52,13 @@ func (s *Secrets) UnmarshalJSON(data []byte) error {
 	return s.read(data, map[string]string{lost: redacted}, "secrets must be an object of strings")
 }
 
+// Validate refuses secrets that are oversized, or that have been redacted on their way.
+func (s Secrets) Validate() error {
+	var bad FieldErrors
+	bad.Add("", s.problem())
+	return bad.Err()
+}
+
 // problem names no key, since a secret may have been typed in the place of one.
 func (s Secrets) problem() string {
 	if s.Redacted() {

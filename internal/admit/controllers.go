@@ -2,7 +2,6 @@ package admit
 
 import (
 	"iter"
-	"maps"
 	"math"
 	"slices"
 
@@ -78,7 +77,7 @@ func homeInside(s *state.State, plugin volume.PluginID, topology volume.Topology
 		inside++
 		segments := node.Fingerprint.CSINodes[plugin].Topology
 		// One machine can have two node IDs, if it is down under the old one.
-		anotherMachine := inside > 1 && (homeIsUp && node.Up() || !maps.Equal(segments, home.Segments))
+		anotherMachine := inside > 1 && (homeIsUp && node.Up() || !SamePlace(segments, home.Segments))
 		if anotherMachine || len(segments) == 0 || !s.Plugin(plugin).Totals.ControllerOnEachNode() {
 			return volume.Home{}, inside
 		}
@@ -89,6 +88,9 @@ func homeInside(s *state.State, plugin volume.PluginID, topology volume.Topology
 	}
 	return home, inside
 }
+
+// SamePlace reports whether two places have the same segments, whatever the letter case of their keys.
+func SamePlace(a, b volume.Segments) bool { return len(a) == len(b) && a.Contains(b) }
 
 // ChooseHome picks the node whose controller is to make a volume, or returns zero if any may. Successive
 // values of turn go round the nodes that are equally good.
@@ -105,7 +107,7 @@ func ChooseHome(s *state.State, row *state.VolumeRow, turn uint64) volume.Home {
 	bestRank := math.MaxInt
 	pools := s.PoolsFor(&row.Spec)
 	for node := range s.NodesInside(plugin, within) {
-		switch rank := rankAsHome(s, node, &row.Spec, pools); {
+		switch rank := rankAsHome(s, node, row, pools); {
 		case rank < bestRank:
 			best, bestRank = append(best[:0], node), rank
 		case rank == bestRank:
@@ -120,19 +122,24 @@ func ChooseHome(s *state.State, row *state.VolumeRow, turn uint64) volume.Home {
 	return home
 }
 
-// rankAsHome is lower for a better node: one that may make the volume and has room, then one that can do the
-// work, and then one that is preferred.
-func rankAsHome(s *state.State, node *state.NodeRow, spec *volume.Spec, pools *state.PoolGroup) int {
+// rankAsHome is lower for a better node: one where the volume is asked to be, then one that may make it and
+// has room, then one that can do the work, and then one that is preferred.
+func rankAsHome(s *state.State, node *state.NodeRow, row *state.VolumeRow, pools *state.PoolGroup) int {
+	spec := &row.Spec
 	segments := node.Fingerprint.CSINodes[spec.Plugin].Topology
 	rank := slices.IndexFunc(spec.Preferred, segments.Contains)
 	if rank < 0 {
 		rank = len(spec.Preferred)
 	}
+	tier := len(spec.Preferred) + 1 // outweighs any preference
 	if node.EffectiveStatus() != fingerprint.Ready || !hasHealthyController(node, spec.Plugin) {
-		rank += len(spec.Preferred) + 1
+		rank += tier
 	}
 	if cordoned(s, spec.Plugin, node.ID) || !poolHolds(pools.At(segments), spec.MinBytes, 0) {
-		rank += 2 * (len(spec.Preferred) + 1)
+		rank += 2 * tier
+	}
+	if !row.Status.Topology.Reaches(segments) {
+		rank += 4 * tier
 	}
 	return rank
 }

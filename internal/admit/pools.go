@@ -2,7 +2,6 @@ package admit
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -45,20 +44,18 @@ func ChoosePool(s *state.State, row *state.VolumeRow) *state.PoolEntry {
 	case len(row.Allowed) > 0: // a template's, which is made in its node's place
 		return group.At(firstPlace(row.Status.Topology))
 	}
-	allowed := spec.Topology
-	if len(allowed) == 0 {
-		allowed = s.SourceTopology(spec)
-	}
-	if len(allowed) == 0 {
-		allowed = volume.Topology{nil}
+	source := s.SourceTopology(spec)
+	for _, place := range overlap(spec.Preferred, source) {
+		if pool := roomiestPool(group, place, spec.MinBytes); poolHolds(pool, spec.MinBytes, 0) {
+			return pool
+		}
 	}
 	var full *state.PoolEntry
 	unreported := false
-	for i, place := range slices.Concat(spec.Preferred, allowed) {
-		pool := roomiestPool(group, place, spec.MinBytes)
-		switch {
+	for _, place := range allowedPlaces(spec.Topology, source) {
+		switch pool := roomiestPool(group, place, spec.MinBytes); {
 		case pool == nil:
-			unreported = unreported || i >= len(spec.Preferred)
+			unreported = true
 		case poolHolds(pool, spec.MinBytes, 0):
 			return pool
 		default:
@@ -69,6 +66,33 @@ func ChoosePool(s *state.State, row *state.VolumeRow) *state.PoolEntry {
 		return nil
 	}
 	return full
+}
+
+// allowedPlaces returns where a volume may be made: where it is required to be and its source is, if that
+// is anywhere. One empty place is everywhere.
+func allowedPlaces(required, source volume.Topology) volume.Topology {
+	for _, places := range []volume.Topology{overlap(required, source), required, source} {
+		if len(places) > 0 {
+			return places
+		}
+	}
+	return volume.Topology{nil}
+}
+
+// overlap narrows places to a topology, which may be empty, and keeps their order.
+func overlap(places, topology volume.Topology) (shared volume.Topology) {
+	for _, place := range places {
+		if topology.Reaches(place) {
+			shared = append(shared, place)
+			continue
+		}
+		for _, other := range topology {
+			if other.Contains(place) {
+				shared = append(shared, other)
+			}
+		}
+	}
+	return shared
 }
 
 func firstPlace(topology volume.Topology) volume.Segments {

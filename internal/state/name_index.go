@@ -93,6 +93,8 @@ func (s *State) HasStaticNamed(name string) bool { return s.nameUses.Find(volume
 func (d *Draft) indexName(id volume.NodeID, name string) {
 	if node, known := locate(d.NodeEntry(id)); known {
 		d.indexNameAt(node, name)
+	} else {
+		d.indexPaths(nodeAt{id: id, entry: node.entry}, name)
 	}
 }
 

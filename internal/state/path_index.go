@@ -61,11 +61,8 @@ func CleanPath(p string) string {
 	return path.Clean(p)
 }
 
-// listingOf works out where a name is on a node.
+// listingOf works out where a name is on a node. A path on record counts even while the node is not known.
 func (s *State) listingOf(node *NodeEntry, name string) (listing pathListing) {
-	if !node.Row().Known() {
-		return pathListing{}
-	}
 	report := node.Row().Reports().HostVolumes[name]
 	if key := node.Volumes.Find(name); key != nil {
 		row := s.Volume(*key)
@@ -153,7 +150,7 @@ type Overlap struct {
 	Equal bool
 }
 
-// Overlaps yields, for a known node, every use of the directory at a cleaned path, and every dynamic
+// Overlaps yields every use of the directory at a cleaned path on a node, and every dynamic
 // volume's use of one that holds it or lies in it.
 func (s *State) Overlaps(node volume.NodeID, cleaned string) iter.Seq[Overlap] {
 	return func(yield func(Overlap) bool) {

@@ -185,3 +185,13 @@ func TestRoundingDownLeavesNoGrowth(t *testing.T) {
 	s.Complete("expand db on n1", claims.Outcome{Bytes: 95 << 20})
 	s.Steps()
 }
+
+func TestAMachineIsTheSameWhateverTheLetterCaseOfItsKeys(t *testing.T) {
+	s := withLocalControllers(t)
+	s.Do(statestore.FenceNode{Node: "n1"})
+	s.Edit("n1", func(n *fingerprint.Node) {
+		n.CSINodes["ebs"] = fingerprint.CSINode{Topology: volume.Segments{"Zone": "b"}}
+	})
+	s.Do(create("db", 10, requiring("b")))
+	must.EqOp(t, "n2", s.Volume("db").Status.Home.Node)
+}

@@ -143,3 +143,24 @@ func TestAProblemReachesAVolumeThatIsRegisteredLater(t *testing.T) {
 	s.Do(registerAt("db", "/db"))
 	must.StrContains(t, s.Volume("db").Status.Message, "bad record")
 }
+
+func TestAPathOnRecordCountsWhileItsNodeIsRemoved(t *testing.T) {
+	s := withNodes(t)
+	for _, id := range []string{"a", "b"} {
+		s.Do(statestore.CreateVolume{Spec: fixture.Host(id, "n1", 0)})
+	}
+	s.Do(statestore.RemoveNode{Node: "n1"})
+	for _, step := range s.Steps("create a on n1", "create b on n1") {
+		s.Do(statestore.CompleteStep{Token: step.Token, Outcome: claims.Outcome{Path: "/one"}})
+	}
+	must.EqOp(t, "/one", s.Volume("a").Status.Path)
+	must.EqOp(t, volume.Failed, s.Volume("b").Status.State)
+
+	registered := fixture.Host("c", "n2", 0)
+	registered.Path = "/two"
+	other := fixture.Host("d", "n2", 0)
+	other.Path = "/three"
+	s.Do(statestore.RegisterVolume{Spec: registered}, statestore.RegisterVolume{Spec: other}, statestore.RemoveNode{Node: "n2"})
+	other.Path = "/two/inside"
+	s.Refuses(volume.Exists, statestore.UpdateVolume{Spec: other})
+}

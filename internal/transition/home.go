@@ -1,8 +1,6 @@
 package transition
 
 import (
-	"maps"
-
 	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
@@ -29,7 +27,7 @@ func (d *Draft) deriveHome(old, row *state.VolumeRow) {
 // rehome follows a volume's topology. It keeps a home that the topology still gives, or has nothing against.
 func (d *Draft) rehome(row *state.VolumeRow) {
 	status := &row.Status
-	stillThere := len(status.Topology) == 1 && status.Home.Node != "" && maps.Equal(status.Topology[0], status.Home.Segments)
+	stillThere := len(status.Topology) == 1 && status.Home.Node != "" && admit.SamePlace(status.Topology[0], status.Home.Segments)
 	if home, reachesAny := admit.HomeInside(d.state, row.Spec.Plugin, status.Topology); reachesAny && !stillThere {
 		status.Home = home
 	}

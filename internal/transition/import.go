@@ -45,7 +45,7 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 		row = d.admitClaim(row, c)
 		d.keepForImport(c.Volume)
 		if row.Alloc.Requests[i].Scratch {
-			d.markForDeletion(d.state.Volume(c.Volume.Key))
+			d.markAsScratch(c.Volume, row.Alloc.Replica())
 		}
 	}
 	d.draft.UnmarkEnded(alloc.ID)
@@ -58,6 +58,15 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 		}
 	})
 	return nil
+}
+
+// markAsScratch has the volume of an imported scratch request deleted when idle, unless it has come to hold
+// another replica's data.
+func (d *Draft) markAsScratch(ref volume.Ref, replica claims.Replica) {
+	entry := d.state.Entry(ref)
+	if owner := entry.Owner(); owner == replica || owner == (claims.Replica{}) {
+		d.markForDeletion(entry.Row)
+	}
 }
 
 // keepForImport records that a volume may have data, since an alloc runs on it.

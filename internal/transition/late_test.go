@@ -7,6 +7,7 @@ import (
 
 	"github.com/shoenig/test/must"
 
+	"github.com/berth/berth/claims"
 	"github.com/berth/berth/feasibility"
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/check"
@@ -59,6 +60,10 @@ func TestACommandForAnEarlierIncarnationIsStale(t *testing.T) {
 		statestore.DeleteVolume{Volume: dir.Key(), Incarnation: oldDir},
 		statestore.RecoverVolume{Volume: dir.Key(), Incarnation: oldDir},
 		statestore.Disown{Volume: volume.Ref{Key: dir.Key()}, Incarnation: oldDir},
+		statestore.Pin{Pin: claims.Pin{Replica: claims.Replica{Job: "db"}, Request: "r0", Volume: volume.Ref{Key: dir.Key()}}, Incarnation: oldDir},
+		statestore.PauseVolume{Volume: dir.Key(), Incarnation: oldDir},
+		statestore.ResumeVolume{Volume: dir.Key(), Incarnation: oldDir},
+		statestore.DeleteVolume{Volume: dir.Key(), Incarnation: oldDir, WhenIdle: true},
 	} {
 		s.Refuses(volume.Stale, late)
 	}

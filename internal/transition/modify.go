@@ -12,22 +12,25 @@ import (
 // reviseMutableParameters works out what a revision's mutable parameters mean for a volume, or refuses them.
 func (d *Draft) reviseMutableParameters(old, row *state.VolumeRow) error {
 	wanted := row.Spec.MutableParameters
-	if maps.Equal(wanted, old.Spec.MutableParameters) {
-		return nil
-	}
-	if old.Status.State == volume.Deleting {
+	changed := !maps.Equal(wanted, old.Spec.MutableParameters)
+	if changed && old.Status.State == volume.Deleting {
 		return admit.NotReady(old)
 	}
-	if err := admit.RequireModifiable(d.state, &row.Spec); err != nil {
+	if err := admit.RequireModifiable(d.state, &row.Spec); changed && err != nil {
 		return err
 	}
-	if old.CouldNotBeMade() {
-		row.Status.MutableParameters = wanted // its next create takes them
+	differs := !maps.Equal(wanted, old.Status.MutableParameters)
+	switch {
+	case old.CouldNotBeMade():
+		// The next create takes them, but may come upon a disk that an earlier attempt made with others.
+		row.Status.MutableParameters = wanted
+		row.OwesModify = len(wanted) > 0 && old.MayExist && (differs || old.OwesModify)
+	case changed:
+		// A call that was due may have happened, so going back to what is in force needs another.
+		inDoubt := old.OwesModify && (old.Provisioned || old.MayExist)
+		row.OwesModify = len(wanted) > 0 && (differs || inDoubt)
 	}
-	// A modify step that was due may have happened, so going back to what is in force needs another.
-	mayDiffer := old.OwesModify && old.Provisioned
-	row.OwesModify = len(wanted) > 0 && (mayDiffer || !maps.Equal(wanted, row.Status.MutableParameters))
-	if row.Step.Kind == claims.Modify {
+	if changed && row.Step.Kind == claims.Modify {
 		row.Step = d.renewed(row.Step)
 	}
 	return nil

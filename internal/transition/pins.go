@@ -12,7 +12,7 @@ import (
 )
 
 // Pin ties a replica's request to a host volume, in place of any pin that it has.
-func (d *Draft) Pin(pin claims.Pin) error {
+func (d *Draft) Pin(pin claims.Pin, incarnation uint64) error {
 	pin.Replica = pin.Replica.Normalized()
 	if !pin.Volume.Static() {
 		pin.Volume = volume.Ref{Key: pin.Volume.Key.Normalized()}
@@ -20,7 +20,7 @@ func (d *Draft) Pin(pin claims.Pin) error {
 	if err := validatePin(&pin); err != nil {
 		return err
 	}
-	if err := cmp.Or(d.requirePinTarget(&pin), admit.RequirePinnable(d.state, &pin)); err != nil {
+	if err := cmp.Or(d.requirePinTarget(&pin, incarnation), admit.RequirePinnable(d.state, &pin)); err != nil {
 		return err
 	}
 	d.setOwner(pin.Volume, pin.Replica, pin.Request)
@@ -44,10 +44,10 @@ func validatePin(pin *claims.Pin) error {
 	return bad.Err()
 }
 
-func (d *Draft) requirePinTarget(pin *claims.Pin) error {
+func (d *Draft) requirePinTarget(pin *claims.Pin, incarnation uint64) error {
 	ref := pin.Volume
 	if !ref.Static() {
-		row, err := admit.RequireVolume(d.state, admit.Target{Key: ref.Key}, volume.Host)
+		row, err := admit.RequireVolume(d.state, admit.Target{Key: ref.Key, Incarnation: incarnation}, volume.Host)
 		switch {
 		case err != nil:
 			return err

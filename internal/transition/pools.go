@@ -55,6 +55,7 @@ func (d *Draft) endReservations(pool state.PoolKey, ends func(*state.VolumeRow) 
 			row := *old
 			row.Pool = ""
 			row.MadeAt = 0
+			row.Steered = false
 			d.putVolume(old, &row)
 		}
 	}

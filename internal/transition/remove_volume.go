@@ -76,7 +76,7 @@ func (d *Draft) vacate(target admit.Target, force bool) (*state.VolumeRow, error
 		return nil, err
 	}
 	if d.state.BeingCopied(row) && d.state.Has(rules.FailedCreates) {
-		return nil, admit.Refuse(volume.InUse, row.ID(), "a volume or snapshot that is still being made is to copy it: wait for that, or abandon that one")
+		return nil, admit.Refuse(volume.InUse, row.ID(), admit.DescribeCopy(d.state, row))
 	}
 	if err := d.requireUnpinned(row, force); err != nil {
 		return nil, err

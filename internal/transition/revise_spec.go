@@ -68,6 +68,9 @@ func (d *Draft) revisedSpec(row *state.VolumeRow, update Update) (volume.Spec, e
 		spec.MinBytes = cmp.Or(spec.MinBytes, old.MinBytes)
 	}
 	spec.MutableParameters = keepInForce(spec.MutableParameters, row)
+	if problem := check.Map(spec.MutableParameters); problem != "" {
+		bad.Add("MutableParameters", "with those in force, "+problem)
+	}
 	bad.Add("SnapshotID", check.If(spec.SnapshotID != old.SnapshotID, problem))
 	bad.Add("CloneID", check.If(spec.CloneID != old.CloneID, problem))
 	spec.Node = old.Node

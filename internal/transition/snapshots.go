@@ -1,6 +1,7 @@
 package transition
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/berth/berth/internal/admit"
@@ -28,8 +29,8 @@ func (d *Draft) AddSnapshot(spec volume.SnapshotSpec, origin volume.Origin) erro
 	if d.state.Snapshot(row.ID()) != nil {
 		return admit.RefuseSnapshot(volume.Exists, row.ID(), "exists already")
 	}
-	if err := admit.RequireQuota(d.state, volume.Key{Namespace: row.Spec.Namespace}, 0, row.Status.Bytes); err != nil {
-		return err
+	if err := admit.RequireQuota(d.state, row.ID(), 0, row.Status.Bytes); err != nil {
+		return admit.RefuseSnapshot(volume.OverQuota, row.ID(), "does not fit, since "+admit.AsRefusal(err).Detail)
 	}
 	row.Status.Incarnation = d.draft.NextSerial()
 	d.putSnapshot(nil, row)
@@ -88,24 +89,43 @@ func (d *Draft) requireSnapshotting(row *state.SnapshotRow) error {
 	return refusal
 }
 
-// UpdateSnapshot replaces a snapshot's labels, and its secrets unless those are left out. It retries a step that has failed.
+// UpdateSnapshot replaces a snapshot's labels, and its secrets unless those are left out. New secrets give its
+// step a new token.
 func (d *Draft) UpdateSnapshot(target admit.Target, labels map[string]string, secrets volume.Secrets) error {
+	var bad volume.FieldErrors
+	bad.Add("Labels", check.Labels(labels))
+	bad.Nest("Secrets", secrets.Validate())
 	old, err := admit.RequireSnapshot(d.state, target)
-	if err != nil {
+	if err := cmp.Or(bad.Err(), err); err != nil {
 		return err
 	}
 	row := *old
 	row.Spec.Labels = check.CloneMap(labels)
-	if !secrets.IsZero() {
+	if !secrets.IsZero() && !secrets.Equal(old.Spec.Secrets) {
+		if err := d.requireRetakeable(old); err != nil {
+			return err
+		}
+		// A call made with the old secrets says nothing of the new, and its answer will not be heard.
 		row.Spec.Secrets = secrets
-	}
-	if err := row.Spec.ValidateFor(row.Status.Origin); err != nil {
-		return err
-	}
-	if !row.Spec.Secrets.Equal(old.Spec.Secrets) {
-		row.Step = d.retried(row.Step)
+		row.Step = d.renewed(row.Step)
+		row.MayExist = row.MayExist || old.BeingTaken()
 	}
 	d.putSnapshot(old, &row)
+	return nil
+}
+
+// requireRetakeable refuses to try afresh a take that left nothing behind, once its source has begun to go.
+// The external ID that it would copy may by then be another volume's.
+func (d *Draft) requireRetakeable(row *state.SnapshotRow) error {
+	source := d.state.Volume(volume.Key{Namespace: row.Spec.Namespace, ID: row.Spec.Source})
+	switch {
+	case !holdsNothing(row):
+		return nil
+	case source == nil || source != d.state.VolumeOfDisk(row.Spec.Plugin, row.Status.SourceExternalID):
+		return admit.RefuseSnapshot(volume.NotFound, row.ID(), "cannot be taken again, since its source is gone: delete it")
+	case source.Status.State != volume.Ready:
+		return admit.NotReady(source)
+	}
 	return nil
 }
 
@@ -144,7 +164,8 @@ func (d *Draft) DeregisterSnapshot(target admit.Target, abandon bool) error {
 func (d *Draft) requireUnusedSnapshot(target admit.Target) (*state.SnapshotRow, error) {
 	row, err := admit.RequireSnapshot(d.state, target)
 	if err == nil && d.state.BeingRestored(row) {
-		return nil, admit.RefuseSnapshot(volume.InUse, row.ID(), "is the source of a volume that is still being made: wait for that, or abandon that one")
+		copying := admit.DescribeRestore(d.state, row)
+		return nil, admit.RefuseSnapshot(volume.InUse, row.ID(), "is in use: "+copying)
 	}
 	return row, err
 }

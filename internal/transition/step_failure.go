@@ -57,6 +57,9 @@ func mayExistAfter(before bool, failure claims.Failure) bool {
 // RetryStep gives a step that has failed a new token, and drops its failure.
 func (d *Draft) RetryStep(token claims.Token) error {
 	owner, err := d.requireDue(token)
+	if snapshot, isSnapshot := owner.(*state.SnapshotRow); isSnapshot {
+		err = d.requireRetakeable(snapshot)
+	}
 	if err == nil {
 		d.putStep(owner, d.retried(owner.DueStep()))
 	}

@@ -3,6 +3,7 @@ package transition
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/berth/berth/internal/admit"
@@ -18,7 +19,7 @@ type Update struct {
 	ClearSecrets, ClearMountFlags, ClearContext bool
 }
 
-// UpdateVolume replaces the spec of a volume, and retries whatever has failed on it.
+// UpdateVolume replaces the spec of a volume. It retries whatever has failed on that, unless it changes just the labels.
 func (d *Draft) UpdateVolume(update Update) error {
 	constraints, err := d.validateRevision(&update.Spec)
 	if err != nil {
@@ -32,6 +33,10 @@ func (d *Draft) UpdateVolume(update Update) error {
 	row.Spec, err = d.revisedSpec(old, update)
 	if err != nil {
 		return err
+	}
+	if onlyLabelsDiffer(old.Spec, row.Spec) {
+		d.putVolume(old, &row)
+		return nil
 	}
 	renew := d.retried
 	if !withLooseFieldsOf(row.Spec, &old.Spec).Equal(old.Spec) {
@@ -55,6 +60,12 @@ func (d *Draft) UpdateVolume(update Update) error {
 	}
 	d.renewMountSteps(old.ID(), renew)
 	return nil
+}
+
+func onlyLabelsDiffer(a, b volume.Spec) bool {
+	relabelled := !maps.Equal(a.Labels, b.Labels)
+	b.Labels = a.Labels
+	return relabelled && a.Equal(b)
 }
 
 // withLooseFieldsOf gives a spec another's labels and mutable parameters, which can change at any time.

@@ -205,8 +205,12 @@ func (d *Draft) forgetClaim(c *state.ClaimRow) {
 	}
 	d.unsettledAttachments = append(d.unsettledAttachments, attachmentKey{c.Volume.Key, c.Node})
 	on := d.state.VolumeOnNode(c.Volume.Key, c.Node)
-	if d.keepers(on) == 0 && on.Attachment != nil {
-		d.removeAttachment(on.Attachment)
+	if d.keepers(on) > 0 || on.Attachment == nil {
+		return
+	}
+	d.removeAttachment(on.Attachment)
+	if entry := d.state.Entry(c.Volume); !entry.Claimed() { // until now, the attachment counted as a use
+		d.noteIdle(entry.Row)
 	}
 }
 

@@ -40,7 +40,10 @@ func (m *Model) homeIn(plugin volume.PluginID, topology volume.Topology) volume.
 	}
 	id := append(up, nodes...)[0]
 	segments := m.segmentsOf(id, plugin)
-	differs := func(other volume.NodeID) bool { return !maps.Equal(segments, m.segmentsOf(other, plugin)) }
+	differs := func(other volume.NodeID) bool {
+		others := m.segmentsOf(other, plugin)
+		return !inside(volume.Topology{segments}, others) || !inside(volume.Topology{others}, segments)
+	}
 	if len(segments) == 0 || slices.ContainsFunc(nodes, differs) {
 		return volume.Home{}
 	}
@@ -60,7 +63,7 @@ func (m *Model) homesForCreate(v *record) []volume.Home {
 		segments := m.segmentsOf(id, plugin)
 		serves := m.node(id).ready() && m.hasHealthyController(id, plugin)
 		preferred := len(v.spec.Preferred) > 0 && inside(v.spec.Preferred, segments)
-		merit := 2*oneIf(serves) + oneIf(preferred)
+		merit := 8*oneIf(inside(v.status.Topology, segments)) + 2*oneIf(serves) + oneIf(preferred)
 		if merit > bestMerit {
 			best = nil
 			bestMerit = merit

@@ -151,7 +151,7 @@ func (m *Model) run(command statestore.Command) Reasons {
 	case statestore.Mount:
 		return m.eachClaim(c.Alloc, mount)
 	case statestore.Pin:
-		return m.pin(c.Pin)
+		return m.pin(c.Pin, c.Incarnation)
 	case statestore.Unpin:
 		return m.unpin(fullReplica(c.Replica))
 	case statestore.UnpinJob:

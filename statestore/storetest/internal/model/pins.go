@@ -29,7 +29,7 @@ func (m *Model) keepsPin(alloc claims.Alloc, c *claims.Claim) Reasons {
 	return refused
 }
 
-func (m *Model) pin(pin claims.Pin) Reasons {
+func (m *Model) pin(pin claims.Pin, incarnation uint64) Reasons {
 	key := pinKey{fullReplica(pin.Replica), pin.Request}
 	ref := pin.Volume
 	refused := when(badReplica(key.replica) || badID(key.replica.Job) || badID(key.request), volume.Invalid)
@@ -38,7 +38,7 @@ func (m *Model) pin(pin claims.Pin) Reasons {
 			when(!m.node(ref.Node).known, volume.NodeUnknown) | when(m.stateOf(ref) != volume.Ready, volume.NotFound)
 	} else {
 		ref.Key = fullKey(ref.Key)
-		v, missing := m.lookUp(target{key: ref.Key}, volume.Host)
+		v, missing := m.lookUp(target{ref.Key, incarnation}, volume.Host)
 		refused |= missing | when(ref.Key.Namespace != key.replica.Namespace, volume.Invalid) |
 			when(v != nil && v.deleting, volume.VolumeNotReady)
 	}

@@ -19,16 +19,14 @@ func (d *Draft) reviseMutableParameters(old, row *state.VolumeRow) error {
 	if err := admit.RequireModifiable(d.state, &row.Spec); changed && err != nil {
 		return err
 	}
-	differs := !maps.Equal(wanted, old.Status.MutableParameters)
 	switch {
-	case old.CouldNotBeMade():
-		// The next create takes them, but may come upon a disk that an earlier attempt made with others.
+	case startsAfresh(old):
 		row.Status.MutableParameters = wanted
-		row.OwesModify = len(wanted) > 0 && old.MayExist && (differs || old.OwesModify)
+		row.OwesModify = false
 	case changed:
-		// A call that was due may have happened, so going back to what is in force needs another.
-		inDoubt := old.OwesModify && (old.Provisioned || old.MayExist)
-		row.OwesModify = len(wanted) > 0 && (differs || inDoubt)
+		// A modify step that was due may have happened, so going back to what is in force needs another.
+		mayDiffer := old.OwesModify && old.Provisioned
+		row.OwesModify = len(wanted) > 0 && (mayDiffer || !maps.Equal(wanted, row.Status.MutableParameters))
 	}
 	if changed && row.Step.Kind == claims.Modify {
 		row.Step = d.renewed(row.Step)
@@ -36,10 +34,14 @@ func (d *Draft) reviseMutableParameters(old, row *state.VolumeRow) error {
 	return nil
 }
 
+// startsAfresh reports whether a volume's next create may take other mutable parameters than its last. If the
+// disk may exist, the plugin would refuse those, and the disk would be lost track of.
+func startsAfresh(row *state.VolumeRow) bool { return row.CouldNotBeMade() && !row.MayExist }
+
 // keepInForce returns mutable parameters with those of a volume that they leave out and that are in force. A
 // plugin does not reset a parameter that a call leaves out.
 func keepInForce(wanted map[string]string, row *state.VolumeRow) map[string]string {
-	if len(row.Status.MutableParameters) == 0 || row.CouldNotBeMade() {
+	if len(row.Status.MutableParameters) == 0 || startsAfresh(row) {
 		return wanted
 	}
 	kept := maps.Clone(row.Status.MutableParameters)

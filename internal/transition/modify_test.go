@@ -60,16 +60,23 @@ func TestAChangeDuringACreateWaitsForIt(t *testing.T) {
 	must.Eq(t, []string{"create db", "modify db"}, finish(s))
 }
 
-func TestACreateThatIsTriedAgainTakesTheLatestParameters(t *testing.T) {
-	for mayExist, want := range map[bool][]string{false: {"create db"}, true: {"create db", "modify db"}} {
-		s := withController(t, capable)
-		s.Do(create("db", 10, iops("wrong")))
-		s.Do(update(s, "db", iops("100")))
-		failWith(s, "create db", claims.Failure{Final: true, MayExist: mayExist})
-		s.Do(update(s, "db"))
-		must.Eq(t, pairs{"iops": "100"}, s.Steps("create db")[0].Volume.Status.MutableParameters)
-		must.Eq(t, want, finish(s))
-	}
+func TestACreateThatIsTriedAfreshTakesTheLatestParameters(t *testing.T) {
+	s := withController(t, capable)
+	s.Do(create("db", 10, iops("wrong")))
+	s.Do(update(s, "db", iops("100")))
+	failWith(s, "create db", claims.Failure{Final: true})
+	s.Do(update(s, "db"))
+	must.Eq(t, pairs{"iops": "100"}, s.Steps("create db")[0].Volume.Status.MutableParameters)
+	must.Eq(t, []string{"create db"}, finish(s))
+}
+
+func TestACreateWhoseDiskMayExistIsRepeatedAsItWas(t *testing.T) {
+	s := withController(t, capable)
+	s.Do(create("db", 10, iops("100")))
+	failWith(s, "create db", claims.Failure{Final: true, MayExist: true})
+	s.Do(update(s, "db", iops("200")))
+	must.Eq(t, pairs{"iops": "100"}, s.Steps("create db")[0].Volume.Status.MutableParameters)
+	must.Eq(t, []string{"create db", "modify db"}, finish(s))
 }
 
 func TestARegisteredVolumeHasNoParametersInForce(t *testing.T) {

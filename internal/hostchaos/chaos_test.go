@@ -57,6 +57,7 @@ var actions = []action{
 	{6, (*fleet).recoverSomeVolume},
 	{3, (*fleet).unpinSomeReplica},
 	{2, (*fleet).disownSomeVolume},
+	{3, (*fleet).retireSomeReplica},
 }
 
 func TestChaos(t *testing.T) {
@@ -163,5 +164,5 @@ func (f *fleet) unsettled() []string {
 	for _, v := range f.volumesWhere(needsRecovery) {
 		complaints = append(complaints, fmt.Sprint(v.Spec.Key(), " is ", v.Status.State, ": ", v.Status.Message))
 	}
-	return complaints
+	return append(complaints, f.leaks()...)
 }

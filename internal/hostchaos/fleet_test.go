@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/hashicorp/go-set/v3"
 	"github.com/shoenig/test/must"
 
 	"github.com/berth/berth/statestore"
@@ -30,6 +31,9 @@ type fleet struct {
 	pluginDir string
 	plugins   []volume.PluginID
 
+	// reclaimed holds the volumes that a retirement has given up, and disowned those that none can any more.
+	reclaimed, disowned *set.Set[incarnation]
+
 	faulty bool                     // messages can be lost, delayed and repeated
 	late   []lateMessage            // those still on their way
 	echoes map[string][]lateMessage // all that was ever sent about a volume, by its ID
@@ -43,6 +47,7 @@ func newFleet(t *testing.T, seed uint64, root string) *fleet {
 		t: t, dice: rand.New(rand.NewPCG(seed, 0)), history: h, oracle: newOracle(t, h), store: statestore.New(),
 		pluginDir: filepath.Join(root, "plugins"), plugins: []volume.PluginID{hostplugin.Mkdir, chosen.id},
 		workloads: newWorkloads(), echoes: map[string][]lateMessage{},
+		reclaimed: set.New[incarnation](0), disowned: set.New[incarnation](0),
 	}
 	t.Cleanup(f.close)
 	chosen.install(t, f.pluginDir)

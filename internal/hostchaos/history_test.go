@@ -13,26 +13,29 @@ import (
 type event string
 
 const (
-	startedAfresh      event = "an alloc started on an empty volume"
-	startedOnItsData   event = "an alloc started on its data"
-	startedAfterMove   event = "an alloc started on its data after a move"
-	startedAfterReturn event = "an alloc started on its data after that was registered again"
-	startedOnDisowned  event = "an alloc started on disowned data"
-	lateCommandStale   event = "a late command was stale"
-	lateStepCall       event = "a step was called late"
-	lateFingerprint    event = "a fingerprint arrived late"
-	killedInMidCall    event = "an agent was killed while its plugin ran"
-	dataWentMissing    event = "data was missing at a boot"
-	recordDamaged      event = "a record was lost or corrupted"
-	dataDeleted        event = "data was deleted"
-	lossAccepted       event = "a loss was accepted"
-	storeRestarted     event = "the store restarted"
+	startedAfresh        event = "an alloc started on an empty volume"
+	startedOnItsData     event = "an alloc started on its data"
+	startedAfterMove     event = "an alloc started on its data after a move"
+	startedAfterReturn   event = "an alloc started on its data after that was registered again"
+	startedOnDisowned    event = "an alloc started on disowned data"
+	lateCommandStale     event = "a late command was stale"
+	lateStepCall         event = "a step was called late"
+	lateFingerprint      event = "a fingerprint arrived late"
+	killedInMidCall      event = "an agent was killed while its plugin ran"
+	dataWentMissing      event = "data was missing at a boot"
+	recordDamaged        event = "a record was lost or corrupted"
+	dataDeleted          event = "data was deleted"
+	scratchDataDeleted   event = "a scratch volume's data was deleted"
+	reclaimedDataDeleted event = "a retired replica's data was deleted"
+	lossAccepted         event = "a loss was accepted"
+	storeRestarted       event = "the store restarted"
 )
 
 // expectedEvents are those that even a quick run must see.
 var expectedEvents = []event{
 	startedAfresh, startedOnItsData, startedAfterMove, startedAfterReturn, lateCommandStale, lateStepCall,
 	lateFingerprint, killedInMidCall, dataWentMissing, recordDamaged, dataDeleted, lossAccepted, storeRestarted,
+	scratchDataDeleted, reclaimedDataDeleted,
 }
 
 // history is what happened under one seed.

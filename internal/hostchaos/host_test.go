@@ -12,11 +12,12 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// The jobs. Both namespaces run each, with volumes of the same names.
+// The jobs. Both namespaces run them, with volumes of the same names.
 const (
 	dbJob    = "db"    // sticky, with a template
 	logJob   = "log"   // not sticky, with a template for each replica
 	cacheJob = "cache" // sticky, on any one of the volumes that the operator creates under the job's name
+	batchJob = "batch" // with a scratch volume; only the first namespace runs it
 )
 
 const requestName = "data"
@@ -31,7 +32,10 @@ type workload struct {
 }
 
 func newWorkloads() []*workload {
-	all := []*workload{{replica: claims.Replica{Namespace: namespaces[0], Job: cacheJob, Group: "g", Index: 1}}}
+	all := []*workload{
+		{replica: claims.Replica{Namespace: namespaces[0], Job: cacheJob, Group: "g", Index: 1}},
+		{replica: claims.Replica{Namespace: namespaces[0], Job: batchJob, Group: "g"}},
+	}
 	for _, namespace := range namespaces {
 		for _, job := range []string{dbJob, logJob, cacheJob} {
 			all = append(all, &workload{replica: claims.Replica{Namespace: namespace, Job: job, Group: "g"}})
@@ -41,13 +45,18 @@ func newWorkloads() []*workload {
 }
 
 func (f *fleet) newAlloc(r claims.Replica) claims.Alloc {
-	request := volume.Request{Name: requestName, Kind: volume.Host, Source: r.Job, Sticky: r.Job != logJob}
-	if r.Job == logJob {
+	request := volume.Request{Name: requestName, Kind: volume.Host, Source: r.Job}
+	switch r.Job {
+	case logJob:
 		request.Access = volume.SingleNodeSingleWriter
 		request.PerAlloc = true
+	case batchJob:
+		request.Scratch = true
+	default:
+		request.Sticky = true
 	}
 	if r.Job != cacheJob {
-		request.Template = &volume.Template{Plugin: pick(f, f.plugins)}
+		request.Template = f.newTemplate(r.Job)
 	}
 	return claims.Alloc{
 		ID:        volume.AllocID(fmt.Sprint("a", f.nextSerial())),
@@ -126,4 +135,7 @@ func (f *fleet) start(w *workload) {
 	}
 	v, _ := f.view().Volume(claim.Volume.Key)
 	f.oracle.start(w.replica, claim, v.Spec.Name)
+	if deletion, expires := f.expiry(v.Volume); expires {
+		f.oracle.deletedWhenIdle(v.Volume, deletion)
+	}
 }

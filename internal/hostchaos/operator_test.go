@@ -187,7 +187,10 @@ func (f *fleet) disownSomeVolume() { withOneOf(f, f.volumesWhere(anyVolume), f.d
 
 func (f *fleet) disown(v statestore.VolumeInfo) {
 	command := statestore.Disown{Volume: volume.Ref{Key: v.Spec.Key()}, Incarnation: v.Status.Incarnation}
-	f.send(f.about(v, "disown", command, f.oracle.disowned))
+	f.send(f.about(v, "disown", command, func(met volume.Volume) {
+		f.disowned.Insert(incarnationOf(met))
+		f.oracle.disowned(met)
+	}))
 }
 
 // clearSpareVolumes frees the names that idle volumes take up, but keeps all data that is in use.
@@ -196,8 +199,9 @@ func (f *fleet) clearSpareVolumes() {
 	for _, v := range f.volumesWhere(isIdle) {
 		pinned := slices.ContainsFunc(pins, func(pin claims.Pin) bool { return pin.Volume.Key == v.Spec.Key() })
 		_, inUse := f.oracle.neededData(v.Spec.Node, v.Spec.ID)
+		_, expires := f.expiry(v.Volume)
 		switch {
-		case pinned:
+		case pinned, expires:
 		case inUse:
 			f.disown(v)
 		default:

@@ -3,6 +3,7 @@
 package hostchaos
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,6 +58,8 @@ type holding struct {
 	hidden       bool // a late fingerprint without it is the last that the store had
 
 	arrival event // how it came to be the volume's, if not by being written there
+	expiry  event // what its deletion is, if its volume is to go once no alloc uses it
+	mustGo  bool  // with that volume
 }
 
 // residence is a volume's ID on one node.
@@ -168,6 +171,8 @@ func (o *oracle) judge(replica claims.Replica, found tag, h *holding) {
 	switch {
 	case found == tag{}:
 		o.history.count(startedAfresh)
+	case replica.Job == batchJob:
+		o.t.Fatalf("%s starts on %s, and not on an empty volume", label(replica), found)
 	case found.Replica == replica:
 		o.history.count(startedOnItsData)
 		if h.arrival != "" {
@@ -189,8 +194,11 @@ func (o *oracle) checkDisk(node volume.NodeID) {
 		if !h.deleted {
 			o.t.Fatalf("%s has lost %s, which nobody deleted", h.path, h.tag)
 		}
+		if h.expiry != "" && o.running[h.tag.Alloc].path == h.path {
+			o.t.Fatalf("%s has lost %s, which still runs", h.path, h.tag)
+		}
 		delete(o.holdings, h.path)
-		o.history.count(dataDeleted)
+		o.history.count(cmp.Or(h.expiry, dataDeleted))
 	}
 }
 
@@ -235,6 +243,15 @@ func (o *oracle) isNeeded(path string) bool { return o.holdsData(path) && o.isLa
 
 func (o *oracle) isUnadopted(path string) bool {
 	return o.holdsData(path) && o.holdings[path].unadopted
+}
+
+// expiredPaths returns where there is data that should have gone with the last alloc that used it.
+func (o *oracle) expiredPaths() []string {
+	var paths []string
+	for _, h := range o.holdingsWhere(func(h *holding) bool { return h.mustGo && !o.isRunning(h.tag.Alloc) }) {
+		paths = append(paths, h.path)
+	}
+	return paths
 }
 
 // neededData returns the data of the volume with an ID on a node, if a replica still needs it.
@@ -327,6 +344,16 @@ func (o *oracle) deleted(v volume.Volume) {
 			delete(o.holdings, h.path)
 		}
 	}
+}
+
+func (o *oracle) deletedWhenIdle(v volume.Volume, deletion event) {
+	for _, h := range o.holdingsOf(v) {
+		if !h.copied && h.path == v.Status.Path {
+			h.expiry = deletion
+			h.mustGo = !v.Status.Adopted // a plugin need not remove what it did not make
+		}
+	}
+	o.deleted(v)
 }
 
 // deregistered also disowns, since the owner is part of the record that the store is told to forget.

@@ -54,6 +54,7 @@ type holding struct {
 	missing bool // its disk is away
 
 	unadopted    bool // it was moved here, and its node has not yet reported it
+	mayBeLost    bool // its loss was accepted while its node had no record of it, and it has not been reported since
 	deregistered bool
 	hidden       bool // a late fingerprint without it is the last that the store had
 
@@ -281,7 +282,8 @@ func (o *oracle) wentMissing(path string) {
 	if !o.holdsData(path) {
 		return
 	}
-	if o.holdings[path].deleted {
+	if h := o.holdings[path]; h.deleted || h.mayBeLost {
+		o.giveUp(h)
 		delete(o.holdings, path)
 		return
 	}
@@ -299,6 +301,7 @@ func (o *oracle) reported(node fingerprint.Node) {
 		if !h.copied && h.isIn(node) {
 			o.unrecorded.Remove(h.residence())
 			h.unadopted = false
+			h.mayBeLost = false
 		}
 		o.giveUpIfUnknown(h)
 	}
@@ -394,8 +397,12 @@ func (o *oracle) dismissed(node volume.NodeID, id string) {
 	}
 }
 
-// lossAccepted gives up data only if it is missing. Data that is there must stay.
+// lossAccepted gives up data only if it is missing, or goes missing before its node has recovered the
+// volume. Data that is there must stay.
 func (o *oracle) lossAccepted(v volume.Volume) {
+	if h := o.holdings[v.Status.Path]; h != nil && o.unrecorded.Contains(h.residence()) {
+		h.mayBeLost = true
+	}
 	if o.isMissing(v.Status.Path) {
 		o.giveUp(o.holdings[v.Status.Path])
 		delete(o.holdings, v.Status.Path)

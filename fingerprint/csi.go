@@ -36,22 +36,6 @@ func (n CSINode) Free(used int) int64 {
 	return n.AttachLimit - int64(used)
 }
 
-// Refuses says why this node cannot serve a volume of the given topology in the given mode, or
-// returns zero if it can. It leaves the attach limit to the caller, who knows the claims.
-func (n CSINode) Refuses(mode volume.AccessMode, topology volume.Topology, plugin Totals) volume.Reason {
-	switch {
-	case !n.Healthy:
-		return volume.PluginUnhealthy
-	case mode == volume.SingleNodeMultiWriter && !n.SingleNodeMultiWriter:
-		return volume.NoCapability
-	case n.HasController && plugin.HealthyControllers == 0 && (plugin.Controllers == 0 || plugin.Attaches()):
-		return volume.ControllerUnavailable
-	case !topology.Reaches(n.Topology):
-		return volume.OutsideTopology
-	}
-	return 0
-}
-
 // CSIController is the controller service of a CSI plugin, on one node.
 type CSIController struct {
 	Healthy bool

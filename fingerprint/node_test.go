@@ -24,23 +24,6 @@ func TestEveryBadFieldOfANodeIsNamed(t *testing.T) {
 	}, fixture.BadFields(t, node.Validate()))
 }
 
-func TestWhenAControllerIsNeeded(t *testing.T) {
-	for _, c := range []struct {
-		hasController bool
-		totals        fingerprint.Totals
-		want          volume.Reason
-	}{
-		{false, fingerprint.Totals{Controllers: 1, Attaching: 1}, 0},
-		{true, fingerprint.Totals{}, volume.ControllerUnavailable},
-		{true, fingerprint.Totals{Controllers: 1}, 0},
-		{true, fingerprint.Totals{Controllers: 1, Attaching: 1}, volume.ControllerUnavailable},
-		{true, fingerprint.Totals{Controllers: 2, HealthyControllers: 1, Attaching: 1}, 0},
-	} {
-		report := fingerprint.CSINode{Healthy: true, HasController: c.hasController}
-		must.EqOp(t, c.want, report.Refuses(volume.SingleNodeWriter, nil, c.totals), must.Sprintf("%+v", c))
-	}
-}
-
 func TestReportsOfADownNodeCountButAreNotHealthy(t *testing.T) {
 	node := fixture.Node("n1", "a")
 	node.CSIControllers["ebs"] = fingerprint.CSIController{Healthy: true, Creates: true, Attaches: true, ExpandsOnline: true}

@@ -1,9 +1,13 @@
 package volume
 
-import "github.com/berth/berth/internal/enum"
+import (
+	"cmp"
+
+	"github.com/berth/berth/internal/enum"
+)
 
 // Reason says why something was refused. It is an error, so errors.Is(err, volume.InUse) works on
-// any refusal. The zero value means that nothing was refused.
+// any refusal. The zero value means that nothing was refused. It is not a nil error, so return [Reason.Err].
 type Reason uint8
 
 // The reasons. docs/embedding.md says what to do about each.
@@ -44,8 +48,16 @@ var reasonNames = enum.Names[Reason]{
 	"attach-limit", "alloc-exists", "stale", "policy", "paused", "quota",
 }
 
-// Error returns the same text as String.
-func (r Reason) Error() string { return r.String() }
+// Err returns nil for the zero reason, and any other as an error.
+func (r Reason) Err() error {
+	if r == 0 {
+		return nil
+	}
+	return r
+}
+
+// Error returns the same text as String. The zero reason has none, and says "no reason".
+func (r Reason) Error() string { return cmp.Or(r.String(), "no reason") }
 
 // String returns the stable spelling, such as "in-use".
 func (r Reason) String() string { return reasonNames.String(r) }

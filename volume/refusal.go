@@ -33,8 +33,8 @@ type Refusal struct {
 	Fields  FieldErrors `json:",omitzero"` // for Invalid, the bad fields
 }
 
-// Unwrap returns the reason.
-func (r *Refusal) Unwrap() error { return r.Reason }
+// Unwrap returns the reason, or nil if there is none.
+func (r *Refusal) Unwrap() error { return r.Reason.Err() }
 
 // MarshalJSON writes the fields, each cut to its bound.
 func (r Refusal) MarshalJSON() ([]byte, error) {
@@ -83,7 +83,7 @@ func (r *Refusal) Error() string {
 	}
 	add("held by", strings.Join(holders, " "))
 
-	text := r.Reason.String()
+	text := r.Reason.Error()
 	for _, part := range []string{strings.Join(about, ", "), r.Detail, r.Fields.String()} {
 		if part != "" {
 			text += ": " + part
@@ -92,7 +92,8 @@ func (r *Refusal) Error() string {
 	return check.Printable(text)
 }
 
-// ReasonOf returns the reason in err, or zero if err is not a refusal.
+// ReasonOf returns the reason in err, or zero if err is not a refusal. It is for comparing: to pass the
+// error on, return err itself.
 func ReasonOf(err error) Reason {
 	var reason Reason
 	errors.As(err, &reason)

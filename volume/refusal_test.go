@@ -31,8 +31,22 @@ func ExampleSpec_Validate() {
 	// Output: invalid: MinBytes is negative; Name is required
 }
 
+func TestTheZeroReasonIsNeverAnEmptyError(t *testing.T) {
+	none := volume.ReasonOf(errors.New("the disk is full"))
+	must.NoError(t, none.Err())
+	must.ErrorIs(t, volume.InUse.Err(), volume.InUse)
+	must.EqError(t, none, "no reason")
+
+	var blank *volume.Refusal
+	must.NoError(t, json.Unmarshal([]byte(`{"Detail": "why"}`), &blank))
+	must.EqError(t, blank, "no reason: why")
+	must.NoError(t, errors.Unwrap(blank))
+	must.False(t, errors.Is(blank, none))
+	must.EqOp(t, volume.InUse, volume.ReasonOf(errors.Join(blank, volume.InUse)))
+}
+
 func TestEveryReasonSurvivesJSON(t *testing.T) {
-	for reason := volume.Invalid; reason <= volume.PolicyDenied; reason++ {
+	for reason := volume.Invalid; reason <= volume.OverQuota; reason++ {
 		sent, received := &volume.Refusal{Reason: reason, Volume: volume.Ref{Node: "n", Name: "data"}, Detail: "why"}, new(volume.Refusal)
 		data, err := json.Marshal(sent)
 		must.NoError(t, err)

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -105,7 +106,7 @@ func (m *Matcher) siftCSI(n *need, s *sieve) {
 		if alike.Mask&s.left == 0 {
 			continue
 		}
-		s.drop(alike.Mask, cell.Report().Refuses(n.request.Access, nil, n.plugin.Totals))
+		s.drop(alike.Mask, judgeService(cell.Report(), n.request.Access, &n.plugin.Totals))
 		switch {
 		case int32(cell.FreeSlots) >= n.slots || n.first != n:
 		case n.anyClaimed || cell.FreeSlots == state.ManySlots:
@@ -149,6 +150,19 @@ func (m *Matcher) hasSlot(n *need, nodeIndex int) bool {
 		free -= int64(state.OneIf(earlier.sharesSlotsWith(n) && !m.isOn(earlier, nodeIndex)))
 	}
 	return free > 0
+}
+
+// judgeService says why a node's service of a plugin can serve no volume in a mode, or returns zero if it can.
+func judgeService(report fingerprint.CSINode, mode volume.AccessMode, plugin *fingerprint.Totals) volume.Reason {
+	switch {
+	case !report.Healthy:
+		return volume.PluginUnhealthy
+	case mode == volume.SingleNodeMultiWriter && !report.SingleNodeMultiWriter:
+		return volume.NoCapability
+	case report.HasController && plugin.HealthyControllers == 0 && (plugin.Controllers == 0 || plugin.Attaches()):
+		return volume.ControllerUnavailable
+	}
+	return 0
 }
 
 func (m *Matcher) isOn(n *need, nodeIndex int) bool {

@@ -22,7 +22,7 @@ import (
 
 const (
 	quickSeeds    = 20
-	eventsPerSeed = 200
+	eventsPerSeed = 300
 )
 
 var seeds = flag.Int("seeds", quickSeeds, "how many seeds TestChaos runs")
@@ -32,8 +32,10 @@ var milestones = []string{
 	"CreateVolume", "DeleteVolume", "ControllerExpandVolume", "ControllerPublishVolume", "ControllerUnpublishVolume",
 	"NodeStageVolume", "NodeUnstageVolume", "NodePublishVolume", "NodeUnpublishVolume", "NodeExpandVolume",
 	"failed call", "lost reply", "hung call", "refused call", "lost report", "lost acknowledgement",
-	"start on berth's mount", "start on the host's mount", "copy", "full pool", "growth refused in use",
+	"start on berth's mount", "start on the host's mount", "full pool", "growth refused in use",
 	"grown offline", "served at home", "served", "reuse after a rename",
+	"CreateSnapshot", "DeleteSnapshot", "ControllerModifyVolume", "copy of a volume", "copy of a snapshot",
+	"gone: deleted", "gone: scratch", "gone: reclaimed", "kept after retirement", "snapshot deleted to free its source",
 }
 
 // A seed fixes the plugin's features and the dice. The runner's jitter and the order of goroutines
@@ -71,19 +73,24 @@ func drawLayout(dice *rand.Rand) layout {
 	half := func() bool { return dice.IntN(2) > 0 }
 	l := layout{
 		Features: strictcsi.Features{
-			Attaches:         mostly(),
-			AttachesReadOnly: mostly(),
-			Stages:           mostly(),
-			ExpandsOnline:    half(),
-			ExpandsOnNodes:   mostly(),
-			HidesExpansion:   half(),
-			Clones:           mostly(),
-			SingleNodeModes:  mostly(),
-			Zonal:            !mostly(),
-			Local:            !mostly(),
-			LosesAttachments: half(),
-			AttachLimit:      dice.IntN(4),
-			PoolBytes:        pick[int64](dice, 0, 3, 6) * volumeBytes,
+			Attaches:            mostly(),
+			AttachesReadOnly:    mostly(),
+			Stages:              mostly(),
+			ExpandsOnline:       half(),
+			ExpandsOnNodes:      mostly(),
+			HidesExpansion:      half(),
+			Clones:              mostly(),
+			Snapshots:           mostly(),
+			SnapshotPolls:       dice.IntN(3),
+			SnapshotsNeedSource: !mostly(),
+			Modifies:            mostly(),
+			ReportsCapacity:     half(),
+			SingleNodeModes:     mostly(),
+			Zonal:               !mostly(),
+			Local:               !mostly(),
+			LosesAttachments:    half(),
+			AttachLimit:         dice.IntN(4),
+			PoolBytes:           pick[int64](dice, 0, 4, 10) * volumeBytes,
 		},
 		Controllers: 1 + dice.IntN(3),
 	}
@@ -111,14 +118,17 @@ func runChaos(t *testing.T, seed uint64) map[string]int {
 		}
 		c.pass(time.Duration(dice.IntN(3000)) * time.Millisecond)
 		c.startWorkloads()
+		c.requireNothingLost()
 	}
 
 	c.settle()
 	c.startWorkloads()
 	c.requireGrantedAreServed()
 	c.underFaults(c.releaseAll)
+	c.requireDoomedAreGone()
+	c.requireSnapshotsAreReady()
 	c.requireVolumesAreUsable()
-	c.underFaults(c.deleteAll)
+	c.deleteAll()
 	c.requireNothingLeft()
 
 	c.stopRunner()
@@ -146,18 +156,27 @@ func (c *chaos) releaseAll() {
 	}
 }
 
-// deleteAll deletes the copies first, since one that is still to be made would hold its source.
+// deleteAll takes several rounds, since a copy that is still to be made holds its source.
 func (c *chaos) deleteAll() {
-	for _, copies := range []bool{true, false} {
-		for _, v := range c.volumes() {
-			if isCopy := v.Spec.CloneID != ""; isCopy == copies {
-				c.apply(statestore.DeleteVolume{Volume: v.Spec.Key()})
+	const rounds = 3
+	for round := 0; round < rounds && len(c.externalIDs()) > 0; round++ {
+		c.underFaults(func() {
+			for _, v := range c.volumes() {
+				c.tryDelete(v, false)
 			}
-		}
-		if copies && c.layout.Clones {
-			c.settle()
-			c.locked(func() { c.faulty = true })
-		}
+			for _, s := range c.snapshots() {
+				c.tryDeleteSnapshot(s)
+			}
+		})
+	}
+}
+
+// requireSnapshotsAreReady is what must hold once no step is due.
+func (c *chaos) requireSnapshotsAreReady() {
+	for _, s := range c.snapshots() {
+		must.Eq(c.t, volume.SnapshotReady, s.Status.State)
+		source, _ := c.plugin.Source(s.Status.ExternalID)
+		must.Eq(c.t, s.Status.SourceExternalID, source)
 	}
 }
 
@@ -195,7 +214,10 @@ func (c *chaos) requireVolumesAreUsable() {
 			continue
 		}
 		must.GreaterEq(c.t, v.Spec.MinBytes, c.plugin.Capacity(v.Status.ExternalID))
-		if v.Spec.CloneID == "" && v.Spec.MinBytes > volumeBytes+1 && !c.layout.ExpandsOnline {
+		source, _ := c.plugin.Source(v.Status.ExternalID)
+		must.Eq(c.t, v.Spec.CloneID+v.Spec.SnapshotID, source)
+		c.requireModified(v)
+		if source == "" && v.Spec.MinBytes > volumeBytes+1 && !c.layout.ExpandsOnline {
 			c.count("grown offline")
 		}
 		c.requireUsable(v)
@@ -227,6 +249,7 @@ func (c *chaos) requireNothingLeft() {
 	must.SliceEmpty(c.t, c.plugin.Remains())
 	must.SliceEmpty(c.t, c.allocs())
 	must.SliceEmpty(c.t, c.volumes())
+	must.SliceEmpty(c.t, c.snapshots())
 	for _, m := range c.machines {
 		must.False(c.t, c.store.View().PluginNeeded(m.node, pluginID))
 		left, err := filepath.Glob(filepath.Join(m.dir, "*", "*"))

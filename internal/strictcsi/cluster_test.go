@@ -40,6 +40,7 @@ type cluster struct {
 	plugin   *strictcsi.Plugin
 	store    *statestore.Store
 	machines []*machine
+	ledger   ledger
 	// formerNodes are the IDs that renamed machines had, until they are fenced.
 	formerNodes []volume.NodeID
 	namesGiven  int
@@ -74,6 +75,7 @@ func newCluster(t *testing.T, l layout, luck *rand.Rand) *cluster {
 		layout: l,
 		plugin: strictcsi.New(t, l.Features),
 		store:  statestore.New(),
+		ledger: ledger{},
 		agents: map[volume.NodeID]agent{},
 		luck:   luck,
 		counts: map[string]int{},
@@ -169,6 +171,10 @@ func (c *cluster) volumes() []statestore.VolumeInfo {
 	return slices.Collect(c.store.View().Volumes(statestore.Filter{AllNamespaces: true}))
 }
 
+func (c *cluster) snapshots() []volume.Snapshot {
+	return slices.Collect(c.store.View().Snapshots(statestore.SnapshotFilter{AllNamespaces: true}))
+}
+
 func (c *cluster) allocs() []claims.Alloc { return slices.Collect(c.store.View().Allocs()) }
 
 func (c *cluster) count(what string) {
@@ -187,26 +193,6 @@ func (c *cluster) pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// mend is the operator, who deals with each step that has failed for good.
-func (c *cluster) mend() (mended bool) {
-	for step := range c.store.View().Steps() {
-		if step.Failure.Final && c.try(remedy(step)) {
-			mended = true
-		}
-	}
-	return mended
-}
-
-// remedy retries a step, unless it is a create that can never succeed and so holds up a deletion.
-func remedy(step claims.Step) statestore.Command {
-	message := step.Failure.Message
-	impossible := strings.Contains(message, "no volume can be that large") || strings.Contains(message, "no such source to copy")
-	if step.Token.Kind == claims.Create && impossible {
-		return statestore.DeregisterVolume{Volume: step.Token.Volume, Abandon: true}
-	}
-	return statestore.RetryStep{Token: step.Token}
-}
-
 // settle ends the faults and outages, and waits until no step is due.
 func (c *cluster) settle() {
 	c.t.Helper()
@@ -222,6 +208,7 @@ func (c *cluster) settle() {
 	for range 120 {
 		c.mend()
 		c.pass(5 * time.Second)
+		c.requireNothingLost()
 		if len(slices.Collect(c.store.View().Steps())) == 0 {
 			return
 		}

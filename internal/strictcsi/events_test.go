@@ -17,23 +17,32 @@ type event struct {
 }
 
 var events = map[string]event{
-	"create":           {5, (*chaos).create},
-	"clone":            {2, (*chaos).clone},
-	"resize":           {3, (*chaos).resize},
-	"delete":           {1, (*chaos).delete},
-	"place":            {12, (*chaos).place},
-	"place a template": {2, (*chaos).placeTemplate},
-	"hand over":        {3, (*chaos).handOver},
-	"release":          {7, (*chaos).releaseAny},
-	"repeated report":  {4, (*chaos).repeatReport},
-	"mend":             {3, (*chaos).mend},
-	"restart":          {2, (*chaos).restart},
-	"power off":        {1, onAnyMachine((*chaos).crash)},
-	"fence":            {1, onAnyMachine((*chaos).fenceEitherWay)},
-	"rebuild":          {1, onAnyMachine((*chaos).rebuild)},
-	"rename":           {1, onAnyMachine((*chaos).renameAndReuse)},
-	"fence an old ID":  {3, (*chaos).fenceFormerNode},
-	"reboot":           {8, (*chaos).reboot},
+	"create":            {5, (*chaos).create},
+	"clone":             {2, (*chaos).clone},
+	"resize":            {3, (*chaos).resize},
+	"delete":            {1, (*chaos).delete},
+	"place":             {12, (*chaos).place},
+	"place a template":  {2, (*chaos).placeTemplate},
+	"place a replica":   {4, (*chaos).placeReplica},
+	"place scratch":     {2, (*chaos).placeScratch},
+	"retire":            {2, (*chaos).retire},
+	"delete when idle":  {1, (*chaos).deleteWhenIdle},
+	"snapshot":          {4, (*chaos).takeSnapshot},
+	"restore":           {3, (*chaos).restore},
+	"delete a snapshot": {1, (*chaos).deleteSnapshot},
+	"modify":            {3, (*chaos).modify},
+	"report pools":      {2, (*chaos).reportPools},
+	"hand over":         {3, (*chaos).handOver},
+	"release":           {10, (*chaos).releaseAny},
+	"repeated report":   {4, (*chaos).repeatReport},
+	"mend":              {3, (*chaos).mend},
+	"restart":           {2, (*chaos).restart},
+	"power off":         {1, onAnyMachine((*chaos).crash)},
+	"fence":             {1, onAnyMachine((*chaos).fenceEitherWay)},
+	"rebuild":           {1, onAnyMachine((*chaos).rebuild)},
+	"rename":            {1, onAnyMachine((*chaos).renameAndReuse)},
+	"fence an old ID":   {3, (*chaos).fenceFormerNode},
+	"reboot":            {8, (*chaos).reboot},
 }
 
 const volumeBytes = 100
@@ -66,6 +75,9 @@ func (c *chaos) newSpec() volume.Spec {
 		Secrets:    secrets,
 		MountFlags: mountFlags,
 	}
+	if c.layout.Modifies && c.oneIn(2) {
+		spec.MutableParameters = c.drawMutableParameters()
+	}
 	for range 1 + c.dice.IntN(3) {
 		spec.Capabilities = append(spec.Capabilities, volume.Capability{
 			Access:     pick(c.dice, modes...),
@@ -96,14 +108,18 @@ func (c *chaos) clone() bool {
 		spec := c.newSpec()
 		spec.Namespace = source.Spec.Namespace
 		spec.ID = "copy"
-		spec.CloneID = source.Status.ExternalID
+		if c.oneIn(2) {
+			spec.FromVolume = source.Spec.ID
+		} else {
+			spec.CloneID = source.Status.ExternalID
+		}
 		spec.MinBytes = source.Spec.MinBytes
 		if !c.try(statestore.CreateVolume{Spec: spec}) {
 			return false
 		}
 		if c.oneIn(2) {
 			c.pass(time.Millisecond)
-			c.try(statestore.DeleteVolume{Volume: source.Spec.Key()})
+			c.tryDelete(source, c.oneIn(2))
 		}
 		return true
 	})
@@ -121,9 +137,7 @@ func (c *chaos) resize() bool {
 }
 
 func (c *chaos) delete() bool {
-	return withAny(c.dice, c.volumes(), func(v statestore.VolumeInfo) bool {
-		return c.try(statestore.DeleteVolume{Volume: v.Spec.Key()})
-	})
+	return withAny(c.dice, c.volumes(), func(v statestore.VolumeInfo) bool { return c.tryDelete(v, false) })
 }
 
 func (c *chaos) place() bool {
@@ -148,15 +162,18 @@ func (c *chaos) requestFor(name string, v statestore.VolumeInfo) volume.Request 
 	}
 }
 
-func (c *chaos) placeTemplate() bool {
-	request := volume.Request{
+func templateRequest() volume.Request {
+	return volume.Request{
 		Name:     "made",
 		Kind:     volume.CSI,
 		Source:   "made",
 		Access:   volume.SingleNodeWriter,
 		Template: &volume.Template{Plugin: pluginID, MinBytes: volumeBytes, Secrets: secrets, MountFlags: mountFlags},
 	}
-	return c.placeAfter(claims.Alloc{Requests: []volume.Request{request}}, c.anyNode())
+}
+
+func (c *chaos) placeTemplate() bool {
+	return c.placeAfter(claims.Alloc{Requests: []volume.Request{templateRequest()}}, c.anyNode())
 }
 
 func (c *chaos) anyNode() volume.NodeID { return pick(c.dice, c.machines...).node }
@@ -169,7 +186,11 @@ func (c *chaos) placeAfter(alloc claims.Alloc, node volume.NodeID, commands ...s
 	if !c.oneIn(4) {
 		commands = append(commands, statestore.Mount{Alloc: alloc.ID})
 	}
-	return c.try(commands...)
+	placed := c.try(commands...)
+	if placed {
+		c.notePlacement(alloc)
+	}
+	return placed
 }
 
 // handOver stops an alloc and places its successor, often on the same node.

@@ -3,6 +3,7 @@ package strictcsi_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -30,8 +31,12 @@ func (c *cluster) fateOfCall(call strictcsi.Call) strictcsi.Fault {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.counts[call.Method]++
-	if call.Source != "" {
-		c.counts["copy"]++
+	switch {
+	case call.Method != "CreateVolume" || call.Source == "":
+	case strings.HasPrefix(call.Source, "snapshot-"):
+		c.counts["copy of a snapshot"]++
+	default:
+		c.counts["copy of a volume"]++
 	}
 	failures := []codes.Code{codes.Unavailable, codes.Internal, codes.Aborted, codes.Unknown, codes.PermissionDenied}
 	refusals := []codes.Code{codes.Unauthenticated, codes.InvalidArgument}

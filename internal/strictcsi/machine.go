@@ -86,23 +86,17 @@ func (p *Plugin) Rename(id string) {
 	p.fence(id)
 	p.record("rename " + id)
 	p.machines[id].wasRenamed = true
-	p.excuseCleanup(id)
-}
-
-// excuseCleanup lets a caller say that a machine cleaned up, though it was fenced with volumes mounted.
-func (p *Plugin) excuseCleanup(id string) {
 	for _, d := range p.disks {
 		d.siteOn(id).abandoned = false
 	}
 }
 
 // Replace fences a machine for good, and gives its node ID to another that [Plugin.ServeNode] has added.
-// The new one may be asked to undo mounts that only the old one had, and its answers count as the old one's.
+// The new one may be asked to undo mounts that only the old one had.
 func (p *Plugin) Replace(oldID, newID string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.fence(oldID)
 	p.record("replace " + oldID + " with " + newID)
 	p.machines[newID].replacesAnother = true
-	p.excuseCleanup(oldID)
 }

@@ -70,7 +70,7 @@ func TestRenamedMachineKeepsTheDiskThatItUses(t *testing.T) {
 	})
 }
 
-func TestMachineRebuiltDuringCleanupIsDetached(t *testing.T) {
+func TestMachineRebuiltDuringCleanupIsNotSaidToHaveCleanedUp(t *testing.T) {
 	tell(t, volume.MultiNodeSingleWriter, func(c *cluster, m *machine) {
 		c.plugin.Inject(func(call strictcsi.Call) strictcsi.Fault {
 			if call.Method == "NodeUnstageVolume" {
@@ -100,10 +100,27 @@ func TestLateFailureLeavesAFinalOneStanding(t *testing.T) {
 			defer func() { code = codes.Unauthenticated }()
 			return strictcsi.Fault{Code: code}
 		})
-		c.apply(statestore.DeleteVolume{Volume: spec.Key()})
+		must.True(t, c.tryDelete(c.volumes()[0], false))
 		c.pass(time.Minute)
 		c.try(c.reports[len(c.reports)-2])
 		c.plugin.Inject(nil)
+		c.settle()
+		must.SliceEmpty(t, c.plugin.Remains())
+	})
+}
+
+// With no detach to wait for, a fence drops the claim and its attachment together.
+func TestFenceEndsAScratchVolumeThatNeedsNoDetach(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, layout{Controllers: 1}, rand.New(rand.NewPCG(0, 0)))
+		m := c.machines[1]
+		request := templateRequest()
+		request.Scratch = true
+		alloc := claims.Alloc{ID: "batch", Requests: []volume.Request{request}}
+		c.apply(statestore.Place{Alloc: alloc, Node: m.node}, statestore.Mount{Alloc: alloc.ID})
+		c.notePlacement(alloc)
+		c.requireStarts(alloc.ID)
+		c.fence(m, true)
 		c.settle()
 		must.SliceEmpty(t, c.plugin.Remains())
 	})

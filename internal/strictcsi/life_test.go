@@ -98,9 +98,6 @@ func (c *chaos) drawMutableParameters() map[string]string {
 
 func (c *chaos) modify() bool {
 	return withAny(c.dice, c.volumes(), func(v statestore.VolumeInfo) bool {
-		if v.Status.State == volume.Failed {
-			return false // its disk may exist, and the plugin would refuse another request for it
-		}
 		v.Spec.MutableParameters = c.drawMutableParameters()
 		return c.try(statestore.UpdateVolume{Spec: v.Spec})
 	})

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/volume"
 )
 
@@ -56,13 +57,13 @@ func (a Alloc) Equal(other Alloc) bool {
 
 // Validate reports every bad field.
 func (a Alloc) Validate() error {
-	_, err := a.Compile(new(volume.Budget))
+	_, err := a.Compile(new(constraint.Budget))
 	return err
 }
 
-// Compile is [Alloc.Validate] on a command's budget, which all its templates share. It also returns
+// Compile is [Alloc.Validate] for the store's own use. All the templates share a command's budget. It returns
 // each request's constraints, compiled, or nil if no template has any.
-func (a Alloc) Compile(budget *volume.Budget) ([]volume.Constraints, error) {
+func (a Alloc) Compile(budget *constraint.Budget) ([]constraint.List, error) {
 	var bad volume.FieldErrors
 	bad.Add("ID", check.ID(a.ID))
 	bad.Nest("", a.Replica().Validate())
@@ -70,10 +71,10 @@ func (a Alloc) Compile(budget *volume.Budget) ([]volume.Constraints, error) {
 	if len(a.Requests) > check.MaxRequests {
 		return nil, bad.Err()
 	}
-	var all []volume.Constraints
+	var all []constraint.List
 	budget.Lists = a.countConstraintLists()
 	if budget.Lists > 0 {
-		all = make([]volume.Constraints, len(a.Requests))
+		all = make([]constraint.List, len(a.Requests))
 	}
 	for i := range a.Requests {
 		constraints, err := a.compileRequest(i, budget)
@@ -95,7 +96,7 @@ func (a *Alloc) countConstraintLists() (lists int) {
 	return lists
 }
 
-func (a *Alloc) compileRequest(i int, budget *volume.Budget) (constraints volume.Constraints, err error) {
+func (a *Alloc) compileRequest(i int, budget *constraint.Budget) (constraints constraint.List, err error) {
 	var bad volume.FieldErrors
 	request := &a.Requests[i]
 	bad.Nest("", request.Validate())

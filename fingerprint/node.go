@@ -8,7 +8,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/berth/berth/internal/check"
 	"github.com/berth/berth/volume"
@@ -59,41 +58,6 @@ func (n *Node) Equal(o *Node) bool {
 		maps.EqualFunc(n.CSINodes, o.CSINodes, CSINode.equal) && maps.Equal(n.CSIControllers, o.CSIControllers) &&
 		maps.Equal(n.HostVolumes, o.HostVolumes) && maps.Equal(n.HostPlugins, o.HostPlugins) &&
 		maps.Equal(n.Meta, o.Meta) && maps.Equal(n.Attributes, o.Attributes)
-}
-
-// Lookup implements [volume.Subject]. Each host plugin's version also appears as the attribute
-// plugins.host_volume.ID.version.
-func (n *Node) Lookup(target volume.Target) (string, bool) {
-	var value string
-	switch target.Field {
-	case volume.TargetID:
-		value = string(n.ID)
-	case volume.TargetName:
-		value = n.Name
-	case volume.TargetDatacenter:
-		value = n.Datacenter
-	case volume.TargetClass:
-		value = n.Class
-	case volume.TargetPool:
-		value = cmp.Or(n.Pool, DefaultPool)
-	case volume.TargetAttr:
-		return n.attribute(target.Key)
-	case volume.TargetMeta:
-		value, ok := n.Meta[target.Key]
-		return value, ok
-	}
-	return value, value != ""
-}
-
-func (n *Node) attribute(key string) (string, bool) {
-	if rest, ok := strings.CutPrefix(key, "plugins.host_volume."); ok {
-		id, isVersion := strings.CutSuffix(rest, ".version")
-		if plugin, ok := n.HostPlugins[volume.PluginID(id)]; ok && isVersion {
-			return plugin.Version, true
-		}
-	}
-	value, ok := n.Attributes[key]
-	return value, ok
 }
 
 // Validate reports every bad field.
@@ -178,6 +142,7 @@ func (r HostVolume) IsOf(v *volume.Volume) bool {
 
 // HostPlugin is a host volume plugin on a node.
 type HostPlugin struct {
+	// Version is what a constraint reads as ${attr.plugins.host_volume.ID.version}.
 	Version string
 	// Bytes is how much the plugin may hand out on this node in all, or 0 if that is not tracked.
 	Bytes int64 `json:",omitzero"`

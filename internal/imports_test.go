@@ -15,9 +15,9 @@ const module = "github.com/berth/berth/"
 // floors places each package of the core. A package may import only from lower floors.
 var floors = map[string]int{
 	"internal/check": 0, "internal/enum": 0, "internal/persist": 0, "internal/rules": 0,
-	"volume": 1, "fingerprint": 2, "claims": 3,
-	"internal/wire": 4, "internal/state": 5, "internal/admit": 6, "internal/transition": 7, "internal/head": 8,
-	"statestore": 9, "feasibility": 10, "placement": 10,
+	"internal/constraint": 1, "volume": 2, "fingerprint": 3, "claims": 4,
+	"internal/wire": 5, "internal/state": 6, "internal/admit": 7, "internal/transition": 8, "internal/head": 9,
+	"statestore": 10, "feasibility": 11, "placement": 11,
 }
 
 // goTool runs the go command at the module's root.

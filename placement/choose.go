@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/statestore"
@@ -89,7 +90,7 @@ func fitOf(s *state.State, spec volume.Spec) (*admit.Fit, error) {
 	named.ID = cmp.Or(spec.ID, "unnamed")
 	var bad volume.FieldErrors
 	bad.Add("Kind", check.If(spec.Kind == volume.CSI, "must be host: its plugin places a CSI volume"))
-	constraints, err := named.CompileFor(volume.Created, new(volume.Budget))
+	constraints, err := named.CompileFor(volume.Created, new(constraint.Budget))
 	bad.Nest("", err)
 	if len(bad) > 0 {
 		return nil, bad.Err()

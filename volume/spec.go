@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/constraint"
 )
 
 // Spec is what a user asked for. What plugins and nodes said is kept apart, in [Status].
@@ -109,14 +110,14 @@ func (s Spec) Equal(o Spec) bool {
 // Validate reports every bad field. It passes a spec that suits creating, registering or updating;
 // [Spec.ValidateFor] adds what the first two need.
 func (s Spec) Validate() error {
-	_, err := s.Compile(new(Budget))
+	_, err := s.Compile(new(constraint.Budget))
 	return err
 }
 
-// Compile is [Spec.Validate] on a command's budget. It also returns the constraints, compiled.
-func (s Spec) Compile(budget *Budget) (Constraints, error) {
+// Compile is [Spec.Validate] for the store's own use. It draws on a command's budget, and returns the constraints.
+func (s Spec) Compile(budget *constraint.Budget) (constraint.List, error) {
 	var bad FieldErrors
-	var constraints Constraints
+	var constraints constraint.List
 	bad.Add("Kind", kindNames.Problem(s.Kind))
 	bad.Add("Namespace", check.OptionalID(s.Namespace))
 	bad.Nest("Capabilities", validateEach(s.Capabilities, func(c Capability) error { return c.validate(s.Kind) }))
@@ -140,12 +141,12 @@ func (s Spec) Compile(budget *Budget) (Constraints, error) {
 // ValidateFor reports every field that is bad, or that does not suit a new volume of that origin.
 // A host volume may still lack its node.
 func (s Spec) ValidateFor(origin Origin) error {
-	_, err := s.CompileFor(origin, new(Budget))
+	_, err := s.CompileFor(origin, new(constraint.Budget))
 	return err
 }
 
-// CompileFor is [Spec.ValidateFor] on a command's budget. It also returns the constraints, compiled.
-func (s Spec) CompileFor(origin Origin, budget *Budget) (Constraints, error) {
+// CompileFor is [Spec.ValidateFor] for the store's own use. It draws on a command's budget, and returns the constraints.
+func (s Spec) CompileFor(origin Origin, budget *constraint.Budget) (constraint.List, error) {
 	var bad FieldErrors
 	constraints, err := s.Compile(budget)
 	bad.Nest("", err)
@@ -172,14 +173,14 @@ func (s Spec) CompileFor(origin Origin, budget *Budget) (Constraints, error) {
 	return constraints, bad.Err()
 }
 
-func (s *Spec) validateHost(bad *FieldErrors, budget *Budget) Constraints {
+func (s *Spec) validateHost(bad *FieldErrors, budget *constraint.Budget) constraint.List {
 	bad.Add("ID", check.HostID(s.ID))
 	bad.Add("Name", check.ID(s.Name))
 	bad.Add("Plugin", check.OptionalID(s.Plugin))
 	bad.Add("Node", check.OptionalID(s.Node))
 	bad.Add("Pool", check.OptionalID(s.Pool))
 	bad.Add("Path", check.Text(s.Path))
-	constraints, err := budget.Compile(s.Constraints)
+	constraints, err := compileConstraints(s.Constraints, budget)
 	bad.Nest("Constraints", err)
 
 	const problem = "is only for CSI volumes"

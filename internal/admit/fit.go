@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
@@ -18,7 +19,7 @@ type Fit struct {
 	spec        volume.Spec
 	facts       state.VolumeFacts
 	bytes       int64
-	constraints volume.Constraints
+	constraints constraint.List
 	tests       []constraintTest // the constraints one by one, once many nodes are judged
 	tally       *Tally
 	names       *persist.Grouped[state.HostCell]
@@ -42,7 +43,7 @@ func (t *Tally) Add(steps int64) {
 
 // NewFit prepares the create rules for a valid spec that takes the given bytes. The constraints are
 // the spec's, as its validation compiled them.
-func NewFit(s *state.State, spec *volume.Spec, constraints volume.Constraints, bytes int64, tally *Tally) *Fit {
+func NewFit(s *state.State, spec *volume.Spec, constraints constraint.List, bytes int64, tally *Tally) *Fit {
 	f := &Fit{
 		state: s, columns: s.Columns(), spec: *spec, facts: state.FactsOfNew(spec), bytes: bytes,
 		constraints: constraints, tally: tally, names: s.NameColumn(spec.Name), room: s.Room(spec.Plugin),
@@ -158,15 +159,15 @@ func (f *Fit) refusal(nodeIndex int, reason volume.Reason) *volume.Refusal {
 	case volume.WrongPool:
 		refusal.Detail = fmt.Sprintf("the node is in pool %q, not %q", node.Pool, f.spec.Pool)
 	case volume.ConstraintFailed:
-		refusal.Detail = describeUnmet(f.constraints.Test(node))
+		refusal.Detail = describeUnmet(f.constraints.Test(f.columns.SubjectAt(nodeIndex)))
 	}
 	return refusal
 }
 
-func describeUnmet(verdict volume.Verdict) string {
-	constraint := check.Shorten(verdict.Unmet.String(), check.MaxMessage)
+func describeUnmet(verdict constraint.Verdict) string {
+	unmet := check.Shorten(verdict.Unmet.String(), check.MaxMessage)
 	if verdict.TooCostly {
-		return "the node's values take " + constraint + " past the budget for one node: use fewer or simpler constraints"
+		return "the node's values take " + unmet + " past the budget for one node: use fewer or simpler constraints"
 	}
-	return "the node fails " + constraint
+	return "the node fails " + unmet
 }

@@ -3,15 +3,16 @@ package admit
 import (
 	"math/bits"
 
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
 
 // constraintTest is one constraint, with what it has said of each value so far.
 type constraintTest struct {
-	constraint volume.Constraints
-	targets    []volume.Target
-	verdicts   map[string]volume.Verdict
+	list     constraint.List
+	targets  []constraint.Target
+	verdicts map[string]constraint.Verdict
 }
 
 // maxVerdicts bounds the verdicts that one constraint keeps. Past it, values are too many for any to recur much.
@@ -28,7 +29,7 @@ func (f *Fit) siftProperties(s *sieve) {
 		return
 	}
 	if f.spec.Pool != "" {
-		for _, pool := range f.columns.Properties(s.page, volume.Target{Field: volume.TargetPool}) {
+		for _, pool := range f.columns.Properties(s.page, constraint.Target{Field: constraint.TargetPool}) {
 			if pool.Value.Value != f.spec.Pool {
 				s.drop(pool.Mask, volume.WrongPool)
 			}
@@ -44,7 +45,7 @@ func (f *Fit) testEachNode(s *sieve) {
 		return
 	}
 	s.dropEach(s.left, volume.ConstraintFailed, func(nodeIndex int) bool {
-		verdict := f.constraints.Test(f.columns.FingerprintAt(nodeIndex))
+		verdict := f.constraints.Test(f.columns.SubjectAt(nodeIndex))
 		f.tally.Add(verdict.Cost)
 		return verdict.Unmet != nil
 	})
@@ -54,8 +55,8 @@ func (f *Fit) testEachNode(s *sieve) {
 // some node past its budget.
 func (f *Fit) testEachValue(s *sieve) bool {
 	if f.tests == nil {
-		for _, constraint := range f.constraints.Split() {
-			f.tests = append(f.tests, constraintTest{constraint, constraint.Targets(), map[string]volume.Verdict{}})
+		for _, one := range f.constraints.Split() {
+			f.tests = append(f.tests, constraintTest{one, one.Targets(), map[string]constraint.Verdict{}})
 		}
 	}
 	var worstCost int64
@@ -70,7 +71,7 @@ func (f *Fit) testEachValue(s *sieve) bool {
 
 // apply drops the nodes that fail one constraint, and returns the most that it cost for any that passed.
 func (f *Fit) apply(test *constraintTest, s *sieve) (worstCost int64) {
-	fails := func(verdict volume.Verdict) bool {
+	fails := func(verdict constraint.Verdict) bool {
 		if verdict.Unmet == nil {
 			worstCost = max(worstCost, verdict.Cost)
 		}
@@ -78,7 +79,7 @@ func (f *Fit) apply(test *constraintTest, s *sieve) (worstCost int64) {
 	}
 	if len(test.targets) != 1 {
 		s.dropEach(s.left, volume.ConstraintFailed, func(nodeIndex int) bool {
-			return fails(test.constraint.Test(f.columns.FingerprintAt(nodeIndex)))
+			return fails(test.list.Test(f.columns.SubjectAt(nodeIndex)))
 		})
 		return worstCost
 	}
@@ -93,13 +94,13 @@ func (f *Fit) apply(test *constraintTest, s *sieve) (worstCost int64) {
 	return worstCost
 }
 
-func (t *constraintTest) verdictOn(property *state.Property) volume.Verdict {
+func (t *constraintTest) verdictOn(property *state.Property) constraint.Verdict {
 	if !property.Set {
-		return t.constraint.Test(property)
+		return t.list.Test(property)
 	}
 	verdict, known := t.verdicts[property.Value]
 	if !known {
-		verdict = t.constraint.Test(property)
+		verdict = t.list.Test(property)
 		if len(t.verdicts) < maxVerdicts {
 			t.verdicts[property.Value] = verdict
 		}

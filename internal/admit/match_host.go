@@ -3,6 +3,7 @@ package admit
 import (
 	"fmt"
 
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
@@ -31,7 +32,7 @@ func (m *Matcher) prepareHost(n *need) {
 		spec := m.TemplateSpec(n.request)
 		n.creates = RequireUnused(s, &spec) == nil
 		n.newBytes = spec.MinBytes
-		var constraints volume.Constraints
+		var constraints constraint.List
 		if len(spec.Constraints) > 0 {
 			constraints = m.constraints[n.position]
 		}

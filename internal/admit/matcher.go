@@ -6,6 +6,7 @@ import (
 	"cmp"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/internal/wire"
 	"github.com/berth/berth/volume"
@@ -28,7 +29,7 @@ type Matcher struct {
 	alloc   claims.Alloc
 	invalid error
 	// constraints are those of each request, or nil if none has any.
-	constraints []volume.Constraints
+	constraints []constraint.List
 	// placed is set if the alloc has claims. It may then only repeat its placement, on repeatAt.
 	placed   *state.AllocRow
 	repeatAt int

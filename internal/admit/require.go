@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -39,8 +40,8 @@ func Valid(s *state.State, err error) error {
 }
 
 // BudgetOf returns the budget that one command has under a state's edition of the rules.
-func BudgetOf(s *state.State) volume.Budget {
-	return volume.Budget{Unlimited: !s.Has(rules.ConstraintBudget), FirstOperators: !s.Has(rules.NomadsOperators)}
+func BudgetOf(s *state.State) constraint.Budget {
+	return constraint.Budget{Unlimited: !s.Has(rules.ConstraintBudget), FirstOperators: !s.Has(rules.NomadsOperators)}
 }
 
 // Excusing returns the error of a validation, which may be nil, less the fields that have one problem.

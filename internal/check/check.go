@@ -32,7 +32,7 @@ const (
 // FSTypeOfBlockDevice is a problem that the first edition of the rules did not find.
 const FSTypeOfBlockDevice = "cannot be set on a volume that offers only block devices"
 
-// The limits on the work of constraints, in the steps of volume.Budget.
+// The limits on the work of constraints, in the steps of constraint.Budget.
 const (
 	MaxCompileSteps = 4_000_000  // for one command
 	MaxNodeSteps    = 500_000    // for one command, on one node

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/persist"
-	"github.com/berth/berth/volume"
 )
 
 // Property is the value that a node has for one target of a constraint.
@@ -15,8 +15,8 @@ type Property struct {
 	Set   bool
 }
 
-// Lookup implements [volume.Subject], for a constraint that has one target.
-func (p *Property) Lookup(volume.Target) (string, bool) { return p.Value, p.Set }
+// Lookup implements [constraint.Subject], for a constraint that has one target.
+func (p *Property) Lookup(constraint.Target) (string, bool) { return p.Value, p.Set }
 
 // propertyPage has the columns of one page of nodes, for the targets that have been asked for. Nodes have far
 // more attributes than constraints ever read, so each column is made by its first reader, and no commit pays
@@ -26,7 +26,7 @@ type propertyPage struct {
 }
 
 type propertyColumn struct {
-	target volume.Target
+	target constraint.Target
 	values []persist.Alike[Property]
 }
 
@@ -34,7 +34,7 @@ type propertyColumn struct {
 const maxPropertyColumns = 32
 
 // Properties returns the values that the nodes of a page, which must have one, have for a target.
-func (c *Columns) Properties(page int, target volume.Target) []persist.Alike[Property] {
+func (c *Columns) Properties(page int, target constraint.Target) []persist.Alike[Property] {
 	held := &(*c.properties.Find(page)).columns
 	columns := orZero(held.Load())
 	for i := range columns {
@@ -49,11 +49,11 @@ func (c *Columns) Properties(page int, target volume.Target) []persist.Alike[Pro
 	return added.values
 }
 
-func (c *Columns) readProperties(page int, target volume.Target) (values []persist.Alike[Property]) {
+func (c *Columns) readProperties(page int, target constraint.Target) (values []persist.Alike[Property]) {
 	positionOf := make(map[Property]int, persist.PageSize)
 	for nodeIndex := range persist.Positions(page, c.IDs.Mask(page)) {
 		var property Property
-		property.Value, property.Set = c.FingerprintAt(nodeIndex).Lookup(target)
+		property.Value, property.Set = c.SubjectAt(nodeIndex).Lookup(target)
 		position, seen := positionOf[property]
 		if !seen {
 			position = len(values)

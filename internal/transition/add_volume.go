@@ -5,6 +5,7 @@ import (
 
 	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -38,7 +39,7 @@ func (d *Draft) AddVolume(spec volume.Spec, origin volume.Origin) error {
 	return nil
 }
 
-func (d *Draft) requireAddableHost(spec *volume.Spec, constraints volume.Constraints, origin volume.Origin) error {
+func (d *Draft) requireAddableHost(spec *volume.Spec, constraints constraint.List, origin volume.Origin) error {
 	if err := cmp.Or(admit.RequireNode(d.state, spec.Node), admit.RequireUnused(d.state, spec)); err != nil {
 		return err
 	}

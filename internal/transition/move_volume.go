@@ -106,7 +106,8 @@ func (d *Draft) requireFitsAfterMove(old, row *state.VolumeRow) error {
 		bytes = 0
 	}
 	budget := admit.BudgetOf(d.state)
-	constraints, err := budget.Compile(spec.Constraints)
+	onlyConstraints := volume.Spec{Kind: volume.Host, ID: "moved", Name: "moved", Constraints: spec.Constraints}
+	constraints, err := onlyConstraints.Compile(&budget)
 	d.tally.Add(budget.Spent())
 	if err != nil { // they were stored before there was a budget
 		return admit.Refuse(volume.Invalid, old.ID(), "its constraints are past the budget of one command: update it to have none, and then move it")

@@ -7,13 +7,14 @@ import (
 
 	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
 
 // validateRevision validates a new spec for a volume. A stored volume may keep what is no longer allowed.
-func (d *Draft) validateRevision(spec *volume.Spec) (volume.Constraints, error) {
+func (d *Draft) validateRevision(spec *volume.Spec) (constraint.List, error) {
 	changed, err := d.compileChanged(*spec)
 	err = cmp.Or(err, d.requireSizeAllowed(spec))
 	stored := d.state.Volume(spec.Key())
@@ -25,7 +26,7 @@ func (d *Draft) validateRevision(spec *volume.Spec) (volume.Constraints, error) 
 
 // compileChanged validates a revision, and compiles its constraints only if they differ from the
 // stored ones. So a volume that was stored with constraints past the budget can still be updated.
-func (d *Draft) compileChanged(spec volume.Spec) (volume.Constraints, error) {
+func (d *Draft) compileChanged(spec volume.Spec) (constraint.List, error) {
 	if old := d.state.Volume(spec.Key()); old != nil && spec.Kind == volume.Host && slices.Equal(old.Spec.Constraints, spec.Constraints) {
 		spec.Constraints = nil
 	}

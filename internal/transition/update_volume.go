@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/berth/berth/internal/admit"
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -129,7 +130,7 @@ func specGivesNewTopology(old, row *state.VolumeRow) bool {
 }
 
 // requireRevisable checks a changed spec against the volume's state, claims and node, and notes any growth.
-func (d *Draft) requireRevisable(old, row *state.VolumeRow, changed volume.Constraints) error {
+func (d *Draft) requireRevisable(old, row *state.VolumeRow, changed constraint.List) error {
 	was, spec, key := &old.Spec, &row.Spec, old.ID()
 	misfit := d.requireStillFits(old, row, changed)
 	if volume.ReasonOf(misfit) == volume.NodeUnknown {
@@ -185,7 +186,7 @@ func (d *Draft) allowedWhileClaimed(row *state.VolumeRow, spec volume.Spec) bool
 }
 
 // requireStillFits applies to a host volume's node those create rules that a revision touches.
-func (d *Draft) requireStillFits(old, row *state.VolumeRow, changed volume.Constraints) error {
+func (d *Draft) requireStillFits(old, row *state.VolumeRow, changed constraint.List) error {
 	spec := &row.Spec
 	moreBytes := row.ReservedBytes() - old.ReservedBytes()
 	var touched volume.Spec

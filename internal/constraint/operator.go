@@ -1,4 +1,4 @@
-package volume
+package constraint
 
 import (
 	"cmp"
@@ -9,28 +9,26 @@ import (
 	"strings"
 )
 
-// Operator compares the two sides of a [Constraint]. Empty means [OpEqual]. "==", "is", "not" and
-// "set_contains_all" are accepted as other spellings.
+// Operator is a volume.Operator, which documents each.
 type Operator string
 
-// The operators. A target that is not set fails all but two: OpIsNotSet, and OpNotEqual, which takes it as empty.
 const (
-	OpEqual          Operator = "="
-	OpNotEqual       Operator = "!="
-	OpLess           Operator = "<" // the four orderings compare integers, else floats, else text
-	OpLessOrEqual    Operator = "<="
-	OpGreater        Operator = ">"
-	OpGreaterOrEqual Operator = ">="
-	OpRegexp         Operator = "regexp"
-	OpVersion        Operator = "version"      // as hashicorp/go-version reads it: ">= 1.2, < 2" or "~> 1.2"
-	OpSemver         Operator = "semver"       // the same without "~>", ordering pre-releases by SemVer 2
-	OpSetContains    Operator = "set_contains" // both sides are comma-separated lists
-	OpSetContainsAny Operator = "set_contains_any"
-	OpIsSet          Operator = "is_set"
-	OpIsNotSet       Operator = "is_not_set"
+	opEqual          Operator = "="
+	opNotEqual       Operator = "!="
+	opLess           Operator = "<"
+	opLessOrEqual    Operator = "<="
+	opGreater        Operator = ">"
+	opGreaterOrEqual Operator = ">="
+	opRegexp         Operator = "regexp"
+	opVersion        Operator = "version"
+	opSemver         Operator = "semver"
+	opSetContains    Operator = "set_contains"
+	opSetContainsAny Operator = "set_contains_any"
+	opIsSet          Operator = "is_set"
+	opIsNotSet       Operator = "is_not_set"
 )
 
-func (o Operator) negates() bool { return o == OpNotEqual || o == "not" }
+func (o Operator) negates() bool { return o == opNotEqual || o == "not" }
 
 // family is a group of operators that read their right side alike.
 type family uint8
@@ -47,17 +45,17 @@ const (
 // family returns zero for an unknown operator.
 func (o Operator) family() family {
 	switch o {
-	case "", OpEqual, "==", "is", OpNotEqual, "not", OpIsSet, OpIsNotSet:
+	case "", opEqual, "==", "is", opNotEqual, "not", opIsSet, opIsNotSet:
 		return equalities
-	case OpLess, OpLessOrEqual, OpGreater, OpGreaterOrEqual:
+	case opLess, opLessOrEqual, opGreater, opGreaterOrEqual:
 		return orderings
-	case OpRegexp:
+	case opRegexp:
 		return patterns
-	case OpVersion:
+	case opVersion:
 		return versions
-	case OpSemver:
+	case opSemver:
 		return semvers
-	case OpSetContains, "set_contains_all", OpSetContainsAny:
+	case opSetContains, "set_contains_all", opSetContainsAny:
 		return sets
 	}
 	return 0
@@ -77,7 +75,7 @@ func (o Operator) build(right string, account *meter) (test, error) {
 	case semvers:
 		return semverTest(right, account)
 	case sets:
-		return setTest(right, o == OpSetContainsAny, account)
+		return setTest(right, o == opSetContainsAny, account)
 	default:
 		return equalityTest(right, o.negates(), account)
 	}
@@ -119,15 +117,15 @@ func (o Operator) problem() string {
 // accepts judges the result of a three-way comparison.
 func (o Operator) accepts(order int) bool {
 	switch o {
-	case OpLess:
+	case opLess:
 		return order < 0
-	case OpLessOrEqual:
+	case opLessOrEqual:
 		return order <= 0
-	case OpGreater:
+	case opGreater:
 		return order > 0
-	case OpGreaterOrEqual:
+	case opGreaterOrEqual:
 		return order >= 0
-	case OpNotEqual:
+	case opNotEqual:
 		return order != 0
 	default:
 		return order == 0

@@ -1,4 +1,4 @@
-package volume_test
+package constraint_test
 
 import (
 	"fmt"
@@ -12,7 +12,8 @@ import (
 	"github.com/shoenig/test/must"
 	"pgregory.net/rapid"
 
-	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/constraint"
+	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
 
@@ -20,8 +21,8 @@ func onAttribute(n int, operator volume.Operator, value string) []volume.Constra
 	return slices.Repeat([]volume.Constraint{{Attribute: "${attr.k}", Operator: operator, Value: value}}, n)
 }
 
-func nodeWith(k, other string) *fingerprint.Node {
-	return &fingerprint.Node{Attributes: map[string]string{"k": k, "other": other}}
+func nodeWith(k, other string) *state.NodeSubject {
+	return &state.NodeSubject{Attributes: map[string]string{"k": k, "other": other}}
 }
 
 func TestCostlyConstraintsAreRefused(t *testing.T) {
@@ -38,7 +39,7 @@ func TestCostlyConstraintsAreRefused(t *testing.T) {
 		"sets":                  onAttribute(8, volume.OpSetContains, strings.Repeat("a,", 30_000)),
 		"a long literal":        {{Attribute: strings.Repeat("a", 65_536), Operator: volume.OpRegexp, Value: `a{100}b`}},
 	} {
-		_, err := volume.CompileConstraints(list)
+		_, err := compile(list)
 		test.ErrorContains(t, err, "past the budget of one command", test.Sprint(name))
 	}
 }
@@ -58,7 +59,7 @@ func TestAFullListOfOrdinaryConstraintsIsAcceptedAndMet(t *testing.T) {
 		{volume.OpSetContains, "avx,sse4", strings.Repeat("flag,", 100) + "sse4,avx"},
 		{volume.OpGreater, "4", "16"},
 	} {
-		compiled, err := volume.CompileConstraints(onAttribute(128, c.operator, c.value))
+		compiled, err := compile(onAttribute(128, c.operator, c.value))
 		must.NoError(t, err, must.Sprint(c.value))
 		test.Nil(t, compiled.Test(nodeWith(c.left, "")).Unmet)
 	}
@@ -68,7 +69,7 @@ func TestANodeThatIsTooCostlyToTestFails(t *testing.T) {
 	long := strings.Repeat("a", 65_536)
 	for _, c := range []struct {
 		pattern   string
-		node      *fingerprint.Node
+		node      *state.NodeSubject
 		tooCostly bool
 	}{
 		{`a{100}`, nodeWith(long[:1000], ""), false},
@@ -78,7 +79,7 @@ func TestANodeThatIsTooCostlyToTestFails(t *testing.T) {
 		{"${attr.other}", nodeWith("c", "(?i)[B-\U0001E942]"), true},
 		{"${attr.other}", nodeWith(long, `a{100}`), true},
 	} {
-		compiled, err := volume.CompileConstraints(onAttribute(1, volume.OpRegexp, c.pattern))
+		compiled, err := compile(onAttribute(1, volume.OpRegexp, c.pattern))
 		must.NoError(t, err)
 		verdict := compiled.Test(c.node)
 		test.EqOp(t, c.tooCostly, verdict.TooCostly, test.Sprint(c.pattern))
@@ -89,7 +90,7 @@ func TestANodeThatIsTooCostlyToTestFails(t *testing.T) {
 func TestARepeatedClassIsNotCopiedForEachRepeat(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := volume.CompileConstraints(onAttribute(1, volume.OpRegexp, `^\pL{900}$`))
+	_, err := compile(onAttribute(1, volume.OpRegexp, `^\pL{900}$`))
 	runtime.ReadMemStats(&after)
 	must.NoError(t, err)
 	must.Less(t, 1<<20, after.TotalAlloc-before.TotalAlloc)
@@ -104,7 +105,7 @@ func TestAPatternMeansWhatItDoesInPackageRegexp(t *testing.T) {
 			t.Skip("a target, not a pattern")
 		}
 		want, wantErr := regexp.MatchString(pattern, text)
-		compiled, err := volume.CompileConstraints(onAttribute(1, volume.OpRegexp, pattern))
+		compiled, err := compile(onAttribute(1, volume.OpRegexp, pattern))
 		must.EqOp(t, wantErr == nil, err == nil, must.Sprint(err))
 		if err == nil {
 			must.EqOp(t, want, compiled.Test(nodeWith(text, "")).Unmet == nil)
@@ -113,9 +114,9 @@ func TestAPatternMeansWhatItDoesInPackageRegexp(t *testing.T) {
 }
 
 func ExampleBudget() {
-	var budget volume.Budget
-	list := []volume.Constraint{{Attribute: "${meta.rack}", Operator: volume.OpRegexp, Value: "^r[0-9]+$"}}
-	_, err := budget.Compile(list)
-	fmt.Println(budget.Spent(), err)
-	// Output: 1480 <nil>
+	var budget constraint.Budget
+	list := []constraint.Text{{Attribute: "${meta.rack}", Operator: "regexp", Value: "^r[0-9]+$"}}
+	_, problems := budget.Compile(list)
+	fmt.Println(budget.Spent(), problems)
+	// Output: 1480 []
 }

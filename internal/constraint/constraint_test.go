@@ -1,4 +1,4 @@
-package volume_test
+package constraint_test
 
 import (
 	"strings"
@@ -7,16 +7,23 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/constraint"
 	"github.com/berth/berth/internal/fixture"
+	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
-var subject = &fingerprint.Node{
+var subject = &state.NodeSubject{
 	ID: "n1", Name: "one", Datacenter: "dc1", Class: "large",
 	Attributes:  map[string]string{"kernel": "linux", "empty": "", "pattern": "^li", "broken": "("},
 	Meta:        map[string]string{"rack": "9", "next": "10"},
 	HostPlugins: map[volume.PluginID]fingerprint.HostPlugin{"lvm": {Version: "1.2.3"}},
+}
+
+// compile goes by way of a spec, as the store does.
+func compile(list []volume.Constraint) (constraint.List, error) {
+	return volume.Spec{Kind: volume.Host, ID: "v", Name: "v", Constraints: list}.Compile(new(constraint.Budget))
 }
 
 func TestConstraints(t *testing.T) {
@@ -76,25 +83,34 @@ func TestConstraints(t *testing.T) {
 		{"a,b", "set_contains_any", "c, b", true},
 		{"ab,c", "set_contains_any", "a,b", false},
 	} {
-		constraint := volume.Constraint{Attribute: c.left, Operator: c.operator, Value: c.right}
-		compiled, err := volume.CompileConstraints([]volume.Constraint{constraint})
+		written := volume.Constraint{Attribute: c.left, Operator: c.operator, Value: c.right}
+		compiled, err := compile([]volume.Constraint{written})
 		must.NoError(t, err)
-		_, unmet := compiled.Unmet(subject)
-		must.EqOp(t, c.met, !unmet, must.Sprint(constraint))
+		must.EqOp(t, c.met, compiled.Test(subject).Unmet == nil, must.Sprint(written))
+	}
+}
+
+func TestEveryPublicOperatorIsKnown(t *testing.T) {
+	for _, operator := range []volume.Operator{
+		volume.OpEqual, volume.OpNotEqual, volume.OpLess, volume.OpLessOrEqual, volume.OpGreater, volume.OpGreaterOrEqual, volume.OpRegexp,
+		volume.OpVersion, volume.OpSemver, volume.OpSetContains, volume.OpSetContainsAny, volume.OpIsSet, volume.OpIsNotSet,
+	} {
+		_, err := compile(onAttribute(1, operator, "1.0.0"))
+		must.NoError(t, err)
 	}
 }
 
 func TestABatchOfFormat1KeepsItsOperators(t *testing.T) {
 	node := fixture.Node("n1", "a")
 	node.Meta = map[string]string{"agent": "1.2.3rc1"}
-	for constraint, passedThen := range map[volume.Constraint]bool{
+	for written, passedThen := range map[volume.Constraint]bool{
 		{Attribute: "${meta.absent}", Operator: volume.OpNotEqual}:                          true,
 		{Attribute: "${meta.absent}", Operator: volume.OpNotEqual, Value: "${attr.absent}"}: true,
 		{Attribute: "${meta.agent}", Operator: volume.OpSemver, Value: "> 1.0.0"}:           false,
 		{Attribute: "1.2.3rc1", Operator: volume.OpSemver, Value: "> 1.0.0"}:                false,
 	} {
 		spec := fixture.Host("v", "n1", 0)
-		spec.Constraints = []volume.Constraint{constraint}
+		spec.Constraints = []volume.Constraint{written}
 		passes := func(more ...statestore.Command) bool {
 			batch := []statestore.Command{statestore.PutNode{Node: node}, statestore.CreateVolume{Spec: spec}}
 			_, err := fixture.NewStore(t).Apply(append(batch, more...)...)
@@ -103,13 +119,13 @@ func TestABatchOfFormat1KeepsItsOperators(t *testing.T) {
 			}
 			return err == nil
 		}
-		must.EqOp(t, passedThen, passes(statestore.Format1{}), must.Sprint(constraint))
-		must.EqOp(t, !passedThen, passes(), must.Sprint(constraint))
+		must.EqOp(t, passedThen, passes(statestore.Format1{}), must.Sprint(written))
+		must.EqOp(t, !passedThen, passes(), must.Sprint(written))
 	}
 }
 
 func TestEveryBadConstraintIsNamed(t *testing.T) {
-	_, err := volume.CompileConstraints([]volume.Constraint{
+	_, err := compile([]volume.Constraint{
 		{Attribute: "${node.size}"},
 		{Attribute: "x", Value: "${meta.}"},
 		{Attribute: "x", Operator: "~"},
@@ -124,11 +140,12 @@ func TestEveryBadConstraintIsNamed(t *testing.T) {
 		{Attribute: "x", Operator: volume.OpRegexp, Value: "^[0-9a-f]{8}(-[0-9a-f]{4}){3}.{0,1000}$"},
 	})
 	must.Eq(t, []string{
-		"[0].Attribute", "[1].Value", "[2].Operator", "[3].Operator", "[4].Value", "[5].Value", "[6].Value", "[7].Attribute", "[8].Attribute",
-		"[9].Value", "[10].Value",
+		"Constraints[0].Attribute", "Constraints[1].Value", "Constraints[2].Operator", "Constraints[3].Operator", "Constraints[4].Value",
+		"Constraints[5].Value", "Constraints[6].Value", "Constraints[7].Attribute", "Constraints[8].Attribute",
+		"Constraints[9].Value", "Constraints[10].Value",
 	}, fixture.BadFields(t, err))
-	_, err = volume.CompileConstraints(make([]volume.Constraint, 129))
-	must.EqError(t, err, "invalid: has 129 entries, over the limit of 128")
+	_, err = compile(make([]volume.Constraint, 129))
+	must.EqError(t, err, "invalid: Constraints has 129 entries, over the limit of 128")
 }
 
 func FuzzConstraint(f *testing.F) {
@@ -138,12 +155,12 @@ func FuzzConstraint(f *testing.F) {
 	f.Add("${meta.rack}", "<", "${meta.next}")
 	f.Add("a,b", "set_contains", "a")
 	f.Fuzz(func(t *testing.T, left, operator, right string) {
-		constraint := volume.Constraint{Attribute: left, Operator: volume.Operator(operator), Value: right}
-		compiled, err := volume.CompileConstraints([]volume.Constraint{constraint})
+		written := volume.Constraint{Attribute: left, Operator: volume.Operator(operator), Value: right}
+		compiled, err := compile([]volume.Constraint{written})
 		if err != nil {
 			must.SliceNotEmpty(t, fixture.BadFields(t, err))
-		} else if named, unmet := compiled.Unmet(subject); unmet {
-			must.EqOp(t, constraint, named)
+		} else if unmet := compiled.Test(subject).Unmet; unmet != nil {
+			must.EqOp(t, written.String(), unmet.String())
 		}
 	})
 }

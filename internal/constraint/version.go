@@ -1,4 +1,4 @@
-package volume
+package constraint
 
 import (
 	"cmp"
@@ -56,7 +56,7 @@ func semverTest(right string, account *meter) (test, error) {
 		operator Operator
 		version  *version.Version
 	}
-	operators := []Operator{"", OpEqual, OpNotEqual, OpLess, OpLessOrEqual, OpGreater, OpGreaterOrEqual}
+	operators := []Operator{"", opEqual, opNotEqual, opLess, opLessOrEqual, opGreater, opGreaterOrEqual}
 	var bounds []bound
 	for part := range strings.SplitSeq(right, ",") {
 		part = strings.TrimSpace(part)

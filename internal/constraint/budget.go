@@ -1,7 +1,8 @@
-package volume
+package constraint
 
 import (
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/berth/berth/internal/check"
@@ -16,7 +17,7 @@ var errOverBudget = errors.New("takes the constraints past the budget of one com
 	"use fewer or shorter ones, smaller repeats, or narrower ranges under (?i)")
 
 // Budget bounds the work that the constraints of one command may cause. The zero value is a whole
-// budget for one spec. docs/embedding.md gives the limits.
+// budget for one spec. docs/embedding.md gives the limits, and calls a step a unit.
 type Budget struct {
 	// Lists is how many lists of constraints the command has, if it has several. Each gets an equal
 	// share of what testing one node may cost.
@@ -30,37 +31,49 @@ type Budget struct {
 	compiling meter
 }
 
-// Compile is [CompileConstraints] on what is left of the budget. It stops at the constraint that
-// goes past it.
-func (b *Budget) Compile(list []Constraint) (Constraints, error) {
-	if len(list) == 0 {
-		return Constraints{}, nil
+// Compile parses targets, patterns and versions once, on what is left of the budget. It reports every bad
+// constraint up to the one that goes past that.
+func (b *Budget) Compile(texts []Text) (List, Problems) {
+	if len(texts) == 0 {
+		return List{}, nil
 	}
-	if problem := check.Count(len(list), check.MaxConstraints); problem != "" {
-		return Constraints{}, FieldErrors{{Problem: problem}}.Err()
+	if problem := check.Count(len(texts), check.MaxConstraints); problem != "" {
+		return List{}, Problems{{Problem: problem}}
 	}
 	if b.compiling.exhausted {
-		return Constraints{}, FieldErrors{{Problem: "were not read, since earlier ones spent the budget"}}.Err()
+		return List{}, Problems{{Problem: "were not read, since earlier ones spent the budget"}}
 	}
-	all := Constraints{perNode: check.MaxNodeSteps / steps(max(b.Lists, 1))}
+	all := List{perNode: check.MaxNodeSteps / steps(max(b.Lists, 1))}
 	b.compiling.limit = check.MaxCompileSteps
 	if b.Unlimited {
 		all.perNode = math.MaxInt64
 		b.compiling.limit = math.MaxInt64
 	}
-	err := validateEach(list, func(c Constraint) error {
-		if b.compiling.exhausted {
-			return nil
-		}
-		one, err := compile(c, &b.compiling)
+	var bad Problems
+	for i := 0; i < len(texts) && !b.compiling.exhausted; i++ {
+		one, problems := compile(texts[i], &b.compiling)
 		one.firstOperators = b.FirstOperators
 		all.list = append(all.list, one)
-		return err
-	})
-	if err != nil {
-		return Constraints{}, err
+		for _, problem := range problems {
+			bad.add(fmt.Sprintf("[%d].%s", i, problem.Path), problem.Problem)
+		}
+	}
+	if len(bad) > 0 {
+		return List{}, bad
 	}
 	return all, nil
+}
+
+// Problem is a bad field in a list of constraints.
+type Problem struct{ Path, Problem string }
+
+// Problems collects them.
+type Problems []Problem
+
+func (p *Problems) add(path, problem string) {
+	if problem != "" {
+		*p = append(*p, Problem{path, problem})
+	}
 }
 
 // Spent returns the steps that compiling has taken so far.

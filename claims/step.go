@@ -16,7 +16,8 @@ import (
 type Step struct {
 	Token Token
 	// Volume, for a snapshot's step, has only the key, plugin and external ID of its source, and the
-	// snapshot's topology and home.
+	// snapshot's topology and home. For an attachment's step, a topology of more than 64 entries is left out of
+	// the spec, and cut in the status to one entry: the first that reaches the node, if any does.
 	Volume volume.Volume
 	// Snapshot is set for the steps of a snapshot.
 	Snapshot *volume.Snapshot `json:",omitzero"`

@@ -58,6 +58,9 @@ func (a adaptedBackend) Scan(from string) iter.Seq2[string, state.Row] {
 }
 
 func (a adaptedBackend) With(changes []state.Change) (state.Backend, error) {
+	if own, isMemDB := a.backend.(*memBackend); isMemDB {
+		return adaptedBackend{own.taking(publicChanges(changes))}, nil
+	}
 	next, err := a.backend.With(publicChanges(changes))
 	if err != nil {
 		return nil, fmt.Errorf("writing to the backend: %w", err)

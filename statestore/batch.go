@@ -82,7 +82,11 @@ func run(base *state.State, index uint64, now volume.Timestamp, journal *state.J
 	draft := base.Draft(index, journal)
 	draft.Now = now
 	transition.Upgrade(draft, edition)
+	superseded := supersededStatuses(commands)
 	for i, command := range commands {
+		if superseded != nil && superseded[i] && draft.Has(rules.SupersededStatuses) {
+			continue
+		}
 		if err := transition.Run(draft, command.apply); err != nil {
 			return nil, unchanged, &CommandError{i, admit.AsRefusal(err)}
 		}

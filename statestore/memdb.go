@@ -21,11 +21,10 @@ type memBackend struct {
 	// merged has all the rows. It is nil until the changes have been merged.
 	merged atomic.Pointer[memdb.MemDB]
 
-	base       *memdb.MemDB
-	previous   *memBackend // has the earlier changes since base, if there are any
-	changes    []Change
-	fewChanges [2]Change // spares most commits an allocation
-	unmerged   int       // changes since base
+	base     *memdb.MemDB
+	previous *memBackend // has the earlier changes since base, if there are any
+	changes  []Change
+	unmerged int // changes since base
 }
 
 func mergedBackend(db *memdb.MemDB) *memBackend {
@@ -92,6 +91,11 @@ func (m *memBackend) Scan(from string) iter.Seq2[string, Row] {
 }
 
 func (m *memBackend) With(changes []Change) (Backend, error) {
+	return m.taking(slices.Clone(changes)), nil
+}
+
+// taking is With for a slice that it may keep.
+func (m *memBackend) taking(changes []Change) *memBackend {
 	next := &memBackend{base: m.merged.Load(), changes: changes, unmerged: len(changes)}
 	if next.base == nil {
 		next.base = m.base
@@ -99,10 +103,9 @@ func (m *memBackend) With(changes []Change) (Backend, error) {
 		next.unmerged += m.unmerged
 	}
 	if next.unmerged > maxUnmerged {
-		return mergedBackend(next.merge()), nil
+		return mergedBackend(next.merge())
 	}
-	next.changes = append(next.fewChanges[:0], changes...)
-	return next, nil
+	return next
 }
 
 // newestFirst yields the changes since base.

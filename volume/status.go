@@ -31,6 +31,9 @@ type Status struct {
 	DeleteWhenIdle bool `json:",omitzero"`
 	// Reclaim says that it is to be deleted when its owner is retired.
 	Reclaim bool `json:",omitzero"`
+	// DigestFirst says that the name under which a CSI plugin is asked to make it begins with a digest.
+	// It is false for a volume that the first release added.
+	DigestFirst bool `json:",omitzero"`
 	// Incarnation differs between a volume and any later one with the same key.
 	Incarnation uint64
 	// Message is the last error of the volume's own step, or else what is wrong with it or what it waits for.
@@ -57,9 +60,6 @@ type Status struct {
 	MutableParameters map[string]string `json:",omitzero"`
 	// Home is set if the plugin has a controller on each node, and the volume lives on one.
 	Home Home `json:",omitzero"`
-	// DigestFirst says that the name under which the plugin is asked to make it begins with a digest.
-	// It is false for a volume that the first release added.
-	DigestFirst bool `json:",omitzero"`
 }
 
 // Home is the node whose controller alone can make, grow or delete a volume.

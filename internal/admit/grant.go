@@ -50,7 +50,7 @@ func judgeGrant(s *state.State, entry *state.VolumeEntry, c *state.ClaimRow, sup
 		return 0
 	case on.Attachment.Undoing(), !c.ReadOnly && !mayWriteThrough(entry, on.Attachment, report.ExternalNodeID):
 		return volume.InUse
-	case !entry.Row.Status.Topology.Reaches(report.Topology):
+	case !s.TopologyFor(entry.Row, c.Node).Reaches(report.Topology):
 		return volume.OutsideTopology
 	case holding.Usage() == 0 && awaitsOfflineGrowth(s, entry.Row):
 		return volume.VolumeNotReady

@@ -39,7 +39,11 @@ func (m *Matcher) prepareCSI(n *need, earlier []need) {
 		n.only = indexOf(m.state, home)
 	}
 	n.plugin = m.state.Plugin(n.pluginID)
-	n.inside.Init(n.plugin, n.topology)
+	if row := n.entry.Row; row != nil && m.Node != "" {
+		n.inside.Init(n.plugin, m.state.TopologyFor(row, m.Node))
+	} else {
+		n.inside.Init(n.plugin, n.topology)
+	}
 	n.slots = state.OneIf(n.first == n)
 	n.anyClaimed = n.entry.Claimed()
 	for i := range earlier {

@@ -23,6 +23,8 @@ const (
 type Matcher struct {
 	// Tally, if it is set before Init, counts the work of constraints.
 	Tally *Tally
+	// Node, if it is set before Init, is the only node that will be asked about.
+	Node volume.NodeID
 
 	state   *state.State
 	columns *state.Columns

@@ -52,6 +52,8 @@ const (
 	FailedCreates = Change(Second)
 	// GrowthOnRequest has only an update start a growth, and an offline one keep claims out.
 	GrowthOnRequest = Change(Second)
+	// SupersededStatuses skips the changes of status in a batch that nothing can observe, and so the serials that they took.
+	SupersededStatuses = Change(Second)
 	// ConstraintBudget bounds the work that constraints may cause in a command and in a batch.
 	ConstraintBudget = Change(Second)
 	// NomadsOperators has "!=" take a target that is not set as empty, and "semver" read 1.2.3rc1.

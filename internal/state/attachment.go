@@ -182,7 +182,7 @@ func (r *AttachmentRow) describeStep(s *State) claims.Step {
 // describeStepFor describes a step of the attachment that concerns a claim, which may be nil.
 func (r *AttachmentRow) describeStepFor(s *State, c *ClaimRow) claims.Step {
 	entry := s.VolumeEntry(r.Volume)
-	step := entry.Row.describeStep(s)
+	step := claims.Step{Volume: s.seenFrom(entry.Row, r.Node), Allowed: entry.Row.Allowed.Clone()}
 	step.ExternalNodeID = r.ExternalNodeID
 	if step.ExternalNodeID == "" { // imported before the node reported the plugin
 		step.ExternalNodeID = s.Node(r.Node).Reports().CSINodes[entry.Row.Spec.Plugin].ExternalNodeID

@@ -48,6 +48,7 @@ func (s *State) dump() *set.Set[string] {
 		if !e.listIsRight() {
 			add("node %s: its list of volumes is wrong", id)
 		}
+		add("unopposed on %s: %s", id, addresses(e.Unopposed.All()))
 		add("node %s: %p %s %s %s %s %s %s", id, e.row, addresses(e.Claims.All()), addresses(e.Waiting.All()),
 			pairs(e.Slots.All()), pairs(e.Volumes.All()), pairs(e.bytes.All()), addresses(e.due.All()))
 	}
@@ -105,6 +106,9 @@ func (s *State) dump() *set.Set[string] {
 	for plugin, nodes := range s.cordoned.All() {
 		add("cordoned nodes of %s: %s", plugin, cells(&nodes))
 	}
+	for key, places := range s.places.All() {
+		add("places of %#v: %v", key, places.topology)
+	}
 	add("pool shapes: %s", pairs(s.poolShapes.All()))
 	add("cordons: %s %s", addresses(s.cordons.All()), addresses(s.cordonsByNode.All()))
 	add("quotas: %s", addresses(s.quotas.All()))
@@ -112,7 +116,7 @@ func (s *State) dump() *set.Set[string] {
 	add("totals: %v", s.totals)
 	add("dismissals: %s", addresses(s.orphans.dismissals.All()))
 	add("owned: %s", pairs(s.owned.All()))
-	add("ended: %s %s", addresses(s.endedRing.All()), addresses(s.endedIDs.All()))
+	add("ended: %s %s", pairs(s.endedRing.All()), addresses(s.endedIDs.All()))
 	add("allocs: %s", addresses(s.allocs.All()))
 	add("departed: %s", addresses(s.departed.All()))
 	add("pins: %s", addresses(s.pins.All()))

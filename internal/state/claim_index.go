@@ -12,7 +12,8 @@ import (
 type ClaimEffect struct {
 	// VolumeEased says that the volume's holders now demand less, and it has waiting claims.
 	VolumeEased bool
-	// SlotsChanged says that the volume began or ceased to hold a slot on a node that has a limit.
+	// SlotsChanged says that the volume began or ceased to hold a slot on a node that has a limit, and
+	// that a claim may have been waiting for that.
 	SlotsChanged bool
 	// Idle is the row of the volume, if that has just lost its last claim.
 	Idle *VolumeRow
@@ -72,6 +73,7 @@ func (d *Draft) indexClaim(old, changed *ClaimRow) (effect ClaimEffect) {
 	entry.holders = entry.holders.SetOrDelete(c.Serial, c, exists && changed.Phase.Holds())
 	entry.Waiting = entry.Waiting.SetOrDelete(c.Serial, c, waits)
 	node.Waiting = node.Waiting.SetOrDelete(c.Serial, c, waits)
+	node.Unopposed = node.Unopposed.SetOrDelete(c.Serial, c, waits && entry.allows(c))
 	entry.putOnNode(c.Node, on)
 
 	if c.Kind == volume.CSI {
@@ -92,8 +94,27 @@ func (d *Draft) indexClaim(old, changed *ClaimRow) (effect ClaimEffect) {
 	d.countStaticClaim(changed, 1)
 	d.countStaticClaim(old, -1)
 	d.putEntry(c.Volume, &entry)
+	if c.Kind == volume.CSI && heldBefore != entry.Holding.Usage() {
+		d.indexOpposition(&entry)
+	}
 	d.indexStep(old, changed)
 	return effect
+}
+
+// allows reports whether a claim is a CSI one that is sound with the volume's holders.
+func (e *VolumeEntry) allows(c *ClaimRow) bool {
+	return c.Kind == volume.CSI && e.Holding.Usage().Join(c.Usage()).Sound()
+}
+
+// indexOpposition follows a change in what a volume's holders demand.
+func (d *Draft) indexOpposition(entry *VolumeEntry) {
+	for serial, c := range entry.Waiting.All() {
+		node, allowed := *d.NodeEntry(c.Node), entry.allows(c)
+		if allowed != (node.Unopposed.Find(serial) != nil) {
+			node.Unopposed = node.Unopposed.SetOrDelete(serial, c, allowed)
+			d.putNodeEntry(c.Node, node)
+		}
+	}
 }
 
 func countClaim(live, holding *claims.Tally, c *ClaimRow, change func(*claims.Tally, *claims.Claim)) {
@@ -126,5 +147,9 @@ func (d *Draft) countSlots(plugin volume.PluginID, node *NodeEntry, before, afte
 	if reserved != 0 {
 		d.indexSlots(plugin, node, reserved < 0)
 	}
-	return holding != 0 && node.Waiting.Len() > 0 && node.Row().Reports().CSINodes[plugin].AttachLimit > 0
+	if holding == 0 || node.Waiting.Len() == 0 {
+		return false
+	}
+	limit := node.Row().Reports().CSINodes[plugin].AttachLimit
+	return limit > 0 && int64(max(use.Holding, use.Holding-holding)) >= limit
 }

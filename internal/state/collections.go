@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -37,6 +38,11 @@ func UnionKeys[K ~string, V any](a, b map[K]V) []K {
 	keys = slices.AppendSeq(keys, maps.Keys(b))
 	slices.Sort(keys)
 	return slices.Compact(keys)
+}
+
+// SameMap is maps.Equal, but answers at once if the two are one map, as successive fingerprints' often are.
+func SameMap[M ~map[K]V, K, V comparable](a, b M) bool {
+	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer() || maps.Equal(a, b)
 }
 
 // orZero returns what a pointer points to, or the zero value for nil.

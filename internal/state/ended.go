@@ -31,7 +31,7 @@ func (r *EndedRow) code(c *wire.Coder) {
 	wire.String(c, &r.Alloc)
 }
 
-func (r *EndedRow) indexed(s *State) Row { return rowOrNil(s.endedRing.Get(r.Slot)) }
+func (r *EndedRow) indexed(s *State) Row { return rowOrNil(s.endedAt(max(r.Slot, 0))) }
 
 func (r *EndedRow) check(s *State) error {
 	return cmp.Or(
@@ -41,20 +41,39 @@ func (r *EndedRow) check(s *State) error {
 }
 
 func (r *EndedRow) insert(d *Draft) {
-	d.endedRing = d.endedRing.Set(r.Slot, r)
+	d.putEnded(r.Slot, r)
 	d.endedIDs = d.endedIDs.Set(r.Alloc, r)
 	d.touch(AllocTopic(r.Alloc))
 }
 
 func (r *EndedRow) withdraw(d *Draft, successor Row) {
 	if successor == nil {
-		d.endedRing = d.endedRing.Delete(r.Slot)
+		d.putEnded(r.Slot, nil)
 	}
 	d.endedIDs = d.endedIDs.Delete(r.Alloc)
 }
 
 func diffEnded(before, after *State, found *differences) {
-	before.endedRing.Diff(after.endedRing, diffRows[int, EndedRow](found))
+	before.endedRing.Diff(after.endedRing, func(_ int, old, changed *endedRun) {
+		for i, row := range orZero(changed) {
+			found.add(rowOrNil(orZero(old)[i]), rowOrNil(row))
+		}
+	})
+}
+
+// endedRun is consecutive slots of the ring. Slots are written in order, so most writes find their run in use.
+type endedRun [slotsInRun]*EndedRow
+
+const slotsInRun = 8
+
+func (s *State) endedAt(slot int) *EndedRow {
+	return s.endedRing.Get(slot / slotsInRun)[slot%slotsInRun]
+}
+
+func (d *Draft) putEnded(slot int, row *EndedRow) {
+	run := d.endedRing.Get(slot / slotsInRun)
+	run[slot%slotsInRun] = row
+	d.endedRing = d.endedRing.SetOrDelete(slot/slotsInRun, run, run != endedRun{})
 }
 
 // Ended reports whether the state remembers that an alloc has ended.
@@ -65,7 +84,7 @@ func (d *Draft) MarkEnded(id volume.AllocID) {
 	d.UnmarkEnded(id)
 	row := &EndedRow{Slot: int(d.counters.Endings % check.MaxEnded), Alloc: id}
 	d.counters.Endings++
-	oldest := d.endedRing.Get(row.Slot)
+	oldest := d.endedAt(row.Slot)
 	if oldest != nil {
 		oldest.withdraw(d, row)
 	}

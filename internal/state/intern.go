@@ -62,7 +62,7 @@ func (s *State) InternFingerprint(node *fingerprint.Node, row *NodeRow) *fingerp
 }
 
 func shareOrClone[M ~map[K]V, K, V comparable](given, stored M) M {
-	if maps.Equal(given, stored) {
+	if SameMap(given, stored) {
 		return stored
 	}
 	return check.CloneMap(given)

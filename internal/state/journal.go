@@ -26,7 +26,7 @@ type write struct {
 }
 
 // maxKeptJournal keeps one huge batch from leaving its buffers behind.
-const maxKeptJournal = 1 << 13
+const maxKeptJournal = 1 << 14
 
 // Reset empties the journal.
 func (j *Journal) Reset() {
@@ -71,7 +71,7 @@ func (d *Draft) Seal(base *State) (*State, error) {
 	entry.Changes = append(entry.Changes, Change{Key: CountersKey})
 	d.counters.Rows += journal.mergeWrites()
 	if d.Has(rules.HashedHistory) && !d.SameFactsAs(base, journal) {
-		d.counters.Version.Hash = journal.hash(d.counters)
+		d.counters.Version.Hash = journal.hash(base, d.counters)
 	}
 	counters := d.counters
 	entry.Changes[0].Row = &counters
@@ -105,11 +105,16 @@ func (j *Journal) mergeWrites() (growth int) {
 }
 
 // hash covers the entry's changes, and counters that still have the hash of all that came before.
-func (j *Journal) hash(counters CountersRow) [16]byte {
+func (j *Journal) hash(base *State, counters CountersRow) [16]byte {
 	c := j.scratch.Start()
 	counters.code(c)
 	for i := 1; i < len(j.Entry.Changes); i++ {
-		codeChange(c, &j.Entry.Changes[i])
+		change := &j.Entry.Changes[i]
+		if node, isNode := change.Row.(*NodeRow); isNode {
+			node.codeSince(c, base.Node(node.ID))
+		} else {
+			codeChange(c, change)
+		}
 	}
 	sum := sha256.Sum256(j.scratch.Written())
 	return [16]byte(sum[:16])

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"maps"
-
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/volume"
 )
@@ -140,7 +138,7 @@ func onlyTightens(old, cell HostCell) bool {
 func (d *Draft) indexReportedNames(node nodeAt, old *NodeRow) (changed []string) {
 	row := node.entry.Row()
 	before, after := old.Reports().HostVolumes, row.Reports().HostVolumes
-	if old.Fingerprint != row.Fingerprint && !maps.Equal(before, after) {
+	if !SameMap(before, after) {
 		for _, name := range UnionKeys(before, after) {
 			oldReport, wasReported := before[name]
 			report, reported := after[name]

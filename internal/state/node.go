@@ -97,6 +97,26 @@ func (r *NodeRow) code(c *wire.Coder) {
 	c.Uint64(&r.DepartedAt)
 }
 
+// codeSince writes, for a hash, enough to tell the row from any other that could follow the old one. It leaves
+// out the large maps that have not changed, whose keys would have to be sorted.
+func (r *NodeRow) codeSince(c *wire.Coder, old *NodeRow) {
+	row, reports := *r, *r.Reports()
+	sameAttributes := SameMap(reports.Attributes, old.Reports().Attributes)
+	sameVolumes := SameMap(reports.HostVolumes, old.Reports().HostVolumes)
+	if sameAttributes {
+		reports.Attributes = nil
+	}
+	if sameVolumes {
+		reports.HostVolumes = nil
+	}
+	if r.Known() {
+		row.Fingerprint = &reports
+	}
+	isNode := true // as no flag of codeChange is
+	c.Flags(&sameAttributes, &sameVolumes, &isNode)
+	row.code(c)
+}
+
 func (r *NodeRow) indexed(s *State) Row { return rowOrNil(s.NodeEntry(r.ID).row) }
 
 func (r *NodeRow) check(s *State) error {

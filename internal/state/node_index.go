@@ -1,7 +1,6 @@
 package state
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/berth/berth/fingerprint"
@@ -14,11 +13,13 @@ type NodeEntry struct {
 	row     *NodeRow
 	Claims  ClaimsByAge
 	Waiting ClaimsByAge
-	Slots   persist.Tree[volume.PluginID, SlotUse] // counting distinct volumes
-	Volumes persist.Tree[string, volume.Key]       // dynamic host volumes by name
-	listed  keySet                                 // those and the CSI volumes claimed there, if they are many
-	bytes   persist.Tree[volume.PluginID, byteSum]
-	due     persist.Tree[uint64, StepOwner]
+	// Unopposed are the waiting CSI claims that the holders of their volumes allow, so that a slot may be all they lack.
+	Unopposed ClaimsByAge
+	Slots     persist.Tree[volume.PluginID, SlotUse] // counting distinct volumes
+	Volumes   persist.Tree[string, volume.Key]       // dynamic host volumes by name
+	listed    keySet                                 // those and the CSI volumes claimed there, if they are many
+	bytes     persist.Tree[volume.PluginID, byteSum]
+	due       persist.Tree[uint64, StepOwner]
 }
 
 // SlotUse counts claims, or the distinct volumes that have such claims.
@@ -180,7 +181,7 @@ func (d *Draft) indexRoom(id volume.PluginID, node nodeAt) {
 
 func sameToConstraints(a, b *fingerprint.Node) bool {
 	return a == b || a.Name == b.Name && a.Pool == b.Pool && a.Datacenter == b.Datacenter && a.Class == b.Class &&
-		maps.Equal(a.Attributes, b.Attributes) && maps.Equal(a.Meta, b.Meta) && maps.Equal(a.HostPlugins, b.HostPlugins)
+		SameMap(a.Attributes, b.Attributes) && SameMap(a.Meta, b.Meta) && SameMap(a.HostPlugins, b.HostPlugins)
 }
 
 func csiPlugins(a, b *fingerprint.Node) []volume.PluginID {

@@ -38,6 +38,7 @@ type State struct {
 	owned    persist.Tree[string, volume.Ref] // by owner
 	buckets  persist.Tree[string, listBucket]
 	labelled persist.Map[volume.Label, keySet]
+	places   persist.Map[volume.Key, *placeIndex] // of the volumes whose topologies are wide
 
 	snapshots  persist.Tree[string, *SnapshotRow]
 	quotas     persist.Tree[string, *QuotaRow]
@@ -55,7 +56,7 @@ type State struct {
 	pins   persist.Tree[string, *PinRow]
 	due    persist.Tree[uint64, StepOwner] // by the step's serial
 
-	endedRing persist.Map[int, *EndedRow] // by slot
+	endedRing persist.Map[int, endedRun]
 	endedIDs  persist.Map[volume.AllocID, *EndedRow]
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // VolumeRow is a CSI or dynamic host volume. It holds no claims, so the thousandth claim costs what the
-// first did.
+// first did. Most of a store's memory is these rows: at 760 bytes, one more word would cost each of them 128.
 type VolumeRow struct {
 	volume.Volume
 	Step PendingStep
@@ -29,11 +29,11 @@ type VolumeRow struct {
 
 	// OwedByNextWriter says that no node has yet expanded it to NodeBytes.
 	OwedByNextWriter bool
-	NodeBytes        int64 // the size to which nodes must expand it, if any
 	Growth           Growth
+	NodeBytes        int64 // the size to which nodes must expand it, if any
 
 	Allowed volume.Topology // by its template, until it is made
-	Warning string          // from its create
+	Warning *string         // from its create, or nil
 
 	// Pool is the storage pool in which it has reserved its bytes, if any. MadeAt is the index at which its
 	// create was then done.
@@ -60,6 +60,9 @@ func (r *VolumeRow) ID() volume.Key { return volume.Key{Namespace: r.Spec.Namesp
 
 // ReservedBytes returns the bytes that a volume takes from its plugin, and from its quota.
 func (r *VolumeRow) ReservedBytes() int64 { return max(r.Spec.MinBytes, r.Status.Bytes) }
+
+// WarningText returns the warning from its create, or "".
+func (r *VolumeRow) WarningText() string { return orZero(r.Warning) }
 
 // SizeOfCopy returns how large a copy of the volume must be: its real size or, if that is unknown, its minimum.
 func (r *VolumeRow) SizeOfCopy() int64 { return cmp.Or(r.Status.Bytes, r.Spec.MinBytes) }
@@ -92,7 +95,7 @@ func (r *VolumeRow) code(c *wire.Coder) {
 	c.EndOfFormat1()
 	wire.Int(c, &r.Growth.From)
 	wire.Topology(c, &r.Allowed)
-	wire.String(c, &r.Warning)
+	wire.Optional(c, &r.Warning, wire.String[string])
 	wire.String(c, &r.Pool)
 	c.Uint64(&r.MadeAt)
 }

@@ -147,6 +147,7 @@ func (d *Draft) ReplaceVolume(old, row *VolumeRow) {
 	d.indexOwner(volume.Ref{Key: key}, oldOwner, entry.Owner())
 	d.rebucket(key, d.bucketOf(old), d.bucketOf(row))
 	d.indexLabels(key, old.labels(), row.labels())
+	d.indexTopology(key, old, row)
 	if old != nil {
 		d.totals.Volumes[old.Status.State]--
 	}

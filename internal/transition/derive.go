@@ -116,7 +116,7 @@ func (d *Draft) messageOf(row *state.VolumeRow) string {
 		return row.Step.Failure.Message
 	}
 	if !awaitsItsNode {
-		return cmp.Or(d.growthMessage(row), row.Warning)
+		return cmp.Or(d.growthMessage(row), row.WarningText())
 	}
 	problem := admit.ReportProblem(d.state, row)
 	if problem == admit.NotReported && (!row.Provisioned || !row.WasReady) {

@@ -36,6 +36,7 @@ type Draft struct {
 	// A claim that waits on one of these may have become grantable.
 	freedVolumes []volume.Ref
 	freedNodes   []volume.NodeID
+	freedSlots   []volume.NodeID
 }
 
 type attachmentKey struct {
@@ -74,7 +75,7 @@ var settledDrafts = sync.Pool{New: func() any { return new(Draft) }}
 // settle grants until nothing changes.
 func (d *Draft) settle() {
 	d.settleSteps()
-	for len(d.freedVolumes) > 0 || len(d.freedNodes) > 0 {
+	for len(d.freedVolumes)+len(d.freedNodes)+len(d.freedSlots) > 0 {
 		d.grantFreed()
 		d.settleSteps()
 	}
@@ -121,6 +122,10 @@ func (d *Draft) grantFreed() {
 	for id := range set.From(d.freedNodes).Items() {
 		waiting = slices.AppendSeq(waiting, state.ClaimsIn(d.state.NodeEntry(id).Waiting))
 	}
+	for id := range set.From(d.freedSlots).Items() {
+		waiting = slices.AppendSeq(waiting, state.ClaimsIn(d.state.NodeEntry(id).Unopposed))
+	}
+	d.freedSlots = d.freedSlots[:0]
 	d.freedVolumes = d.freedVolumes[:0]
 	d.freedNodes = d.freedNodes[:0]
 	slices.SortFunc(waiting, state.OlderFirst)

@@ -2,6 +2,7 @@ package transition
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/admit"
@@ -17,7 +18,8 @@ func (d *Draft) PutNode(node *fingerprint.Node) error {
 	if row.Known() && row.Fingerprint.Equal(node) {
 		return nil
 	}
-	if err := node.Validate(); err != nil {
+	node, err := validatedSince(node, row.Reports())
+	if err != nil {
 		return err
 	}
 	if err := d.noteBoot(&row, node.BootID); err != nil {
@@ -35,6 +37,21 @@ func (d *Draft) PutNode(node *fingerprint.Node) error {
 	row.Fingerprint = d.state.InternFingerprint(node, &row)
 	d.putNode(&row)
 	return nil
+}
+
+// validatedSince validates a fingerprint, but for the large maps that are the same in the stored one. It
+// returns a fingerprint that has the stored one's in their place.
+func validatedSince(node, stored *fingerprint.Node) (*fingerprint.Node, error) {
+	whole, changed := *node, *node
+	if maps.Equal(node.Attributes, stored.Attributes) {
+		whole.Attributes = stored.Attributes
+		changed.Attributes = nil
+	}
+	if maps.Equal(node.HostVolumes, stored.HostVolumes) {
+		whole.HostVolumes = stored.HostVolumes
+		changed.HostVolumes = nil
+	}
+	return &whole, changed.Validate()
 }
 
 // noteBoot refuses a boot ID that a node has left behind, and remembers the one that it leaves now.

@@ -11,6 +11,7 @@ import (
 func (d *Draft) Place(alloc claims.Alloc, node volume.NodeID) error {
 	matcher := &d.matcher
 	matcher.Tally = &d.tally
+	matcher.Node = node
 	defer func() { *matcher = admit.Matcher{} }()
 	matcher.Init(d.state, alloc)
 	if err := matcher.Check(node); err != nil {

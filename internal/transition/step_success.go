@@ -122,7 +122,8 @@ func (d *Draft) completeCSICreate(old *state.VolumeRow, outcome *claims.Outcome)
 	row.MayExist = false
 	row.Allowed = nil
 	if outcome.Warning != "" {
-		row.Warning = check.Message(outcome.Warning)
+		warning := check.Message(outcome.Warning)
+		row.Warning = &warning
 	}
 	row.Status.ExternalID = outcome.ExternalID
 	row.Status.Context = check.CloneMap(outcome.Context)

@@ -225,7 +225,7 @@ func (d *Draft) noteClaim(c *state.ClaimRow, effect state.ClaimEffect) {
 		d.freedVolumes = append(d.freedVolumes, c.Volume)
 	}
 	if effect.SlotsChanged {
-		d.freedNodes = append(d.freedNodes, c.Node)
+		d.freedSlots = append(d.freedSlots, c.Node)
 	}
 }
 

@@ -53,7 +53,7 @@ func TestRunRetiresTheReplicasThatItDrops(t *testing.T) {
 	succeeds(t, "volume status db[3]", "ready,delete-when-idle")
 	must.False(t, plugin.got("DeleteVolume"))
 	succeeds(t, "alloc release -job db -stopped")
-	waitForVolumes(t, "", "db[0] db[1] db[2]")
+	waitForVolumes(t, "db[0] db[1] db[2]")
 
 	t.Run("a file that has dropped Reclaim deletes nothing", func(t *testing.T) {
 		writeDatabase(t, 2, `"Reclaim": false`)
@@ -72,7 +72,7 @@ func TestRunRetiresTheReplicasThatItDrops(t *testing.T) {
 		must.Len(t, 1, liveAllocs(t))
 		succeeds(t, "job retire db", "Volume db[0] is to be deleted")
 		succeeds(t, "alloc release -job db -stopped")
-		waitForVolumes(t, "", "db[2]")
+		waitForVolumes(t, "db[2]")
 	})
 }
 
@@ -105,6 +105,16 @@ func TestRunGrowsTheVolumesOfALargerTemplate(t *testing.T) {
 	succeeds(t, "volume disown db[1]")
 	writeDatabase(t, 2, `"MinBytes": "4GiB"`)
 	succeeds(t, "run db.json", "Volume db[0] is to grow", "the volume db[1] exists, so it does not take its template's MinBytes")
+}
+
+func TestAVolumeThatAStickyReplicaTakesOverIsGrownAtOnce(t *testing.T) {
+	startDev(t)
+	write(t, "v.hcl", `type = "host", id = "old", name = "db", capacity_min = "1GiB"`)
+	succeeds(t, "volume create v.hcl")
+	write(t, "g.json", `{"Job": "db", "Requests": {"Name": "v", "Kind": "host", "Source": "db", "Sticky": true,
+		"Template": {"Plugin": "mkdir", "MinBytes": "2GiB"}}}`)
+	succeeds(t, "run g.json", "Volume old is to grow")
+	shows(t, "volume status old", `Requested +2.0 GiB`)
 }
 
 func TestASuccessorWaitsForADiskThatGrowsOffline(t *testing.T) {
@@ -143,7 +153,7 @@ func TestScratchGoesWithItsAlloc(t *testing.T) {
 		must.DirNotExists(t, claim.Path)
 	}
 	succeeds(t, "alloc release -job batch")
-	waitForVolumes(t, "", "")
+	waitForVolumes(t, "")
 }
 
 func TestAReplicaThatComesBackFindsTheDataThatWasKept(t *testing.T) {

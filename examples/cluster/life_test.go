@@ -27,9 +27,9 @@ func volumeIDs(t *testing.T, flags string) string {
 	return strings.Join(ids, " ")
 }
 
-func waitForVolumes(t *testing.T, flags, ids string) {
+func waitForVolumes(t *testing.T, ids string) {
 	t.Helper()
-	waitFor(t, fmt.Sprintf("volume status %s to list %q", flags, ids), func() bool { return volumeIDs(t, flags) == ids })
+	waitFor(t, fmt.Sprintf("the volumes to be %q", ids), func() bool { return volumeIDs(t, "") == ids })
 }
 
 func TestPausingAndDeletingWhenIdle(t *testing.T) {
@@ -55,7 +55,7 @@ func TestPausingAndDeletingWhenIdle(t *testing.T) {
 	succeeds(t, "volume status v", "ready,delete-when-idle")
 	must.DirExists(t, path)
 	succeeds(t, "alloc release -job b")
-	waitForVolumes(t, "", "")
+	waitForVolumes(t, "")
 	must.DirNotExists(t, path)
 }
 

@@ -47,8 +47,8 @@ func TestQuotasAndMetrics(t *testing.T) {
 	events.await("quota of default")
 	succeeds(t, "volume create a.hcl")
 	fails(t, "volume create b.hcl", "quota")
-	succeeds(t, `volume create b.hcl -namespace o"ther`)
-	shows(t, "quota status -namespace *", `default +1 +5 +0 +2.0 GiB +3.0 GiB$`, `o"ther +1 +- +0 +2.0 GiB +-$`)
+	succeeds(t, `volume create b.hcl -namespace a"b`)
+	shows(t, "quota status -namespace *", `default +1 +5 +0 +2.0 GiB +3.0 GiB$`, `a"b +1 +- +0 +2.0 GiB +-$`)
 	must.Len(t, 1, decoded[[]api.Quota](t, "quota status -json"))
 
 	write(t, "g.json", writerOf("db", "a"))
@@ -63,7 +63,7 @@ func TestQuotasAndMetrics(t *testing.T) {
 		`berth_volumes{state="failed"} 0`,
 		`berth_claims{phase="granted"} 1`,
 		`berth_steps_due 0`,
-		`berth_namespace_bytes{namespace="o\"ther",plugin="mkdir"} 2147483648`,
+		`berth_namespace_bytes{namespace="a\"b",plugin="mkdir"} 2147483648`,
 		`berth_quota_bytes{namespace="default"} 3221225472`,
 	})
 	must.StrNotContains(t, page, "berth_quota_volumes{")

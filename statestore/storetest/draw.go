@@ -7,20 +7,22 @@ import (
 )
 
 // The pools. The first of each is the commonest, and what a failure shrinks to. Some names are
-// prefixes of others, and "shared" is both a CSI and a host volume's ID.
+// prefixes of others, and "shared" is the ID of a CSI volume, a host volume and a snapshot.
 var (
-	nodeIDs     = []volume.NodeID{"n1", "n2", "n3", "n10"}
-	allocIDs    = []volume.AllocID{"a1", "a2", "a3", "a4", "a5", "a6", "a7", "a8", "a9", "a10", "a11", "a12"}
-	jobs        = []string{"web", "web2"}
-	csiIDs      = []string{"shared", "db[0]", "db[1]", "db", "logs"}
-	diskIDs     = []string{"disk1", "disk2", "disk3", "disk4", "disk5", "disk6", "disk7", "disk10"}
-	hostIDs     = []string{"h1", "h2", "h3", "h4", "h10", "shared"}
-	hostNames   = []string{"data", "cache", "data[0]", "data[1]"}
-	requestIDs  = []string{"r1", "r2", "r3"}
-	zones       = []string{"a", "b"}
-	csiPlugins  = []volume.PluginID{"ebs", "nfs"}
-	hostPlugins = []volume.PluginID{"mkdir", "lvm"}
-	csiModes    = []volume.AccessMode{
+	nodeIDs             = []volume.NodeID{"n1", "n2", "n3", "n10"}
+	allocIDs            = []volume.AllocID{"a1", "a2", "a3", "a4", "a5", "a6", "a7", "a8", "a9", "a10", "a11", "a12"}
+	jobs                = []string{"web", "web2"}
+	csiIDs              = []string{"shared", "db[0]", "db[1]", "db", "logs"}
+	diskIDs             = []string{"disk1", "disk2", "disk3", "disk4", "disk5", "disk6", "disk7", "disk10"}
+	hostIDs             = []string{"h1", "h2", "h3", "h4", "h10", "shared"}
+	hostNames           = []string{"data", "cache", "data[0]", "data[1]"}
+	snapshotIDs         = []string{"backup", "shared", "db", "backup2"}
+	externalSnapshotIDs = []string{"snap1", "snap2", "snap3", "snap4", "snap5", "snap10"}
+	requestIDs          = []string{"r1", "r2", "r3"}
+	zones               = []string{"a", "b"}
+	csiPlugins          = []volume.PluginID{"ebs", "nfs"}
+	hostPlugins         = []volume.PluginID{"mkdir", "lvm"}
+	csiModes            = []volume.AccessMode{
 		volume.SingleNodeWriter, volume.MultiNodeMultiWriter, volume.SingleNodeMultiWriter, volume.MultiNodeSingleWriter,
 		volume.MultiNodeReaderOnly, volume.SingleNodeSingleWriter, volume.SingleNodeReaderOnly,
 	}
@@ -104,4 +106,12 @@ func drawBytes(t *rapid.T) int64 { return int64(below(t, 5)) * gib }
 
 func drawMap(t *rapid.T) map[string]string {
 	return maybe(t, 30, map[string]string{"tier": oneOf(t, "gold", "iron")})
+}
+
+func drawLabels(t *rapid.T) map[string]string {
+	return maybe(t, 20, map[string]string{"team": oneOf(t, "red", "blue")})
+}
+
+func drawMutableParameters(t *rapid.T) map[string]string {
+	return map[string]string{oneOf(t, "iops", "throughput"): oneOf(t, "100", "200")}
 }

@@ -118,13 +118,15 @@ func (s *scene) request(t *rapid.T, name string, index int, offers []offer) volu
 		}
 	}
 	if chance(t, 15) == aimed {
+		request.Scratch = !request.Sticky && !request.PerAlloc && chance(t, 25)
 		request.Template = s.template(t, request)
 	}
 	return request
 }
 
 func (s *scene) template(t *rapid.T, request volume.Request) *volume.Template {
-	template := &volume.Template{MinBytes: drawBytes(t) / 2, Parameters: drawMap(t)}
+	template := &volume.Template{MinBytes: drawBytes(t) / 2, Parameters: drawMap(t), Labels: drawLabels(t)}
+	template.Reclaim = (request.Sticky || request.PerAlloc) && chance(t, 60)
 	template.MaxBytes = maybe(t, 15, template.MinBytes+gib)
 	if other := drawCapability(t, request.Kind); other != request.Capability() && chance(t, 25) {
 		template.Capabilities = append([]volume.Capability{other}, maybe(t, 90, []volume.Capability{request.Capability()})...)
@@ -132,10 +134,11 @@ func (s *scene) template(t *rapid.T, request volume.Request) *volume.Template {
 	if request.Kind == volume.CSI {
 		template.Plugin = mostly(t, csiPlugins[:1], csiPlugins)
 		template.Secrets = drawSecrets(t)
-		template.SnapshotID = maybe(t, 10, "snap1")
-		if template.SnapshotID == "" {
-			template.CloneID = maybe(t, 20, s.usedDisk(t))
-		}
+		source := s.dataSource(t)
+		template.SnapshotID, template.CloneID = source.snapshotID, source.cloneID
+		template.FromSnapshot, template.FromVolume = source.fromSnapshot, source.fromVolume
+		template.MutableParameters = maybe(t, 10, drawMutableParameters(t))
+		template.ID = maybe(t, 20*oneIf(request.Scratch), pick(t, csiIDs))
 		template.Topology = maybe(t, 40, s.topology(t))
 		template.Preferred = maybe(t, 40, s.topology(t))
 		offered := template.Capabilities

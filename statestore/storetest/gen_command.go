@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"math"
 	"slices"
 
 	"pgregory.net/rapid"
@@ -27,7 +28,7 @@ func (s *scene) command(t *rapid.T) statestore.Command {
 	// What has nothing to act on is rare, and what is owed is common, so that long chains of steps end.
 	allocs := min(len(s.allocs), 3)
 	steps := min(len(s.steps), 3)
-	return pickWeighted(t, []weighted[commandDraw]{
+	return pickWeighted(t, slices.Concat([]weighted[commandDraw]{
 		{max(26-3*len(s.allocs), 4), s.place},
 		{1 + 2*allocs, s.stop},
 		{1 + allocs + len(s.allocs), s.release},
@@ -49,7 +50,7 @@ func (s *scene) command(t *rapid.T) statestore.Command {
 		{10, s.update},
 		{2, s.setTopology},
 		{3, s.move},
-		{2, s.deleteVolume},
+		{3, s.deleteVolume},
 		{2, s.deregister},
 		{5, s.importAlloc},
 		{1, s.forget},
@@ -59,7 +60,7 @@ func (s *scene) command(t *rapid.T) statestore.Command {
 		{1, s.disown},
 		{1, s.disownJob},
 		{1, drawInvalid},
-	})(t)
+	}, s.lifeCommands(), s.snapshotCommands()))(t)
 }
 
 // needsReport reports whether a volume is a host volume that waits for a good report.
@@ -80,6 +81,9 @@ func (s *scene) place(t *rapid.T) statestore.Command {
 func (s *scene) importAlloc(t *rapid.T) statestore.Command {
 	command := statestore.Import{Node: s.node(t)}
 	command.Alloc = s.alloc(t, command.Node)
+	if spared := where(s.volumes, func(v statestore.VolumeInfo) bool { return v.Status.Paused }); len(spared) > 0 && chance(t, 30) {
+		command.Alloc.Requests = []volume.Request{scratchRequestFor(pick(t, spared).Spec)}
+	}
 	for _, request := range command.Alloc.Requests {
 		if request.Kind == volume.CSI && chance(t, 70) {
 			mount := claims.Mounted{TargetPath: "/allocs/" + string(command.Alloc.ID), PublishContext: drawMap(t)}
@@ -90,6 +94,15 @@ func (s *scene) importAlloc(t *rapid.T) statestore.Command {
 		}
 	}
 	return command
+}
+
+// scratchRequestFor returns the scratch request that could have made a volume.
+func scratchRequestFor(spec volume.Spec) volume.Request {
+	offered := spec.Capabilities[0]
+	return volume.Request{
+		Name: requestIDs[0], Kind: spec.Kind, Access: offered.Access, Attachment: offered.Attachment, ReadOnly: offered.Access.ReaderOnly(),
+		Scratch: true, Template: &volume.Template{ID: spec.ID, Plugin: spec.Plugin},
+	}
 }
 
 func (s *scene) mount(t *rapid.T) statestore.Command {
@@ -208,7 +221,7 @@ func (s *scene) recoverVolume(t *rapid.T) statestore.Command {
 
 func (s *scene) deleteVolume(t *rapid.T) statestore.Command {
 	key := s.volumeOf(t, 0)
-	return statestore.DeleteVolume{Volume: key, Incarnation: s.incarnationOf(t, key), Force: chance(t, 40)}
+	return statestore.DeleteVolume{Volume: key, Incarnation: s.incarnationOf(t, key), Force: chance(t, 40), WhenIdle: chance(t, 40)}
 }
 
 func (s *scene) deregister(t *rapid.T) statestore.Command {
@@ -247,6 +260,12 @@ func drawInvalid(t *rapid.T) statestore.Command {
 		statestore.SetNodeStatus{Node: nodeIDs[0]},
 		statestore.Stop{},
 		statestore.Disown{},
+		statestore.Cordon{},
+		statestore.Retire{Job: jobs[0], FirstIndex: -1},
+		statestore.GrowJob{Job: jobs[0], Request: requestIDs[0]},
+		statestore.SetQuota{Bytes: -1},
+		statestore.ReportPool{Plugin: csiPlugins[0], AsOf: math.MaxUint64},
+		statestore.TakeSnapshot{Spec: volume.SnapshotSpec{ID: snapshotIDs[0]}},
 		statestore.DismissOrphan{Node: nodeIDs[0]},
 		statestore.PutNode{Node: fingerprint.Node{
 			ID: nodeIDs[0], HostVolumes: map[string]fingerprint.HostVolume{hostNames[0]: {Problem: missingDisk}},

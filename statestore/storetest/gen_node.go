@@ -100,7 +100,8 @@ func drawCSINode(t *rapid.T, id volume.NodeID) fingerprint.CSINode {
 func drawController(t *rapid.T) fingerprint.CSIController {
 	return fingerprint.CSIController{
 		Healthy: !chance(t, 10), Creates: !chance(t, 25), Attaches: chance(t, 70), AttachesReadOnly: chance(t, 40),
-		Lists: chance(t, 30), Expands: !chance(t, 20), ExpandsOnline: !chance(t, 40), Clones: chance(t, 30), Snapshots: chance(t, 30),
+		Lists: chance(t, 30), Expands: !chance(t, 20), ExpandsOnline: !chance(t, 40), Clones: chance(t, 30), Snapshots: !chance(t, 30),
+		Modifies: !chance(t, 30),
 	}
 }
 

@@ -18,7 +18,7 @@ func (s *scene) step(t *rapid.T) claims.Step {
 	case 27:
 		step.Token.Serial--
 	case 28:
-		step.Token.Kind = step.Token.Kind%claims.Detach + 1
+		step.Token.Kind = step.Token.Kind%claims.DeleteSnapshot + 1
 	case 29:
 		step.Token.Volume = s.volumeOf(t, 0)
 	}
@@ -44,6 +44,11 @@ func (s *scene) completeStep(t *rapid.T) statestore.Command {
 		outcome.Bytes = oneOf(t, spec.MinBytes, spec.MinBytes, spec.MinBytes+gib, 0, step.Volume.Status.Bytes)
 		outcome.ExpandOnNodes = !chance(t, 30)
 		outcome.OnlyOnNodes = outcome.ExpandOnNodes && chance(t, 30)
+	case claims.TakeSnapshot, claims.PollSnapshot:
+		outcome.ExternalID = pick(t, externalSnapshotIDs)
+		outcome.Bytes = drawBytes(t) / 2
+		outcome.Topology = maybe(t, 30, s.topology(t))
+		outcome.Usable = !chance(t, 45)
 	case claims.Attach:
 		outcome.PublishContext = drawMap(t)
 	case claims.Stage, claims.Publish:
@@ -56,7 +61,7 @@ func (s *scene) failStep(t *rapid.T) statestore.Command {
 	failure := claims.Failure{Message: oneOf(t, "timed out", "disk on fire"), Final: chance(t, 50)}
 	token := s.step(t).Token
 	switch token.Kind {
-	case claims.Create:
+	case claims.Create, claims.TakeSnapshot:
 		failure.NoRoom = chance(t, 25)
 		failure.MayExist = chance(t, 15)
 	case claims.Expand:

@@ -92,6 +92,8 @@ func unreached(reached map[string]int) []string {
 		"PutNode", "SetNodeStatus", "RemoveNode", "FenceNode", "UnfenceNode", "CreateVolume", "RegisterVolume", "UpdateVolume",
 		"SetTopology", "MoveVolume", "DeleteVolume", "DeregisterVolume", "Place", "Import", "Mount", "Stop", "Release", "Forget",
 		"Pin", "Unpin", "UnpinJob", "Disown", "DisownJob", "DismissOrphan", "RecoverVolume", "Remount", "CompleteStep", "FailStep", "RetryStep",
+		"PauseVolume", "ResumeVolume", "Retire", "GrowJob", "SetClock", "Cordon", "Uncordon", "SetQuota", "ReportPool", "RemovePool",
+		"TakeSnapshot", "RegisterSnapshot", "UpdateSnapshot", "DeleteSnapshot", "DeregisterSnapshot",
 	} {
 		want = append(want, "statestore."+name)
 	}
@@ -102,9 +104,11 @@ func unreached(reached map[string]int) []string {
 	} {
 		want = append(want, "statestore."+refusal)
 	}
-	reasons := where(names("reason", volume.Invalid, volume.Stale), func(name string) bool { return name != "reason no-node" })
+	reasons := where(names("reason", volume.Invalid, volume.OverQuota), func(name string) bool {
+		return name != "reason no-node" && name != "reason policy" // only package placement gives these
+	})
 	want = slices.Concat(want, reasons, names("phase", claims.Waiting, claims.Releasing),
-		names("state", volume.Pending, volume.Deleting), names("step", claims.Create, claims.Detach))
+		names("state", volume.Pending, volume.Deleting), names("step", claims.Create, claims.DeleteSnapshot))
 	return where(want, func(name string) bool { return reached[name] == 0 })
 }
 

@@ -17,6 +17,7 @@ func Volume(origin volume.Origin) *rapid.Generator[volume.Spec] {
 
 func (s *scene) spec(t *rapid.T, origin volume.Origin) volume.Spec {
 	spec := volume.Spec{Kind: drawKind(t), Namespace: drawNamespace(t), MinBytes: oneOf[int64](t, gib, 2*gib, 3*gib, 0), Parameters: drawMap(t)}
+	spec.Labels = drawLabels(t)
 	spec.Capabilities = drawCapabilities(t, spec.Kind)
 	spec.MaxBytes = maybe(t, 20, spec.MinBytes+drawBytes(t))
 	if spec.Kind == volume.CSI {
@@ -34,6 +35,7 @@ func (s *scene) fillCSI(t *rapid.T, spec *volume.Spec, origin volume.Origin) {
 	spec.FSType = drawFSType(t, spec.Capabilities)
 	spec.Topology = s.topology(t)
 	spec.Secrets = drawSecrets(t)
+	spec.MutableParameters = maybe(t, 15, drawMutableParameters(t))
 	spec.MountFlags = maybe(t, 20, volume.NewMountFlags("noatime"))
 	if origin != volume.Created {
 		spec.ExternalID = s.unusedDisk(t)
@@ -42,10 +44,9 @@ func (s *scene) fillCSI(t *rapid.T, spec *volume.Spec, origin volume.Origin) {
 		return
 	}
 	spec.Preferred = s.topology(t)
-	spec.SnapshotID = maybe(t, 10, "snap1")
-	if spec.SnapshotID == "" {
-		spec.CloneID = maybe(t, 25, s.usedDisk(t))
-	}
+	source := s.dataSource(t)
+	spec.SnapshotID, spec.CloneID = source.snapshotID, source.cloneID
+	spec.FromSnapshot, spec.FromVolume = source.fromSnapshot, source.fromVolume
 }
 
 func (s *scene) fillHost(t *rapid.T, spec *volume.Spec, origin volume.Origin) {
@@ -145,7 +146,7 @@ func drawConstraints(t *rapid.T) []volume.Constraint {
 // revise changes a stored spec as an update might. Growth is the commonest change.
 func (s *scene) revise(t *rapid.T, stored volume.Volume) volume.Spec {
 	spec := stored.Spec.Clone()
-	switch below(t, 18) {
+	switch below(t, 22) {
 	case 0: // the same again, which retries what has failed
 	case 1:
 		spec.MinBytes, spec.MaxBytes = stored.Status.Bytes, 0
@@ -163,6 +164,12 @@ func (s *scene) revise(t *rapid.T, stored volume.Volume) volume.Spec {
 			s.reviseCSI(t, &spec)
 		} else {
 			s.reviseHost(t, &spec)
+		}
+	case 11:
+		spec.Labels = drawLabels(t)
+	case 12, 13, 14:
+		if spec.Kind == volume.CSI {
+			spec.MutableParameters = maybe(t, 80, drawMutableParameters(t))
 		}
 	default:
 		spec.MinBytes, spec.MaxBytes = max(spec.MinBytes, stored.Status.Bytes)+gib, 0
@@ -190,6 +197,9 @@ func (s *scene) reviseCSI(t *rapid.T, spec *volume.Spec) {
 		spec.Secrets = volume.Secrets{}
 		spec.MountFlags = volume.MountFlags{}
 		spec.Context = nil
+		if spec.FromSnapshot != "" || spec.FromVolume != "" {
+			spec.SnapshotID, spec.CloneID, spec.MinBytes = "", "", 0
+		}
 	}
 }
 

@@ -181,7 +181,8 @@ func TestCandidateIfAndOnlyIfTheCreateCommits(t *testing.T) {
 			}
 			there := spec
 			there.Node = node.ID
-			if _, err := store.Stage(statestore.CreateVolume{Spec: there}); err != nil {
+			noQuota := statestore.SetQuota{Namespace: spec.Namespace} // candidates ignore quotas
+			if _, err := store.Stage(noQuota, statestore.CreateVolume{Spec: there}); err != nil {
 				counts[volume.ReasonOf(err)]++
 				continue
 			}

@@ -43,7 +43,7 @@ func (m *Model) place(alloc claims.Alloc, id volume.NodeID) Reasons {
 	outOfReach := where(alloc.Requests, func(r volume.Request) bool { return r.Kind == volume.Host && m.dataElsewhere(alloc, r) })
 	for _, r := range alloc.Requests {
 		c, found := m.newClaim(alloc, r, id)
-		if !found && r.Template != nil {
+		if r.Scratch || !found && r.Template != nil {
 			refused |= m.makeFromTemplate(alloc, r, id) | when(slices.Contains(outOfReach, r), volume.VolumeMissing)
 			c, found = m.newClaim(alloc, r, id)
 		}
@@ -56,6 +56,7 @@ func (m *Model) place(alloc claims.Alloc, id volume.NodeID) Reasons {
 		if c.Kind == volume.CSI {
 			refused |= m.serves(c) | m.slotFor(c, notStopping)
 		}
+		m.noteUser(alloc, c)
 		m.admit(c, claims.Waiting)
 	}
 	return refused
@@ -80,7 +81,7 @@ func (m *Model) importAlloc(alloc claims.Alloc, id volume.NodeID, mounts map[str
 	for _, r := range alloc.Requests {
 		c, found := m.newClaim(alloc, r, id)
 		refused |= m.keepsPin(alloc, c)
-		if !found {
+		if !found || r.Scratch && !m.isOwnScratch(c) {
 			refused |= because(volume.VolumeMissing)
 			continue
 		}
@@ -89,9 +90,12 @@ func (m *Model) importAlloc(alloc claims.Alloc, id volume.NodeID, mounts map[str
 		if a := m.attachments[siteOf(c)]; a != nil && a.undoing() {
 			refused |= because(volume.InUse)
 		}
-		if !static(c.Volume) {
-			m.volumes[c.Volume.Key].disposable = false
+		if v := m.volumes[c.Volume.Key]; v != nil {
+			v.disposable = false
+			anothers := contradicts(m.Owner(c.Volume), replicaOf(alloc))
+			v.status.DeleteWhenIdle = v.status.DeleteWhenIdle || r.Scratch && !anothers
 		}
+		m.noteUser(alloc, c)
 		if c.Kind == volume.Host {
 			c.Path = m.hostPath(c)
 		}
@@ -126,7 +130,7 @@ func sameAlloc(a, b claims.Alloc) bool {
 }
 
 func sameRequest(alloc claims.Alloc, a, b volume.Request) bool {
-	if a.Template != nil && b.Template != nil && templateSpec(alloc, a).Equal(templateSpec(alloc, b)) {
+	if a.Template != nil && b.Template != nil && a.Template.Reclaim == b.Template.Reclaim && templateSpec(alloc, a).Equal(templateSpec(alloc, b)) {
 		a.Template = b.Template
 	}
 	return a == b
@@ -183,9 +187,11 @@ func (m *Model) offers(c *claims.Claim, r volume.Request) Reasons {
 			when(m.node(c.Node).report.HostVolumes[c.Volume.Name].ReadOnly && writes(c), volume.ReadOnly) |
 			m.sharesDirectory(c)
 	}
-	state := m.stateOf(c.Volume)
+	v := m.volumes[c.Volume.Key]
+	state := m.state(v)
+	paused := (v.status.Paused || v.status.DeleteWhenIdle) && !(r.Scratch && m.isOwnScratch(c))
 	return when(state != volume.Ready && (state != volume.Pending || r.Template == nil), volume.VolumeNotReady) |
-		when(!slices.Contains(m.volumes[c.Volume.Key].spec.Capabilities, c.Capability), volume.NoCapability)
+		when(paused, volume.Paused) | when(!slices.Contains(v.spec.Capabilities, c.Capability), volume.NoCapability)
 }
 
 // serves holds the rules on a CSI claim's plugin and topology.

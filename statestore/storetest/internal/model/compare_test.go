@@ -48,6 +48,8 @@ func compareState(t *rapid.T, want *model.Model, view *statestore.View) {
 	compareVolumes(t, want, view)
 	compareAllocs(t, want, view)
 	compareOwners(t, want, view)
+	compareSnapshots(t, want, view)
+	compareLimits(t, want, view)
 	for _, plugin := range csiPlugins {
 		same(t, "plugin totals", want.Plugin(plugin), view.Plugin(plugin))
 	}
@@ -70,6 +72,36 @@ func compareVolumes(t *rapid.T, want *model.Model, view *statestore.View) {
 		blurMessage(wanted[i].Status.Message, &got[i].Status.Message)
 		same(t, "volume "+got[i].Spec.ID, wanted[i], got[i])
 	}
+}
+
+func compareSnapshots(t *rapid.T, want *model.Model, view *statestore.View) {
+	wanted := want.Snapshots()
+	got := slices.Collect(view.Snapshots(statestore.SnapshotFilter{AllNamespaces: true}))
+	same(t, "number of snapshots", len(wanted), len(got))
+	for i := range wanted {
+		blurMessage(wanted[i].Status.Message, &got[i].Status.Message)
+		same(t, "snapshot "+got[i].Spec.ID, wanted[i], got[i])
+	}
+}
+
+func compareLimits(t *rapid.T, want *model.Model, view *statestore.View) {
+	same(t, "cordons", want.Cordons(), slices.Collect(view.Cordons()))
+	same(t, "quotas", want.Quotas(), slices.Collect(view.Quotas()))
+	if wanted, got := listPools(want.Pools()), listPools(slices.Collect(view.Pools())); !slices.Equal(wanted, got) {
+		t.Fatalf("pools (-model +store):\n- %v\n+ %v", wanted, got)
+	}
+	for _, namespace := range namespaces {
+		same(t, "consumption", want.Consumption(namespace), view.Consumption(namespace))
+	}
+}
+
+// listPools spells pools out, in a fixed order.
+func listPools(pools []statestore.PoolInfo) (list []string) {
+	for _, pool := range pools {
+		list = append(list, fmt.Sprintf("%+v", pool))
+	}
+	slices.Sort(list)
+	return list
 }
 
 func compareOwners(t *rapid.T, want *model.Model, view *statestore.View) {
@@ -126,13 +158,16 @@ func compareSteps(t *rapid.T, want *model.Model, view *statestore.View) {
 	for _, step := range got {
 		key := step.Token.Volume
 		compareControllers(t, want, view, step)
-		onVolume := where(got, func(s claims.Step) bool { return s.Token.Volume == key })
+		onVolume := where(got, func(s claims.Step) bool { return s.Token.Volume == key && s.Snapshot == nil })
 		same(t, "steps on a volume", tokens(onVolume), tokens(slices.Collect(view.StepsOnVolume(key))))
 	}
 	slices.SortFunc(wanted, func(a, b claims.Step) int { return cmp.Compare(a.Token.Serial, b.Token.Serial) })
 	same(t, "tokens, where 0 is a new one", tokens(wanted), tokens(got))
 	for i := range wanted {
 		blurMessage(wanted[i].Volume.Status.Message, &got[i].Volume.Status.Message)
+		if wanted[i].Snapshot != nil {
+			blurMessage(wanted[i].Snapshot.Status.Message, &got[i].Snapshot.Status.Message)
+		}
 		blurMessage(wanted[i].Failure.Message, &got[i].Failure.Message)
 		same(t, "step "+wanted[i].String(), wanted[i], got[i])
 	}

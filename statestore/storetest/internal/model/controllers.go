@@ -50,33 +50,38 @@ func (m *Model) homeIn(plugin volume.PluginID, topology volume.Topology) volume.
 	return volume.Home{Node: id, Segments: segments}
 }
 
+// homeOf judges a volume that has no recorded home by its topology.
+func (m *Model) homeOf(v volume.Volume) volume.Home {
+	if v.Status.Home.Node != "" {
+		return v.Status.Home
+	}
+	return m.homeIn(v.Spec.Plugin, v.Status.Topology)
+}
+
 // homesForCreate returns the homes that are equally good for a create.
 func (m *Model) homesForCreate(v *record) []volume.Home {
 	plugin := v.spec.Plugin
 	within := v.status.Topology
-	if source := m.sourceOfCopy(v.spec); source != nil && len(source.status.Topology) > 0 {
-		within = source.status.Topology
+	if topology := m.sourceTopology(v.spec); len(topology) > 0 {
+		within = topology
 	}
-	best := []volume.Home{{}}
-	bestMerit := -1
-	for _, id := range m.reached(plugin, within) {
+	merit := func(id volume.NodeID) int64 {
 		segments := m.segmentsOf(id, plugin)
+		allowed := m.cordoned(plugin, id) == none && m.canHold(m.poolOf(v.spec, segments), v.spec)
 		serves := m.node(id).ready() && m.hasHealthyController(id, plugin)
 		preferred := len(v.spec.Preferred) > 0 && inside(v.spec.Preferred, segments)
-		merit := 8*oneIf(inside(v.status.Topology, segments)) + 2*oneIf(serves) + oneIf(preferred)
-		if merit > bestMerit {
-			best = nil
-			bestMerit = merit
-		}
-		if merit == bestMerit {
-			best = append(best, m.homeIn(plugin, volume.Topology{segments}))
-		}
+		asked := inside(v.status.Topology, segments)
+		return int64(8*oneIf(asked) + 4*oneIf(allowed) + 2*oneIf(serves) + oneIf(preferred))
 	}
-	return best
+	var homes []volume.Home
+	for _, id := range best(m.reached(plugin, within), merit) {
+		homes = append(homes, m.homeIn(plugin, volume.Topology{m.segmentsOf(id, plugin)}))
+	}
+	if len(homes) == 0 {
+		return []volume.Home{{}}
+	}
+	return homes
 }
-
-// chooseHome is for a create that becomes due.
-func (m *Model) chooseHome(v *record) { v.homesToChoose = m.homesForCreate(v) }
 
 // followTopology is for a volume that has been made or registered, and has been given a topology. A home
 // that lies inside that may stay.
@@ -91,49 +96,23 @@ func (m *Model) followTopology(v *record) {
 	}
 }
 
-// NameHome tells the model which home the store has on record, and ignores one that the rules do not
-// allow. They leave open the choice among equals, and when a volume that has none comes to record one.
-func (m *Model) NameHome(key volume.Key, chosen volume.Home) {
-	v := m.volumes[key]
-	allowed := v.homesToChoose
-	v.homesToChoose = nil
-	switch {
-	case len(allowed) > 0:
-		v.status.Home = allowed[0]
-	case v.status.Home.Node != "" || chosen.Node == "":
-	case v.owes == claims.Create:
-		allowed = m.homesForCreate(v)
-	default:
-		allowed = []volume.Home{m.homeIn(v.spec.Plugin, v.status.Topology)}
-	}
-	for _, home := range allowed {
-		if home.Node == chosen.Node && maps.Equal(home.Segments, chosen.Segments) {
-			v.status.Home = home
-		}
-	}
-}
-
 // Controllers returns the nodes whose controllers may take a step, the best first.
 func (m *Model) Controllers(token claims.Token) []volume.NodeID {
 	c, stale := m.callFor(token)
-	if stale != none || !m.onController(c) {
+	if stale != none {
 		return nil
 	}
-	return m.controllersOf(m.volumes[c.volume])
+	return m.controllersOf(m.step(c))
 }
 
-func (m *Model) onController(c call) bool {
-	onNode := claims.Stage <= c.kind && c.kind <= claims.Unstage
-	return m.volumes[c.volume].spec.Kind == volume.CSI && !onNode
-}
-
-func (m *Model) controllersOf(v *record) []volume.NodeID {
-	plugin := v.spec.Plugin
-	home := v.status.Home
-	if home.Node == "" {
-		home = m.homeIn(plugin, v.status.Topology)
+func (m *Model) controllersOf(step claims.Step) []volume.NodeID {
+	v := step.Volume
+	if v.Spec.Kind == volume.Host || claims.Stage <= step.Token.Kind && step.Token.Kind <= claims.Unstage {
+		return nil
 	}
-	if home.Node == "" && m.controllerOnEachNode(plugin) && len(m.reached(plugin, v.status.Topology)) == 0 {
+	plugin := v.Spec.Plugin
+	home := m.homeOf(v)
+	if home.Node == "" && m.controllerOnEachNode(plugin) && len(m.reached(plugin, v.Status.Topology)) == 0 {
 		return nil
 	}
 	var healthy, rest []volume.NodeID
@@ -167,9 +146,8 @@ func (m *Model) PluginNeeded(id volume.NodeID, plugin volume.PluginID) bool {
 		return hasController && slices.Contains(nodes, id) && !slices.ContainsFunc(nodes, standsIn)
 	}
 	needed := len(m.slotsTaken(id, plugin, func(*claims.Claim) bool { return true })) > 0
-	for c := range m.due {
-		v := m.volumes[c.volume]
-		needed = needed || v.spec.Plugin == plugin && m.onController(c) && isLast(m.controllersOf(v))
+	for _, step := range m.Steps() {
+		needed = needed || step.Volume.Spec.Plugin == plugin && isLast(m.controllersOf(step))
 	}
 	for at, a := range m.attachments {
 		needed = needed || m.volumes[at.volume].spec.Plugin == plugin && a.attaches && m.node(id).up() && isLast(slices.Collect(maps.Keys(m.nodes)))

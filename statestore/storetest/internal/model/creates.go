@@ -7,8 +7,20 @@ import (
 
 // This file holds the rules under "Creates that fail".
 
+// mayExistAfter reports whether a failed create or take, or an earlier one, may have left something behind.
+func mayExistAfter(earlier bool, failure claims.Failure) bool {
+	return !failure.NoRoom && (earlier || failure.MayExist || !failure.Final)
+}
+
 func (m *Model) createFailed(v *record, failure claims.Failure) {
-	v.mayExist = !failure.NoRoom && (v.mayExist || failure.MayExist || !failure.Final)
+	v.mayExist = mayExistAfter(v.mayExist, failure)
+	if failure.NoRoom {
+		m.noteNoRoom(v)
+	}
+	if failure.Final {
+		v.reservedIn = ""
+		v.steeredTo = nil
+	}
 	switch {
 	case !failure.Final:
 	case !v.deleting:
@@ -31,27 +43,12 @@ func (m *Model) dropUnmade() {
 	}
 }
 
-// sourceOfCopy returns the volume that a spec is to copy, or nil if the store does not hold it.
-func (m *Model) sourceOfCopy(spec volume.Spec) *record {
-	for _, v := range m.volumes {
-		if spec.CloneID != "" && v.spec.Plugin == spec.Plugin && v.status.ExternalID == spec.CloneID {
-			return v
-		}
+// beginCreate is for a CSI create that has no template, when it becomes due.
+func (m *Model) beginCreate(v *record) Reasons {
+	v.status.Home = pickAny(m, m.homesForCreate(v))
+	refused := m.cordoned(v.spec.Plugin, v.status.Home.Node) | m.sourceIsReady(v.spec)
+	if v.status.Home.Node != "" {
+		return refused | m.reserveAt(v, v.status.Home.Segments)
 	}
-	return nil
-}
-
-func (m *Model) mayCopy(spec volume.Spec) Reasons {
-	source := m.sourceOfCopy(spec)
-	return when(source != nil && source.deleting, volume.VolumeNotReady)
-}
-
-// awaitsCopy reports whether a create that is due, and has not failed permanently, is to copy the volume.
-func (m *Model) awaitsCopy(source *record) bool {
-	for c, o := range m.due {
-		if c.kind == claims.Create && !o.failure.Final && m.sourceOfCopy(m.volumes[c.volume].spec) == source {
-			return true
-		}
-	}
-	return false
+	return refused | m.reserveAnywhere(v)
 }

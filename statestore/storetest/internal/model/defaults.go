@@ -19,6 +19,10 @@ func keyOf(spec volume.Spec) volume.Key {
 	return fullKey(volume.Key{Namespace: spec.Namespace, ID: spec.ID})
 }
 
+func compareKeys(a, b volume.Key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.ID, b.ID))
+}
+
 func fullSpec(spec volume.Spec) volume.Spec {
 	spec.Namespace = namespace(spec.Namespace)
 	if spec.Kind == volume.Host && len(spec.Capabilities) == 0 {
@@ -55,6 +59,9 @@ func capabilityOf(r volume.Request) volume.Capability {
 }
 
 func sourceOf(alloc claims.Alloc, r volume.Request) string {
+	if r.Scratch && r.Template != nil {
+		return cmp.Or(r.Template.ID, derivedID(alloc, r.Name))
+	}
 	if r.PerAlloc {
 		return fmt.Sprintf("%s[%d]", r.Source, alloc.Index)
 	}
@@ -69,6 +76,7 @@ func templateSpec(alloc claims.Alloc, r volume.Request) volume.Spec {
 		Capabilities: t.Capabilities, MinBytes: t.MinBytes, MaxBytes: t.MaxBytes, Parameters: t.Parameters,
 		Pool: t.Pool, Constraints: t.Constraints, Topology: t.Topology, Preferred: t.Preferred,
 		SnapshotID: t.SnapshotID, CloneID: t.CloneID, FSType: t.FSType, MountFlags: t.MountFlags, Secrets: t.Secrets,
+		FromSnapshot: t.FromSnapshot, FromVolume: t.FromVolume, Labels: t.Labels, MutableParameters: t.MutableParameters,
 	}
 	if r.Kind == volume.Host {
 		spec.ID = cmp.Or(t.ID, derivedID(alloc, r.Name))

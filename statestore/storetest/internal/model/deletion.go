@@ -1,8 +1,6 @@
 package model
 
 import (
-	"maps"
-
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/volume"
 )
@@ -13,15 +11,9 @@ func (m *Model) letGo(named target, force bool) (*record, Reasons) {
 	if v == nil {
 		return nil, refused
 	}
-	wasPinned := m.dropPins(named.key)
+	wasPinned := m.isPinned(named.key)
+	m.dropPins(named.key)
 	return v, refused | m.idle(named.key) | when(wasPinned && !force, volume.Pinned) | when(m.awaitsCopy(v), volume.InUse)
-}
-
-// dropPins reports whether the volume had any.
-func (m *Model) dropPins(key volume.Key) bool {
-	pins := len(m.pins)
-	maps.DeleteFunc(m.pins, func(_ pinKey, held volume.Ref) bool { return held.Key == key })
-	return len(m.pins) < pins
 }
 
 func (m *Model) deregister(named target, force, abandon bool) Reasons {
@@ -40,7 +32,11 @@ func (m *Model) delete(named target, force bool) Reasons {
 		return refused
 	}
 	m.beginDeleting(v)
-	return refused | when(v.spec.Kind == volume.CSI && m.Plugin(v.spec.Plugin).Creating == 0, volume.Unsupported)
+	return refused | m.canDestroy(v)
+}
+
+func (m *Model) canDestroy(v *record) Reasons {
+	return when(v.spec.Kind == volume.CSI && m.Plugin(v.spec.Plugin).Creating == 0, volume.Unsupported)
 }
 
 func (m *Model) beginDeleting(v *record) {
@@ -51,6 +47,7 @@ func (m *Model) beginDeleting(v *record) {
 	}
 	m.retryFailed(func(c call) bool { return c.volume == key && v.deleting })
 	v.deleting = true
+	v.status.DeleteWhenIdle = false
 	v.gaveUp = ""
 	v.growth = growth{}
 }

@@ -33,6 +33,7 @@ func drawBias(t *rapid.T) bias {
 	calm := bias{
 		"SetNodeStatus", "RemoveNode", "DeleteVolume", "DeregisterVolume", "MoveVolume", "SetTopology",
 		"Pin", "Unpin", "UnpinJob", "Disown", "DisownJob", "DismissOrphan", "RecoverVolume",
+		"PauseVolume", "Cordon", "SetQuota", "Retire",
 	}
 	return pick(t, []bias{
 		nil,
@@ -42,6 +43,7 @@ func drawBias(t *rapid.T) bias {
 		append(bias{"Release", "Forget", "FenceNode", "Import", "Mount", "PutNode", "UpdateVolume", "CreateVolume"}, calm...),
 		append(bias{"CreateVolume", "RegisterVolume", "Import", "Forget", "FenceNode", "FailStep", "RetryStep"}, calm...),
 		{"Place", "Import", "Mount"},
+		{"Import", "Mount", "PutNode", "SetNodeStatus", "FenceNode", "RemoveNode", "Pin", "MoveVolume"},
 	})
 }
 
@@ -75,6 +77,7 @@ func drawCrowdedDisk(t *rapid.T) []statestore.Command {
 func drawSharedDisks(t *rapid.T) (batch []statestore.Command) {
 	controller := fingerprint.CSIController{
 		Healthy: true, Creates: true, Attaches: true, AttachesReadOnly: !chance(t, 20), Expands: true, ExpandsOnline: !chance(t, 30),
+		Snapshots: true, Modifies: true,
 	}
 	for i, machine := range []string{"i-n1", pick(t, []string{"i-n2", "i-n1"}), "i-n3"} {
 		report := fingerprint.CSINode{Healthy: true, ExternalNodeID: machine, Stages: !chance(t, 20), Expands: true, SingleNodeMultiWriter: true}
@@ -85,13 +88,30 @@ func drawSharedDisks(t *rapid.T) (batch []statestore.Command) {
 		}})
 	}
 	others := []volume.AccessMode{volume.SingleNodeWriter, volume.MultiNodeMultiWriter}
+	var last volume.Spec
 	for i, mode := range []volume.AccessMode{volume.MultiNodeSingleWriter, pick(t, others)} {
 		id := fmt.Sprint("v", i)
-		batch = append(batch, statestore.RegisterVolume{Spec: volume.Spec{
-			Kind: volume.CSI, ID: id, Plugin: csiPlugins[0], ExternalID: id, Capabilities: []volume.Capability{{Access: mode}},
-		}})
+		last = volume.Spec{Kind: volume.CSI, ID: id, Plugin: csiPlugins[0], ExternalID: id, Capabilities: []volume.Capability{{Access: mode}}}
+		batch = append(batch, statestore.RegisterVolume{Spec: last})
+	}
+	if chance(t, 50) {
+		batch = append(batch, growUnderAWriter(last)...)
 	}
 	return batch
+}
+
+// growUnderAWriter imports a writer's mount of a volume, and then grows and modifies that.
+func growUnderAWriter(spec volume.Spec) []statestore.Command {
+	request := volume.Request{Name: "r1", Kind: volume.CSI, Source: spec.ID, Access: spec.Capabilities[0].Access}
+	spec.MinBytes = 1 << 30
+	spec.MutableParameters = map[string]string{"iops": "100"}
+	return []statestore.Command{
+		statestore.Import{
+			Alloc: claims.Alloc{ID: "a1", Requests: []volume.Request{request}}, Node: nodeIDs[0],
+			Mounts: map[string]claims.Mounted{request.Name: {StagingPath: "/staging", TargetPath: "/allocs/a1"}},
+		},
+		statestore.UpdateVolume{Spec: spec},
+	}
 }
 
 // drawFewSlots gives one node with more volumes than slots, so that claims queue for them.
@@ -205,6 +225,7 @@ func twistAlloc(t *rapid.T, alloc claims.Alloc) claims.Alloc {
 		func() { r.PerAlloc = !r.PerAlloc },
 		func() { r.Access = volume.AccessMode(below(t, 8)) },
 		func() { r.Kind = volume.Host + volume.CSI - r.Kind },
+		func() { r.Scratch = !r.Scratch },
 		func() { r.Name = "r1" },
 		func() { alloc.Job = "" },
 		func() { alloc.Index++ },
@@ -230,6 +251,8 @@ func twistSpec(t *rapid.T, spec volume.Spec) volume.Spec {
 		func() { spec.Kind = 0 },
 		func() { spec.Topology = volume.Topology{{"zone": "a", "Zone": "a"}} },
 		func() { spec.SnapshotID = "snap2" },
+		func() { spec.FromVolume = "db" },
+		func() { spec.MutableParameters = map[string]string{"iops": "9"} },
 		func() { spec.FSType = "xfs" },
 		func() { spec.Context = map[string]string{"tier": "gold"} },
 		func() { spec.MinBytes, spec.MaxBytes = int64(below(t, 3))<<30, int64(below(t, 3))<<30 },

@@ -107,7 +107,7 @@ func (m *Model) owesExpandOnNodes(v *record, owes bool) {
 // expander returns the claim whose mount an attachment's expand-node uses, or nil if that is not due.
 func (m *Model) expander(at site) *claims.Claim {
 	report, reported := m.pluginAt(at)
-	if !m.attachments[at].owesExpand || reported && !report.Expands {
+	if !m.attachments[at].owesExpand && !m.volumes[at.volume].owedAnywhere || reported && !report.Expands {
 		return nil
 	}
 	for _, c := range m.holdersAt(at) {
@@ -120,11 +120,12 @@ func (m *Model) expander(at site) *claims.Claim {
 
 func (m *Model) expandedOnNode(at site) {
 	v := m.volumes[at.volume]
-	m.attachments[at].owesExpand = false
-	v.owedAnywhere = false
 	if v.unconfirmed > 0 {
 		v.status.Bytes = v.unconfirmed
 		v.unconfirmed = 0
 		v.refusedInUse = false
+		m.owesExpandOnNodes(v, true)
 	}
+	m.attachments[at].owesExpand = false
+	v.owedAnywhere = false
 }

@@ -50,7 +50,7 @@ func runHistory(t *rapid.T, reached counts) {
 
 func (m *machine) act(t *rapid.T) {
 	switch roll := below(t, 100); {
-	case roll < 74:
+	case roll < 66:
 		m.commit(t, m.drawn(t, 1))
 	case roll < 86:
 		m.commit(t, m.drawn(t, 2+below(t, 4)))
@@ -82,6 +82,9 @@ func (m *machine) drawn(t *rapid.T, size int) source {
 		if position == size {
 			return nil, false
 		}
+		if position == 0 && size > 1 && chance(t, 60) {
+			return statestore.SetClock{Now: volume.Timestamp(view.Index())}, true
+		}
 		return m.drawCommand(t, view), true
 	}
 }
@@ -109,8 +112,8 @@ func (m *machine) commit(t *rapid.T, next source) {
 		tell(t, "at", index, command)
 		batch = append(batch, command)
 		m.reached[commandsRun]++
-		after.Model, refused = after.Apply(command)
 		staged, err := m.store.StageAt(index, batch...)
+		after.Model, refused = applyAsStoreChose(after.Model, command, staged, err)
 		m.agree(t, "the command", refused, err)
 		if err == nil {
 			for alloc := range view.Allocs() {
@@ -139,6 +142,31 @@ func (m *machine) commit(t *rapid.T, next source) {
 	if len(batch) > 1 {
 		m.reached.add("event", "refused-batch")
 	}
+}
+
+// applyAsStoreChose applies a command to the model, with the choice among equal homes and pools that explains
+// the store's answer. If none does, any will show the difference.
+func applyAsStoreChose(before *model.Model, command statestore.Command, staged *statestore.Staged, err error) (after *model.Model, refused model.Reasons) {
+	for choice := range len(nodeIDs) {
+		after, refused = before.Choosing(choice).Apply(command)
+		if refused.Allows(volume.ReasonOf(err)) && (err != nil || sameChoices(after, staged.View(), command)) {
+			break
+		}
+	}
+	return after, refused
+}
+
+func sameChoices(after *model.Model, view *statestore.View, command statestore.Command) bool {
+	switch command.(type) {
+	case statestore.CreateVolume, statestore.UpdateVolume, statestore.GrowJob:
+	default:
+		return true
+	}
+	elsewhere := slices.ContainsFunc(after.Volumes(), func(v statestore.VolumeInfo) bool {
+		stored, _ := view.Volume(v.Spec.Key())
+		return stored.Status.Home.Node != v.Status.Home.Node
+	})
+	return !elsewhere && slices.Equal(listPools(after.Pools()), listPools(slices.Collect(view.Pools())))
 }
 
 // send commits in one of the ways that a host can.
@@ -204,6 +232,11 @@ func (w *twin) learnVolumes(t *rapid.T, view *statestore.View) {
 		}
 		w.NameHome(v.Spec.Key(), v.Status.Home)
 	}
+	for s := range view.Snapshots(statestore.SnapshotFilter{AllNamespaces: true}) {
+		if !w.NameSnapshot(s.Spec.Key(), s.Status.Incarnation) {
+			t.Fatalf("the store has incarnation %d of snapshot %s, which the model does not allow", s.Status.Incarnation, s.Spec.Key())
+		}
+	}
 }
 
 func (m *machine) replayOldIndex(t *rapid.T) {
@@ -239,6 +272,9 @@ func (m *machine) compareAll(t *rapid.T) {
 	for _, v := range m.twin.Volumes() {
 		m.reached.add("state", v.Status.State)
 	}
+	for _, s := range m.twin.Snapshots() {
+		m.reached.add("snapshot", s.Status.State)
+	}
 	for _, c := range m.twin.Claims() {
 		m.reached.add("phase", c.Phase)
 		m.reached.add("mount", c.Mount)
@@ -250,7 +286,7 @@ func tell(t *rapid.T, what string, index uint64, value any) {
 	t.Logf("%s %d: %v", what, index, shown{value})
 }
 
-// tellState adds the store's nodes, volumes and attachments to the story.
+// tellState adds the store's nodes, volumes, claims, snapshots, pools and attachments to the story.
 func tellState(t *rapid.T, view *statestore.View) {
 	for row := range view.Rows() {
 		if node, ok := row.Node(); ok {
@@ -258,6 +294,15 @@ func tellState(t *rapid.T, view *statestore.View) {
 		}
 		if v, ok := row.Volume(); ok {
 			tell(t, "the store has", view.Index(), v)
+		}
+		if alloc, ok := row.Alloc(); ok {
+			tell(t, "the store has", view.Index(), alloc.Claims)
+		}
+		if snapshot, ok := row.Snapshot(); ok {
+			tell(t, "the store has", view.Index(), snapshot)
+		}
+		if pool, ok := row.Pool(); ok {
+			tell(t, "the store has", view.Index(), pool)
 		}
 		if attachment, ok := row.Attachment(); ok {
 			tell(t, "the store has", view.Index(), attachment)

@@ -78,15 +78,18 @@ func (c counts) String() string {
 
 func (c counts) missing() []string {
 	wanted := slices.Concat(
-		span("reason", volume.Invalid, volume.PolicyDenied),
+		span("reason", volume.Invalid, volume.OverQuota),
 		span("phase", claims.Waiting, claims.Releasing),
 		span("mount", claims.Unmanaged, claims.Undoing),
 		span("state", volume.Pending, volume.Deleting),
-		span("completed", claims.Create, claims.Detach),
+		span("completed", claims.Create, claims.DeleteSnapshot),
+		span("snapshot", volume.SnapshotPending, volume.SnapshotDeleting),
 	)
 	for name := range strings.FieldsSeq(`PutNode SetNodeStatus RemoveNode FenceNode UnfenceNode CreateVolume RegisterVolume
 		UpdateVolume SetTopology MoveVolume DeleteVolume DeregisterVolume Place Import Stop Release Forget Mount Pin Unpin
-		UnpinJob DismissOrphan Disown DisownJob RecoverVolume Remount CompleteStep FailStep RetryStep`) {
+		UnpinJob DismissOrphan Disown DisownJob RecoverVolume Remount CompleteStep FailStep RetryStep PauseVolume ResumeVolume Retire
+		GrowJob SetClock Cordon Uncordon SetQuota ReportPool RemovePool TakeSnapshot RegisterSnapshot UpdateSnapshot
+		DeleteSnapshot DeregisterSnapshot`) {
 		wanted = append(wanted, "committed "+name)
 	}
 	for name := range strings.FieldsSeq("batch refused-batch skipped-index restart rollback plan submission accepted-loss") {

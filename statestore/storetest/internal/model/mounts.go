@@ -139,7 +139,7 @@ func (m *Model) open(c *claims.Claim) *attachment {
 	facts := m.pluginFacts(c)
 	a := &attachment{
 		attaches: c.Attaches || m.attachesNow(c.Plugin, facts), stages: facts.Stages, externalNodeID: facts.ExternalNodeID,
-		capability: c.Capability, boot: m.node(c.Node).report.BootID, mountFlags: v.spec.MountFlags, owesExpand: v.owedAnywhere,
+		capability: c.Capability, boot: m.node(c.Node).report.BootID, mountFlags: v.spec.MountFlags,
 	}
 	a.startAt(claims.Attach)
 	// A writer must be able to join a node where a reader came first.
@@ -260,7 +260,7 @@ func (m *Model) detached(at site) {
 // endAttachment drops an attachment. One that opens in its place owes its steps afresh.
 func (m *Model) endAttachment(at site) {
 	delete(m.attachments, at)
-	m.renew(func(c call) bool { return site{c.volume, c.node} == at })
+	m.restart(func(c call) bool { return site{c.volume, c.node} == at })
 	m.claims = where(m.claims, func(c *claims.Claim) bool { return siteOf(c) != at || c.Mount != claims.Undoing })
 }
 

@@ -99,16 +99,14 @@ func asksForOneWriter(c *claims.Claim) bool {
 	return c.Capability.Access == volume.SingleNodeSingleWriter || keepsToItself(c)
 }
 
-// sharesDirectory says why a claim on a static volume is refused for what else has the volume's path.
+// sharesDirectory says why a claim on a static volume is refused for what else has the path that is
+// reported for the volume.
 func (m *Model) sharesDirectory(c *claims.Claim) Reasons {
 	name := c.Volume.Name
 	reports := m.node(c.Node).report.HostVolumes
-	all := m.directories(c.Node)
-	itsPath := func(other string) bool {
-		return slices.ContainsFunc(all, func(d directory) bool { return !d.dynamic() && d.name == name && samePath(d.path, other) })
-	}
+	itsPath := func(other string) bool { return samePath(reports[name].Path, other) }
 	var readOnly, otherWriter bool
-	for _, d := range all {
+	for _, d := range m.directories(c.Node) {
 		switch {
 		case !itsPath(d.path):
 		case d.dynamic():

@@ -27,6 +27,7 @@ func (m *Model) enter(c *claims.Claim, phase claims.Phase) {
 	if c.Phase != phase {
 		c.Phase = phase
 		c.Since = m.index
+		c.SinceTime = m.now
 	}
 }
 
@@ -55,6 +56,15 @@ func (m *Model) grantOldest() bool {
 		return true
 	}
 	return false
+}
+
+// noteLastUse runs after every command.
+func (m *Model) noteLastUse(before *Model) {
+	for key, v := range m.volumes {
+		if before.idle(key) != none && m.idle(key) == none {
+			v.status.LastUsed = m.now
+		}
+	}
 }
 
 // noteDoubt runs after every command.
@@ -126,6 +136,7 @@ func (m *Model) release(c *claims.Claim) {
 
 func (m *Model) forget(c *claims.Claim) {
 	m.drop(c)
+	m.spareForgotten(c.Volume.Key)
 	if at := siteOf(c); m.attachments[at] != nil && len(m.holdersAt(at)) == 0 {
 		m.endAttachment(at)
 	}

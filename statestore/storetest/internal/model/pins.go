@@ -2,6 +2,7 @@ package model
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/volume"
@@ -40,7 +41,7 @@ func (m *Model) pin(pin claims.Pin, incarnation uint64) Reasons {
 		ref.Key = fullKey(ref.Key)
 		v, missing := m.lookUp(target{ref.Key, incarnation}, volume.Host)
 		refused |= missing | when(ref.Key.Namespace != key.replica.Namespace, volume.Invalid) |
-			when(v != nil && v.deleting, volume.VolumeNotReady)
+			when(v != nil && v.deleting, volume.VolumeNotReady) | when(v != nil && v.status.DeleteWhenIdle, volume.Paused)
 	}
 	m.pins[key] = ref
 	return refused | m.takeOver(ref, key)
@@ -56,4 +57,12 @@ func (m *Model) unpinJob(namespace, job string) Reasons {
 		return key.replica.Namespace == namespace && key.replica.Job == job
 	})
 	return when(badID(namespace), volume.Invalid)
+}
+
+func (m *Model) isPinned(key volume.Key) bool {
+	return slices.Contains(slices.Collect(maps.Values(m.pins)), volume.Ref{Key: key})
+}
+
+func (m *Model) dropPins(key volume.Key) {
+	maps.DeleteFunc(m.pins, func(_ pinKey, held volume.Ref) bool { return held.Key == key })
 }

@@ -38,9 +38,7 @@ func (m *Model) Volumes() []statestore.VolumeInfo {
 			Volume: m.describe(v), Readers: len(holders) - writers, Writers: writers, Waiting: len(all) - len(holders),
 		})
 	}
-	slices.SortFunc(list, func(a, b statestore.VolumeInfo) int {
-		return cmp.Or(cmp.Compare(a.Spec.Namespace, b.Spec.Namespace), cmp.Compare(a.Spec.ID, b.Spec.ID))
-	})
+	slices.SortFunc(list, func(a, b statestore.VolumeInfo) int { return compareKeys(keyOf(a.Spec), keyOf(b.Spec)) })
 	return list
 }
 
@@ -61,6 +59,9 @@ func (m *Model) message(v *record) string {
 		return step.failure.Message
 	}
 	if m.growthAwaitsHolders(v) || v.unconfirmed > 0 {
+		if step != nil {
+			return AnyWords
+		}
 		return OwnWords
 	}
 	if v.spec.Kind == volume.CSI || v.deleting || m.state(v) == volume.Ready {
@@ -191,13 +192,13 @@ func (m *Model) WaitsFor(id volume.AllocID) []Wait {
 // nextStep looks at the claim's own steps, and then at its attachment's.
 func (m *Model) nextStep(c *claims.Claim) claims.Token {
 	key := c.Volume.Key
-	calls := []call{{claims.Publish, key, c.Node, c.Alloc, c.Request}, {claims.Unpublish, key, c.Node, c.Alloc, c.Request}}
+	calls := []call{callOf(claims.Publish, c), callOf(claims.Unpublish, c)}
 	if a := m.attachments[siteOf(c)]; a != nil && c.Mount != claims.Unmanaged {
 		calls = append(calls, call{kind: a.owes(), volume: key, node: c.Node})
 	}
 	for _, next := range calls {
-		if o := m.due[next]; o != nil {
-			return claims.Token{Kind: next.kind, Volume: key, Serial: o.serial}
+		if m.due[next] != nil {
+			return m.tokenOf(next)
 		}
 	}
 	return claims.Token{}
@@ -206,77 +207,59 @@ func (m *Model) nextStep(c *claims.Claim) claims.Token {
 // Steps returns the due steps, in no order. One that is newly due has the serial 0.
 func (m *Model) Steps() []claims.Step {
 	var list []claims.Step
-	for c, o := range m.due {
-		v := m.volumes[c.volume]
-		step := claims.Step{
-			Token:  claims.Token{Kind: c.kind, Volume: c.volume, Serial: o.serial},
-			Volume: m.describe(v), Node: cmp.Or(c.node, v.spec.Node), Failure: o.failure,
-			AcceptLoss: c.kind == claims.Adopt && v.lossAccepted,
-		}
-		if v.owes == claims.Create {
-			step.Allowed = v.allowed
-		}
-		if a := m.attachments[site{c.volume, c.node}]; a != nil {
-			step.Volume.Spec.MountFlags = a.mountFlags
-			step.Capability = a.capability
-			step.ReadOnly = a.readOnly
-			step.ExternalNodeID = a.externalNodeID
-			step.Stages = a.stages
-			step.Fenced = a.fenced || c.kind == claims.Detach && m.leavesOldMachine(site{c.volume, c.node})
-			step.NodeOff = a.nodeOff
-			step.ShortPaths = true
-			step.PublishContext = a.publishContext
-			step.StagingPath = a.stagingPath
-		}
-		var claim *claims.Claim
-		if c.alloc != "" {
-			claim = m.claimFor(c)
-		} else if c.kind == claims.ExpandNode {
-			step.Volume.Status.Bytes = cmp.Or(v.unconfirmed, v.status.Bytes)
-			claim = m.expander(site{c.volume, c.node})
-		}
-		if claim != nil {
-			step.Alloc, step.Request = claim.Alloc, claim.Request
-			step.ReadOnly = claim.ReadOnly
-			step.TargetPath = claim.Path
-		}
-		list = append(list, step)
+	for c := range m.due {
+		list = append(list, m.step(c))
 	}
 	return list
 }
 
-// Name tells the model the token that the store chose for a newly due step, and reports whether it
-// has such a step. The rules say when a token is new, not what it is.
-func (m *Model) Name(step claims.Step) bool {
-	c := call{kind: step.Token.Kind, volume: step.Token.Volume}
-	if step.Volume.Spec.Kind == volume.CSI {
-		c.node = step.Node
+func (m *Model) step(c call) claims.Step {
+	var step claims.Step
+	if s := m.snapshots[c.snapshot]; s != nil {
+		step = m.snapshotStep(s)
+	} else {
+		step = m.volumeStep(c)
 	}
-	if c.kind != claims.ExpandNode {
-		c.alloc, c.request = step.Alloc, step.Request
-	}
-	if o := m.due[c]; o != nil && o.serial == 0 {
-		o.serial = step.Token.Serial
-		return true
-	}
-	return false
+	step.Token = m.tokenOf(c)
+	step.Failure = m.due[c].failure
+	step.DueSince = m.dueSince[c]
+	return step
 }
 
-// NameIncarnation tells the model a volume's incarnation, and reports whether that is allowed: the one
-// that it has or, if it is due a new one, one that no volume with its key has had.
-func (m *Model) NameIncarnation(key volume.Key, incarnation uint64) bool {
-	v := m.volumes[key]
-	if v == nil {
-		return false
+func (m *Model) volumeStep(c call) claims.Step {
+	v := m.volumes[c.volume]
+	at := site{c.volume, c.node}
+	step := claims.Step{Volume: m.describe(v), Node: cmp.Or(c.node, v.spec.Node), AcceptLoss: c.kind == claims.Adopt && v.lossAccepted}
+	if v.owes == claims.Create {
+		step.Allowed = v.allowed
+		if len(v.steeredTo) > 0 {
+			step.Volume.Spec.Preferred = startingAt(v.steeredTo, v.spec.Preferred)
+		}
 	}
-	if v.status.Incarnation != 0 {
-		return v.status.Incarnation == incarnation
+	if a := m.attachments[at]; a != nil {
+		step.Volume.Spec.MountFlags = a.mountFlags
+		step.Capability = a.capability
+		step.ReadOnly = a.readOnly
+		step.ExternalNodeID = a.externalNodeID
+		step.Stages = a.stages
+		step.Fenced = a.fenced || a.owes() == claims.Detach && m.leavesOldMachine(at)
+		step.NodeOff = a.nodeOff
+		step.ShortPaths = true
+		step.PublishContext = a.publishContext
+		step.StagingPath = a.stagingPath
 	}
-	named := target{key, incarnation}
-	if incarnation == 0 || slices.Contains(m.incarnations, named) {
-		return false
+	var claim *claims.Claim
+	if c.alloc != "" {
+		claim = m.claimFor(c)
+	} else if c.kind == claims.ExpandNode {
+		step.Volume.Status.Bytes = cmp.Or(v.unconfirmed, v.status.Bytes)
+		claim = m.expander(at)
 	}
-	v.status.Incarnation = incarnation
-	m.incarnations = append(m.incarnations, named)
-	return true
+	if claim != nil {
+		step.Alloc = claim.Alloc
+		step.Request = claim.Request
+		step.ReadOnly = claim.ReadOnly
+		step.TargetPath = claim.Path
+	}
+	return step
 }

@@ -21,14 +21,17 @@ func when(applies bool, reason volume.Reason) Reasons {
 	return none
 }
 
+// misfit is an invalid that only a look at another record shows, so that any other reason may come first.
+const misfit Reasons = 1 << 63
+
 // foremost puts invalid, and then node-unknown, before all others.
 func (r Reasons) foremost() Reasons {
 	for _, first := range []volume.Reason{volume.Invalid, volume.NodeUnknown} {
 		if r&because(first) != none {
-			return because(first)
+			return because(first) | when(r&misfit != none, volume.Invalid)
 		}
 	}
-	return r
+	return r&^misfit | when(r&misfit != none, volume.Invalid)
 }
 
 // Allows reports whether an answer is right. The zero reason, success, is right for the empty set.

@@ -53,7 +53,7 @@ func (m *Model) startAgain(at site, from claims.StepKind) {
 			c.Mount = claims.Publishing
 		}
 	}
-	m.renew(func(c call) bool {
+	m.restart(func(c call) bool {
 		return site{c.volume, c.node} == at && from <= c.kind && c.kind <= claims.ExpandNode
 	})
 }

@@ -38,6 +38,6 @@ func (m *Model) acceptLoss(named target) Reasons {
 	v.owes = claims.Adopt
 	v.lossAccepted = true
 	v.status.Incarnation = 0 // until the new one is named
-	m.renew(func(c call) bool { return c.volume == named.key })
+	m.restart(func(c call) bool { return c.volume == named.key })
 	return refused
 }

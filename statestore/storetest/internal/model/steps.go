@@ -5,7 +5,6 @@ import (
 	"maps"
 
 	"github.com/berth/berth/claims"
-	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
 
@@ -17,6 +16,24 @@ type call struct {
 	node    volume.NodeID
 	alloc   volume.AllocID
 	request string
+	// snapshot is set, in place of volume, for a snapshot's steps.
+	snapshot volume.Key
+}
+
+func callOf(kind claims.StepKind, c *claims.Claim) call {
+	return call{kind: kind, volume: c.Volume.Key, node: c.Node, alloc: c.Alloc, request: c.Request}
+}
+
+func (m *Model) tokenOf(c call) claims.Token {
+	return claims.Token{Kind: c.kind, Volume: cmp.Or(c.volume, c.snapshot), Serial: m.due[c].serial}
+}
+
+// failureOf is zero for a call that is not due.
+func (m *Model) failureOf(c call) claims.Failure {
+	if o := m.due[c]; o != nil {
+		return o.failure
+	}
+	return claims.Failure{}
 }
 
 // occurrence is one unbroken stretch for which a call is due.
@@ -35,6 +52,11 @@ func (m *Model) owed() []call {
 			calls = append(calls, call{kind: kind, volume: key})
 		}
 	}
+	for _, s := range m.snapshots {
+		if c := s.owed(); c.kind != 0 {
+			calls = append(calls, c)
+		}
+	}
 	for at, a := range m.attachments {
 		if kind := a.owes(); kind != 0 {
 			calls = append(calls, call{kind: kind, volume: at.volume, node: at.node})
@@ -44,9 +66,9 @@ func (m *Model) owed() []call {
 	}
 	for _, c := range m.claims {
 		if c.Mount == claims.Publishing && m.attachments[siteOf(c)].open() {
-			calls = append(calls, call{claims.Publish, c.Volume.Key, c.Node, c.Alloc, c.Request})
+			calls = append(calls, callOf(claims.Publish, c))
 		} else if c.Mount == claims.Unpublishing {
-			calls = append(calls, call{claims.Unpublish, c.Volume.Key, c.Node, c.Alloc, c.Request})
+			calls = append(calls, callOf(claims.Unpublish, c))
 		}
 	}
 	return calls
@@ -61,19 +83,28 @@ func (m *Model) owedFor(v *record) claims.StepKind {
 		return v.owes
 	case v.deleting:
 		return claims.Delete
-	case !v.wanted || m.growthAwaitsHolders(v):
-		return 0
+	case v.wanted && !m.growthAwaitsHolders(v):
+		return claims.Expand
+	case v.owesModify:
+		return claims.Modify
 	}
-	return claims.Expand
+	return 0
 }
 
 // listSteps runs after every command. A call that is still owed keeps its token and failure.
 func (m *Model) listSteps() {
 	due := map[call]*occurrence{}
+	dueSince := map[call]volume.Timestamp{}
 	for _, c := range m.owed() {
 		due[c] = cmp.Or(m.due[c], &occurrence{})
+		since, wasDue := m.dueSince[c]
+		if !wasDue {
+			since = m.now
+		}
+		dueSince[c] = since
 	}
 	m.due = due
+	m.dueSince = dueSince
 }
 
 // renew ends the occurrences of some calls. Those that are still owed come back with new tokens.
@@ -81,127 +112,21 @@ func (m *Model) renew(which func(call) bool) {
 	maps.DeleteFunc(m.due, func(c call, _ *occurrence) bool { return which(c) })
 }
 
+// restart is renew for calls that are owed for a new cause, and so are due from now.
+func (m *Model) restart(which func(call) bool) {
+	m.renew(which)
+	maps.DeleteFunc(m.dueSince, func(c call, _ volume.Timestamp) bool { return which(c) })
+}
+
 func (m *Model) retryFailed(which func(call) bool) {
 	m.renew(func(c call) bool { return which(c) && m.due[c].failure != claims.Failure{} })
 }
 
 func (m *Model) callFor(token claims.Token) (call, Reasons) {
-	for c, o := range m.due {
-		if token == (claims.Token{Kind: c.kind, Volume: c.volume, Serial: o.serial}) {
+	for c := range m.due {
+		if token == m.tokenOf(c) {
 			return c, none
 		}
 	}
 	return call{}, because(volume.Stale)
-}
-
-func (m *Model) retry(token claims.Token) Reasons {
-	c, refused := m.callFor(token)
-	m.retryFailed(func(other call) bool { return other == c })
-	return refused
-}
-
-func (m *Model) fail(token claims.Token, failure claims.Failure) Reasons {
-	c, refused := m.callFor(token)
-	if refused != none {
-		return refused
-	}
-	v := m.volumes[c.volume]
-	failure.Final = failure.Final || failure.NoRoom && c.kind == claims.Create
-	if m.due[c].failure.Final && !failure.Final {
-		return none
-	}
-	failure.Message = cmp.Or(failure.Message, OwnWords)
-	m.due[c].failure = failure
-	switch {
-	case v.spec.Kind == volume.Host:
-	case c.kind == claims.Create:
-		m.createFailed(v, failure)
-	case c.kind == claims.Expand && failure.InUse:
-		v.refusedInUse = true
-	}
-	return none
-}
-
-// OwnWords stands for a message that the store itself words. Any text after it must be part of that message.
-const OwnWords = "(the store's own words)"
-
-// AnyWords stands for a message that the rules leave open. It may be empty.
-const AnyWords = "(any words, or none)"
-
-func (m *Model) complete(report statestore.CompleteStep) Reasons {
-	token, outcome := report.Token, report.Outcome
-	c, refused := m.callFor(token)
-	refused |= when(badOutcome(outcome), volume.Invalid)
-	if refused != none {
-		return refused
-	}
-	v := m.volumes[c.volume]
-	at := site{c.volume, c.node}
-	a := m.attachments[at]
-	switch c.kind {
-	case claims.Create, claims.Adopt:
-		if v.spec.Kind == volume.CSI && outcome.ExternalID == "" {
-			return because(volume.Invalid)
-		}
-		if v.spec.Kind == volume.CSI && m.externalIDTaken(v.spec.Plugin, outcome.ExternalID) {
-			v.mayExist = false // the disk is known, and is the other volume's
-			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
-		}
-		if v.spec.Kind == volume.Host && !samePath(outcome.Path, v.status.Path) && m.pathTaken(v.spec, outcome.Path) != none {
-			m.due[c].trespassed = true
-			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
-		}
-		m.made(v, outcome)
-		m.renew(func(other call) bool { return other.volume == c.volume }) // an imported claim's lacked the external ID
-	case claims.Delete:
-		delete(m.volumes, c.volume)
-	case claims.Expand:
-		if !m.expanded(v, outcome) {
-			return m.fail(token, claims.Failure{Message: OwnWords, Final: true})
-		}
-	case claims.Attach:
-		a.startAt(claims.Stage)
-		a.publishContext = outcome.PublishContext
-	case claims.Stage:
-		a.at = claims.Publish
-		a.stagingPath = cmp.Or(outcome.Path, a.stagingPath)
-	case claims.Publish:
-		published := m.claimFor(c)
-		published.Mount = claims.Published
-		published.Path = cmp.Or(outcome.Path, published.Path)
-	case claims.ExpandNode:
-		m.expandedOnNode(at)
-	case claims.Unpublish:
-		m.leave(m.claimFor(c))
-	case claims.Unstage:
-		m.unstaged(at)
-	case claims.Detach:
-		m.detached(at)
-	}
-	delete(m.due, c)
-	return none
-}
-
-func (m *Model) claimFor(c call) *claims.Claim {
-	return where(m.claimsOf(c.alloc), func(claim *claims.Claim) bool { return claim.Request == c.request })[0]
-}
-
-// made takes in the outcome of a create or adopt.
-func (m *Model) made(v *record, outcome claims.Outcome) {
-	v.owes = 0
-	v.lossAccepted = false
-	v.status.Bytes = cmp.Or(outcome.Bytes, v.status.Bytes)
-	v.wanted = v.wanted && v.spec.MinBytes > v.sizeToGrowFrom()
-	if v.spec.Kind == volume.Host {
-		v.status.Path = cmp.Or(outcome.Path, v.status.Path)
-		return
-	}
-	v.status.ExternalID = outcome.ExternalID
-	v.status.Context = outcome.Context
-	v.mayExist = false
-	v.warning = outcome.Warning
-	if len(outcome.Topology) > 0 {
-		v.status.Topology = outcome.Topology
-	}
-	m.followTopology(v)
 }

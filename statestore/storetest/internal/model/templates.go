@@ -26,36 +26,59 @@ func (m *Model) makeFromTemplate(alloc claims.Alloc, r volume.Request, id volume
 	} else {
 		refused = m.makeCSIFromTemplate(spec, id)
 	}
-	if isNew {
-		m.volumes[keyOf(spec)].disposable = true
+	if v := m.volumes[keyOf(spec)]; isNew {
+		v.disposable = true
+		v.status.Reclaim = r.Template.Reclaim
+		if r.Scratch {
+			v.scratchOf = scratchRequest{alloc.ID, r.Name}
+			v.status.DeleteWhenIdle = true
+		}
 	}
 	return refused
 }
 
+// scratchRequest says whose a scratch volume is.
+type scratchRequest struct {
+	alloc   volume.AllocID
+	request string
+}
+
+func (m *Model) isOwnScratch(c *claims.Claim) bool {
+	v := m.volumes[c.Volume.Key]
+	return v != nil && v.scratchOf == scratchRequest{c.Alloc, c.Request}
+}
+
 func (m *Model) makeCSIFromTemplate(spec volume.Spec, id volume.NodeID) Reasons {
-	if m.volumes[keyOf(spec)] != nil {
-		return because(volume.Exists) | m.templateServed(spec, id)
-	}
-	refused := m.templateServed(spec, id)
-	v := &record{spec: spec, owes: claims.Create, allowed: spec.Topology, status: volume.Status{Origin: volume.Created, DigestFirst: true}}
-	v.metMinimum = spec.MinBytes
+	spec, refused := m.withSource(spec)
+	refused |= m.taken(spec) | m.templateServed(spec, id)
+	v := m.newRecord(spec, volume.Created)
+	v.allowed = spec.Topology
 	if len(v.allowed) == 0 {
 		v.allowed = volume.Topology{{}}
 	}
-	v.status.Topology = spec.Topology
-	if segments := m.segmentsOf(id, spec.Plugin); len(segments) > 0 {
-		v.status.Topology = volume.Topology{segments}
-		v.spec.Topology = startingAt(segments, spec.Topology)
-		if len(spec.Topology) == 0 {
-			v.spec.Topology = startingAt(segments, spec.Preferred)
-		}
-		if len(spec.Topology)+len(spec.Preferred) > 0 {
-			v.spec.Preferred = startingAt(segments, spec.Preferred)
-		}
+	segments := m.segmentsOf(id, spec.Plugin)
+	if len(segments) > 0 {
+		v.placeAt(segments)
 	}
-	m.chooseHome(v)
-	m.volumes[keyOf(spec)] = v
+	v.homesToChoose = m.homesForCreate(v)
+	refused |= m.reserveAt(v, segments)
+	if m.volumes[keyOf(spec)] == nil {
+		m.volumes[keyOf(spec)] = v
+	}
 	return refused
+}
+
+// placeAt has the plugin asked for a node's place first.
+func (v *record) placeAt(place volume.Segments) {
+	required, preferred := v.spec.Topology, v.spec.Preferred
+	v.status.Topology = volume.Topology{place}
+	v.spec.Topology = startingAt(place, required)
+	if len(required) == 0 {
+		v.spec.Topology = startingAt(place, preferred)
+	}
+	if len(required)+len(preferred) > 0 {
+		v.spec.Preferred = startingAt(place, preferred)
+	}
 }
 
 // startingAt lists a place, and then the others.
@@ -67,13 +90,15 @@ func startingAt(place volume.Segments, others volume.Topology) volume.Topology {
 func (m *Model) templateServed(spec volume.Spec, id volume.NodeID) Reasons {
 	totals := m.Plugin(spec.Plugin)
 	segments := m.segmentsOf(id, spec.Plugin)
-	source := m.sourceOfCopy(spec)
-	outside := !inside(spec.Topology, segments) || source != nil && !inside(source.status.Topology, segments)
+	outside := !inside(spec.Topology, segments) || !inside(m.sourceTopology(spec), segments)
 	return when(totals.HealthyControllers == 0 || totals.Creating == 0, volume.ControllerUnavailable) |
-		when(outside, volume.OutsideTopology) | m.mayCopy(spec)
+		when(outside, volume.OutsideTopology) | m.sourceIsReady(spec) | m.cordoned(spec.Plugin, id) | m.mayModify(spec)
 }
 
 func (m *Model) dataElsewhere(alloc claims.Alloc, r volume.Request) bool {
+	if r.Scratch {
+		return false
+	}
 	name := sourceOf(alloc, r)
 	blocking := func(orphan statestore.Orphan) bool { return orphan.Name == name && m.blocks(orphan, alloc.Namespace) }
 	if slices.ContainsFunc(m.Orphans(), blocking) {

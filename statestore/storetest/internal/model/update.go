@@ -31,15 +31,23 @@ func (m *Model) update(command statestore.UpdateVolume) Reasons {
 		spec.Context = v.spec.Context
 	}
 	spec = v.filledIn(spec)
+	spec.MutableParameters = v.mutableParametersAfter(spec)
+	relabelled := !maps.Equal(spec.Labels, v.spec.Labels)
+	v.spec.Labels = spec.Labels
+	if relabelled && spec.Equal(v.spec) {
+		return refused
+	}
+	refused |= m.reviseMutable(v, spec.MutableParameters)
 	if !spec.Equal(v.spec) {
 		refused |= m.mayRevise(v, spec)
 		refused |= m.revise(v, spec)
 	}
 	if v.gaveUp != "" {
-		refused |= m.mayCopy(spec)
 		v.gaveUp = ""
-		if !v.mayExist {
-			m.chooseHome(v)
+		if v.mayExist {
+			v.reservedIn = m.poolUnderWay(v)
+		} else {
+			refused |= m.beginCreate(v)
 		}
 	}
 	m.retryFailed(func(c call) bool { return c.volume == key })
@@ -57,9 +65,16 @@ func (v *record) changesWhatNeverDoes(spec volume.Spec) bool {
 	old, status := v.spec, v.status
 	contradictsPlugin := len(spec.Context) > 0 && !maps.Equal(spec.Context, status.Context) ||
 		contradicts(spec.Bytes, status.Bytes) || !status.Adopted && contradicts(spec.Path, status.Path)
-	return spec.Plugin != old.Plugin || spec.Name != old.Name || spec.SnapshotID != old.SnapshotID || spec.CloneID != old.CloneID ||
+	return spec.Plugin != old.Plugin || spec.Name != old.Name || v.changesSource(spec) ||
 		contradicts(spec.Node, old.Node) || contradicts(spec.ExternalID, status.ExternalID) ||
 		status.Origin == volume.Created && contradictsPlugin
+}
+
+// changesSource lets a spec leave out the external ID that the store filled in.
+func (v *record) changesSource(spec volume.Spec) bool {
+	old := v.spec
+	spec = v.filledIn(spec)
+	return spec.FromSnapshot != old.FromSnapshot || spec.FromVolume != old.FromVolume || spec.SnapshotID != old.SnapshotID || spec.CloneID != old.CloneID
 }
 
 // contradicts reports whether a value that may be left out is given, and differs.
@@ -73,6 +88,11 @@ func (v *record) filledIn(spec volume.Spec) volume.Spec {
 	}
 	if !v.status.Adopted {
 		spec.Path = ""
+	}
+	if v.spec.FromSnapshot != "" || v.spec.FromVolume != "" {
+		spec.SnapshotID = cmp.Or(spec.SnapshotID, v.spec.SnapshotID)
+		spec.CloneID = cmp.Or(spec.CloneID, v.spec.CloneID)
+		spec.MinBytes = cmp.Or(spec.MinBytes, v.spec.MinBytes)
 	}
 	spec.Node = v.spec.Node
 	spec.ExternalID = v.spec.ExternalID

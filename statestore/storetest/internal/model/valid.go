@@ -64,8 +64,8 @@ func badSpec(s volume.Spec) bool {
 		return true
 	}
 	hostFields := s.Node != "" || s.Pool != "" || len(s.Constraints) > 0 || s.Path != ""
-	csiFields := s.ExternalID != "" || s.SnapshotID != "" || s.CloneID != "" || s.FSType != "" ||
-		len(s.Context)+len(s.Topology)+len(s.Preferred)+len(s.MountFlags.Reveal())+len(s.Secrets.Reveal()) > 0
+	csiFields := s.ExternalID != "" || s.SnapshotID != "" || s.CloneID != "" || s.FSType != "" || s.FromSnapshot != "" || s.FromVolume != "" ||
+		len(s.MutableParameters)+len(s.Context)+len(s.Topology)+len(s.Preferred)+len(s.MountFlags.Reveal())+len(s.Secrets.Reveal()) > 0
 	switch s.Kind {
 	case volume.Host:
 		return csiFields || !directoryName.MatchString(s.ID) || badID(s.Name) || slices.ContainsFunc(s.Constraints, badConstraint)
@@ -82,11 +82,25 @@ func badNewSpec(s volume.Spec, origin volume.Origin) bool {
 	case badSpec(s):
 		return true
 	case origin == volume.Created:
-		return s.Plugin == "" || s.Path != "" || s.Bytes != 0 || s.ExternalID != "" || len(s.Context) > 0
+		return sources(s) > 1 || s.Plugin == "" || s.Path != "" || s.Bytes != 0 || s.ExternalID != "" || len(s.Context) > 0
 	case s.Kind == volume.Host:
 		return s.Path == ""
 	}
-	return s.ExternalID == "" || s.SnapshotID != "" || s.CloneID != ""
+	return s.ExternalID == "" || sources(s) > 0
+}
+
+func sources(s volume.Spec) int {
+	return oneIf(s.SnapshotID != "") + oneIf(s.CloneID != "") + oneIf(s.FromSnapshot != "") + oneIf(s.FromVolume != "")
+}
+
+func badSnapshot(s volume.SnapshotSpec, origin volume.Origin) bool {
+	if badID(s.Namespace) || badID(s.ID) {
+		return true
+	}
+	if origin == volume.Created {
+		return badID(s.Source) || s.ExternalID != "" || s.Bytes != 0 || len(s.Topology) > 0
+	}
+	return badID(s.Plugin) || s.ExternalID == "" || s.Bytes < 0 || badTopology(s.Topology)
 }
 
 func badAlloc(alloc claims.Alloc) bool {
@@ -102,15 +116,22 @@ func badAlloc(alloc claims.Alloc) bool {
 // templatesClash reports whether two requests would make different volumes with one ID.
 func templatesClash(alloc claims.Alloc, a, b volume.Request) bool {
 	return a.Template != nil && b.Template != nil && templateSpec(alloc, a).ID == templateSpec(alloc, b).ID &&
-		(a.Kind != b.Kind || sourceOf(alloc, a) != sourceOf(alloc, b))
+		(a.Scratch || b.Scratch || a.Kind != b.Kind || sourceOf(alloc, a) != sourceOf(alloc, b))
 }
 
 func badRequest(alloc claims.Alloc, r volume.Request) bool {
-	return badID(r.Name) || badID(r.Source) || r.Kind != volume.Host && r.Kind != volume.CSI ||
+	return badID(r.Name) || badID(r.Source) && !r.Scratch || r.Kind != volume.Host && r.Kind != volume.CSI ||
 		badCapability(r.Kind, capabilityOf(r)) ||
 		!sharingTable[r.Access].mayWrite && !r.ReadOnly ||
 		r.Sticky && (r.PerAlloc || r.Kind == volume.CSI || alloc.Job == "") ||
-		r.Template != nil && (r.Kind == volume.CSI && r.Template.ID != "" || badNewSpec(templateSpec(alloc, r), volume.Created))
+		r.Scratch && (r.Template == nil || r.Sticky || r.PerAlloc) ||
+		r.Template != nil && badTemplate(alloc, r)
+}
+
+func badTemplate(alloc claims.Alloc, r volume.Request) bool {
+	return r.Template.ID != "" && r.Kind == volume.CSI && !r.Scratch ||
+		r.Template.Reclaim && (alloc.Job == "" || !r.Sticky && !r.PerAlloc) ||
+		badNewSpec(templateSpec(alloc, r), volume.Created)
 }
 
 func badOutcome(o claims.Outcome) bool { return o.Bytes < 0 || badTopology(o.Topology) }

@@ -26,6 +26,12 @@ type record struct {
 	allowed       volume.Topology // where its template lets it be
 	warning       string
 	homesToChoose []volume.Home // until one is named
+	owesModify    bool
+	scratchOf     scratchRequest // zero unless a scratch request made it
+
+	reservedIn poolID
+	steeredTo  volume.Segments // the place of the pool that was chosen for it
+	madeAt     uint64          // the index at which its create was done
 	growth
 }
 
@@ -96,14 +102,33 @@ func (m *Model) hostVolume(id string) *record {
 	return nil
 }
 
-func (m *Model) externalIDTaken(plugin volume.PluginID, id string) bool {
-	return id != "" && len(m.volumesWhere(func(v *record) bool { return v.spec.Plugin == plugin && v.status.ExternalID == id })) > 0
+// volumeWithID returns the CSI volume that has an external ID, or nil.
+func (m *Model) volumeWithID(plugin volume.PluginID, externalID string) *record {
+	for _, v := range m.volumes {
+		if externalID != "" && v.spec.Plugin == plugin && v.status.ExternalID == externalID {
+			return v
+		}
+	}
+	return nil
 }
 
 // taken says whether a new volume's key, host ID or external ID is in use.
 func (m *Model) taken(spec volume.Spec) Reasons {
 	return when(m.volumes[keyOf(spec)] != nil || spec.Kind == volume.Host && m.hostVolume(spec.ID) != nil ||
-		m.externalIDTaken(spec.Plugin, spec.ExternalID), volume.Exists)
+		m.volumeWithID(spec.Plugin, spec.ExternalID) != nil, volume.Exists)
+}
+
+func (m *Model) newRecord(spec volume.Spec, origin volume.Origin) *record {
+	v := &record{spec: spec, growth: growth{metMinimum: spec.MinBytes}, status: volume.Status{
+		Origin: origin, Bytes: spec.Bytes, Path: spec.Path, LastUsed: m.now,
+		ExternalID: spec.ExternalID, Context: spec.Context, Topology: spec.Topology,
+	}}
+	if origin == volume.Created {
+		v.owes = claims.Create
+		v.status.DigestFirst = spec.Kind == volume.CSI
+		v.status.MutableParameters = spec.MutableParameters
+	}
+	return v
 }
 
 // add creates or registers a volume.
@@ -112,27 +137,21 @@ func (m *Model) add(spec volume.Spec, origin volume.Origin) Reasons {
 	if badNewSpec(spec, origin) || spec.Kind == volume.Host && badID(spec.Node) {
 		return because(volume.Invalid)
 	}
-	refused := m.taken(spec)
-	v := &record{spec: spec, status: volume.Status{
-		Origin: origin, Bytes: spec.Bytes, Path: spec.Path,
-		ExternalID: spec.ExternalID, Context: spec.Context, Topology: spec.Topology, DigestFirst: spec.Kind == volume.CSI && origin == volume.Created,
-	}}
-	v.metMinimum = spec.MinBytes
+	spec, refused := m.withSource(spec)
+	refused |= m.taken(spec) | m.mayModify(spec)
+	v := m.newRecord(spec, origin)
 	n := m.node(spec.Node)
 	switch {
 	case spec.Kind == volume.Host && origin == volume.Created:
-		v.owes = claims.Create
 		refused |= m.creates(spec)
 	case spec.Kind == volume.Host:
 		v.owes = claims.Adopt
 		v.status.Adopted = true
 		refused |= when(!n.known, volume.NodeUnknown) | m.nameTaken(spec) | m.hosts(spec, spec.Bytes) | m.pathTaken(spec, spec.Path)
 	case origin == volume.Created:
-		v.owes = claims.Create
 		totals := m.Plugin(spec.Plugin)
 		refused |= when(totals.Controllers == 0, volume.ControllerUnavailable) |
-			when(totals.Controllers > 0 && totals.Creating == 0, volume.Unsupported) | m.mayCopy(spec)
-		m.chooseHome(v)
+			when(totals.Controllers > 0 && totals.Creating == 0, volume.Unsupported) | m.beginCreate(v)
 	default:
 		m.followTopology(v)
 	}
@@ -144,7 +163,7 @@ func (m *Model) add(spec volume.Spec, origin volume.Origin) Reasons {
 
 // creates says why a host volume cannot be created on spec.Node.
 func (m *Model) creates(spec volume.Spec) Reasons {
-	return m.node(spec.Node).takesNew() | m.nameTaken(spec) | m.foreignReport(spec) | m.hosts(spec, 0)
+	return m.node(spec.Node).takesNew() | m.nameTaken(spec) | m.foreignReport(spec) | m.hosts(spec, 0) | m.cordoned(spec.Plugin, spec.Node)
 }
 
 func (m *Model) nameTaken(spec volume.Spec) Reasons {
@@ -238,13 +257,13 @@ func (m *Model) move(named target, number uint64, to volume.NodeID, path string)
 	}
 	refused |= m.pathTaken(moved, path) | m.idle(named.key) | when(v.deleting, volume.VolumeNotReady)
 	v.spec.Node = "" // so that its own bytes do not count against it
-	refused |= m.hosts(moved, v.status.Bytes)
+	refused |= m.hosts(moved, v.status.Bytes) | m.cordoned(moved.Plugin, to)
 	v.spec = moved
 	v.adopt(path)
 	v.wasReady = false
 	v.disposable = false
 	v.status.Adopted = true
-	m.renew(func(c call) bool { return c.volume == named.key })
+	m.restart(func(c call) bool { return c.volume == named.key })
 	return refused
 }
 

@@ -15,10 +15,12 @@ import (
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/strictcsi"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/statestore/runner"
 	"github.com/berth/berth/statestore/storetest/memplugin"
 	"github.com/berth/berth/volume"
+	"github.com/berth/berth/volume/csiplugin"
 	"github.com/berth/berth/volume/hostplugin"
 )
 
@@ -52,6 +54,34 @@ func TestCheckPerformerPassesTheHostPlugin(t *testing.T) {
 	node := fingerprint.Node{ID: "n1", HostPlugins: agent.Report().HostPlugins}
 	must.NoError(t, CheckPerformer(agent, node, volume.Spec{Kind: volume.Host, ID: "cache", Plugin: hostplugin.Mkdir}))
 	must.MapEmpty(t, agent.Report().HostVolumes)
+}
+
+func TestCheckPerformerPassesTheCSIClient(t *testing.T) {
+	plugin := strictcsi.New(t, strictcsi.Features{
+		Attaches: true, Stages: true, ExpandsOnline: true, ExpandsOnNodes: true, Modifies: true, Snapshots: true, SnapshotPolls: 1,
+	})
+	client := func(config csiplugin.Config) *csiplugin.Client {
+		config.Plugin, config.Cluster = "ebs", "test"
+		client, err := csiplugin.New(config)
+		must.NoError(t, err)
+		t.Cleanup(func() { must.NoError(t, client.Close()) })
+		return client
+	}
+	controller := client(csiplugin.Config{Dial: plugin.ServeController()})
+	local := client(csiplugin.Config{Dial: plugin.ServeNode("i-1", ""), MountDir: t.TempDir()})
+	node := fingerprint.Node{ID: "n1"}
+	must.NoError(t, controller.FingerprintController(t.Context(), &node))
+	must.NoError(t, local.FingerprintNode(t.Context(), &node))
+	route := runner.PerformerFunc(func(ctx context.Context, step claims.Step) (claims.Outcome, error) {
+		if step.OnController() {
+			return controller.Perform(ctx, step)
+		}
+		return local.Perform(ctx, step)
+	})
+	spec := specWithSecret
+	spec.Plugin = "ebs"
+	must.NoError(t, CheckPerformer(route, node, spec))
+	must.SliceEmpty(t, plugin.Remains())
 }
 
 // middleware stands between a caller and a correct performer.

@@ -21,6 +21,7 @@ type Scheduler struct {
 	Store *statestore.Store
 	// Schedule is required. It does some or all of the work that the [World] shows, and returns without
 	// waiting for anything to happen. It may return an error that [World.Commit] gave it for a sound batch.
+	// Its context ends once it has made a mistake or crashed, and after a minute.
 	Schedule func(context.Context) error
 	// Fits reports whether the scheduler's own resources and rules let it place a task on a node now. It
 	// must change nothing. If it is nil, every task fits on every node.

@@ -72,7 +72,11 @@ var wrongSchedulers = []struct {
 }
 
 func TestWholeCheckCatchesWrongSchedulers(t *testing.T) {
-	for _, wrong := range wrongSchedulers {
+	wrongs := wrongSchedulers
+	if testing.Short() {
+		wrongs = wrongs[:2]
+	}
+	for _, wrong := range wrongs {
 		t.Run(string(wrong.habit), func(t *testing.T) {
 			err := CheckWholeScheduler(Options{Stories: 500}, func(w *World) (Scheduler, error) { return wrong.open(wrong.habit, w) })
 			t.Log(err)
@@ -167,6 +171,19 @@ func TestEachStoryHasAFreshDirectory(t *testing.T) {
 		closes -= count
 	}
 	must.Zero(t, closes)
+}
+
+func TestAMistakeOnAnotherGoroutineEndsTheContext(t *testing.T) {
+	err := CheckWholeScheduler(Options{Stories: 1, Seed: 1}, func(world *World) (Scheduler, error) {
+		schedule := func(ctx context.Context) error {
+			go world.Start("stranger", "n1")
+			<-ctx.Done()
+			test.ErrorIs(t, ctx.Err(), context.Canceled)
+			return ctx.Err()
+		}
+		return Scheduler{Store: world.MemoryStore(), Schedule: schedule}, nil
+	})
+	must.ErrorContains(t, err, string(startsEarly))
 }
 
 func TestWholeCheckNamesItsMisuse(t *testing.T) {

@@ -133,8 +133,8 @@ func (o *World) Stop(id volume.AllocID) {
 // maxIgnored is more calls than a scheduler makes that is not in an endless loop.
 const maxIgnored = 10_000
 
-// act does what the scheduler asks, unless that has failed or crashed. A mistake does not unwind the
-// scheduler, which may be on a goroutine of its own.
+// act does what the scheduler asks, unless that has failed or crashed. A mistake ends the context of the
+// call. It does not unwind the scheduler, which may be on a goroutine of its own.
 func (o *World) act(method string, do func(*world)) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -148,6 +148,9 @@ func (o *World) act(method string, do func(*world)) {
 		}
 	default:
 		untilMistake(func() { do(w) })
+		if w.mistake != "" || w.call.crashed {
+			w.call.cancel()
+		}
 	}
 }
 

@@ -47,6 +47,7 @@ type world struct {
 
 // scheduleCall is what has happened during one call of the scheduler.
 type scheduleCall struct {
+	cancel     context.CancelFunc // ends its context
 	commits    int
 	progressed bool
 	raced      bool
@@ -218,7 +219,7 @@ func (w *world) settle() {
 func (w *world) callScheduler() {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	w.call = scheduleCall{}
+	w.call = scheduleCall{cancel: cancel}
 	w.outside.setScheduling(true)
 	err := guarded(func() error { return w.scheduler.Schedule(ctx) })
 	if untimely := w.outside.setScheduling(false); untimely != "" {

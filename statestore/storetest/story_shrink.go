@@ -47,8 +47,8 @@ func (s *shrinker) dropEvents() {
 }
 
 func (s *shrinker) lowerNumbers() {
-	for at := 0; at < len(s.best.events); at++ {
-		for _, plainer := range s.best.events[at].plainer() {
+	for at, e := range s.best.events {
+		for _, plainer := range e.plainer() {
 			if again, same := s.replay(at, at+1, plainer); same {
 				s.best = again
 				break
@@ -61,7 +61,7 @@ func (s *shrinker) lowerNumbers() {
 var everydayEvents = []event{{happen: (*world).update}, {happen: (*world).drain}, {happen: (*world).crash}}
 
 func (s *shrinker) substituteEvents() {
-	for at := 0; at < len(s.best.events); at++ {
+	for at := range s.best.events {
 		for _, everyday := range everydayEvents {
 			if again, same := s.replay(at, at+1, everyday); same && len(again.story) < len(s.best.story) {
 				s.best = again

@@ -46,8 +46,9 @@ func stepOf(kind claims.StepKind, disk string, node volume.NodeID) claims.Step {
 	}
 }
 
-func mounting(disk string, node volume.NodeID) []claims.Step {
-	return []claims.Step{stepOf(claims.Attach, disk, node), stepOf(claims.Stage, disk, node), stepOf(claims.Publish, disk, node)}
+// mounting returns the steps that mount d1.
+func mounting(node volume.NodeID) []claims.Step {
+	return []claims.Step{stepOf(claims.Attach, "d1", node), stepOf(claims.Stage, "d1", node), stepOf(claims.Publish, "d1", node)}
 }
 
 func (r rig) do(steps ...claims.Step) {
@@ -86,11 +87,11 @@ func TestMisuseIsRefusedAndRemembered(t *testing.T) {
 		"at its attach limit":                  {stepOf(claims.Attach, "d1", "n2"), stepOf(claims.Attach, "d2", "n2")},
 		"for one node, and is still on n1":     {stepOf(claims.Attach, "d1", "n1"), stepOf(claims.Attach, "d1", "n2")},
 		"still on [n1]":                        {stepOf(claims.Attach, "d1", "n1"), stepOf(claims.Delete, "d1", "")},
-		"is still published":                   append(mounting("d1", "n1"), stepOf(claims.Unstage, "d1", "n1")),
-		"is still mounted":                     append(mounting("d1", "n1"), stepOf(claims.Detach, "d1", "n1")),
-		"attached read-only":                   changed(mounting("d1", "n1"), readOnlyAttach),
-		"single-node-writer, and is still":     append(mounting("d1", "n1"), changed(mounting("d1", "n1"), secondAlloc)...),
-		"multi-node-single-writer, and is sti": changed(append(mounting("d1", "n1"), mounting("d1", "n2")...), oneWriter),
+		"is still published":                   append(mounting("n1"), stepOf(claims.Unstage, "d1", "n1")),
+		"is still mounted":                     append(mounting("n1"), stepOf(claims.Detach, "d1", "n1")),
+		"attached read-only":                   changed(mounting("n1"), readOnlyAttach),
+		"single-node-writer, and is still":     append(mounting("n1"), changed(mounting("n1"), secondAlloc)...),
+		"multi-node-single-writer, and is sti": changed(append(mounting("n1"), mounting("n2")...), oneWriter),
 	} {
 		t.Run(want, func(t *testing.T) {
 			r := newRig(t)
@@ -147,7 +148,7 @@ func TestAHangLastsUntilItsContextEndsOrItIsHealed(t *testing.T) {
 
 func TestANodeThatIsOffLosesItsMountsAndKeepsItsDisks(t *testing.T) {
 	r := newRig(t)
-	r.do(mounting("d1", "n1")...)
+	r.do(mounting("n1")...)
 	disk, mounted := r.DiskAt("n1", "/mounts/a1/data")
 	must.True(t, mounted)
 	must.Eq(t, "on d1", disk.Data)

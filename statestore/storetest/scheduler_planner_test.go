@@ -18,7 +18,7 @@ const (
 	disownsIdle       habit = "disowns the volumes of a job that has ended"
 	collectsIdle      habit = "force-deletes idle volumes"
 	forgetsExited     habit = "forgets an alloc in place of releasing it"
-	leaksScratch      habit = "forgets an alloc that has nothing to unmount"
+	leaksScratch      habit = "leaks scratch by forgetting what has nothing to unmount"
 	neverRetires      habit = "never retires a replica"
 	fencesLostNodes   habit = "fences a node once it is lost"
 	triesFewNodes     habit = "looks at the first 64 nodes only"

@@ -54,7 +54,7 @@ var wrongSchedulers = []struct {
 }{
 	{neverMounts, habit.openPlanner, []mistake{startsUnmounted}},
 	{unpinsWhenRefused, habit.openPlanner, []mistake{startsEmpty}},
-	{disownsIdle, habit.openPlanner, []mistake{startsOnForeign, startsEmpty}},
+	{disownsIdle, habit.openPlanner, []mistake{startsOnForeign, startsEmpty, leaksVolume}},
 	{collectsIdle, habit.openPlanner, []mistake{deletesData}},
 	{forgetsExited, habit.openPlanner, []mistake{leaksMount, leaksVolume}},
 	{leaksScratch, habit.openPlanner, []mistake{leaksVolume}},

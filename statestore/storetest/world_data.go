@@ -103,7 +103,7 @@ func (w *world) requireDisposal(disk memplugin.Disk) {
 	if d.scratch {
 		w.fail(leaksVolume, "%s was the scratch volume of %s, and is never deleted", w.nameOfDisk(disk), d.task.alloc.ID)
 	}
-	w.fail(leaksVolume, "%s was to be reclaimed, and is never deleted: commit what World.Retired lists", w.nameOfDisk(disk))
+	w.fail(leaksVolume, "%s was to be reclaimed, and is never deleted: commit what World.Retired lists, before any disowning", w.nameOfDisk(disk))
 }
 
 func (w *world) nameOfDisk(disk memplugin.Disk) string {

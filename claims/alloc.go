@@ -1,5 +1,3 @@
-// Package claims describes allocs, their claims on volumes, and the plugin steps that those owe.
-// It holds the sharing table as pure functions, of use with or without a store.
 package claims
 
 import (

@@ -14,7 +14,7 @@ type Claim struct {
 	Node    volume.NodeID
 	// Serial orders claims by age.
 	Serial uint64
-	// Since is the store's index when the claim entered its phase, and SinceTime the host's time then.
+	// Since is the store's index when the claim entered its phase, and SinceTime your program's time then.
 	Since      uint64
 	SinceTime  volume.Timestamp `json:",omitzero"`
 	Phase      Phase
@@ -75,7 +75,7 @@ type MountState uint8
 
 // The mount states, in order.
 const (
-	Unmanaged    MountState = iota // the host mounts the volume itself
+	Unmanaged    MountState = iota // your program mounts the volume itself
 	MountWanted                    // waits for its grant or its attachment; publish has never been due
 	Publishing                     // publish is due, or will be again once the volume is staged after a reboot
 	Published                      // mounted at the claim's path

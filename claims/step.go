@@ -21,7 +21,7 @@ type Step struct {
 	Volume volume.Volume
 	// Snapshot is set for the steps of a snapshot.
 	Snapshot *volume.Snapshot `json:",omitzero"`
-	// DueSince is the host's time when the step became due. A retry does not change it.
+	// DueSince is your program's time when the step became due. A retry does not change it.
 	DueSince volume.Timestamp `json:",omitzero"`
 	// Node is the node concerned. It is empty for a CSI volume's create, expand, modify and delete, and for a snapshot's steps.
 	Node volume.NodeID `json:",omitzero"`

@@ -10,7 +10,7 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// Cost gives the host's price for stopping an alloc, or false if it must not be stopped. It may be asked
+// Cost gives your program's price for stopping an alloc, or false if it must not be stopped. It may be asked
 // of an alloc on any node, and must not change the plan. A nil one lets any alloc be stopped at a price of 1.
 type Cost func(volume.AllocID) (price uint32, mayStop bool)
 
@@ -47,7 +47,7 @@ func (m *Match) CheapestEviction(cost Cost) (Eviction, bool) {
 	return Eviction{}, false
 }
 
-// Evictions yields [Match.Evict] for each node on which it helps, the cheapest first, so that a host can
+// Evictions yields [Match.Evict] for each node on which it helps, the cheapest first, so that your program can
 // take the first node that suits its own resources. It searches a node only once that may be the next.
 // All are for the plan as it was when the loop began.
 func (m *Match) Evictions(cost Cost) iter.Seq[Eviction] {

@@ -23,7 +23,7 @@ const workOfStop = 20
 // evictor is what the searches of all nodes share.
 type evictor struct {
 	cost   Cost
-	prices map[volume.AllocID]price // so that the host is asked once
+	prices map[volume.AllocID]price // so that your program is asked once
 	start  *trial
 }
 

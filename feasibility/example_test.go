@@ -25,14 +25,14 @@ func twoNodes() *statestore.Store {
 }
 
 func writer(id volume.AllocID) claims.Alloc {
-	return claims.Alloc{ID: id, Requests: []volume.Request{{Name: "data", Kind: volume.Host, Source: "data", Access: volume.SingleNodeSingleWriter}}}
+	return claims.Alloc{ID: id, Requests: []volume.Request{volume.HostRequest("data", "data", volume.SingleNodeSingleWriter)}}
 }
 
-func ExamplePlan_Match() {
-	store := twoNodes()
+func Example() {
+	store, alloc := twoNodes(), writer("a")
 	plan := feasibility.NewPlan(store.View())
-	for node := range plan.Match(writer("a")).Nodes() {
-		if plan.Place(writer("a"), node) == nil {
+	for node := range plan.Match(alloc).Nodes() {
+		if plan.Place(alloc, node) == nil {
 			break
 		}
 	}

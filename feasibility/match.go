@@ -41,7 +41,7 @@ func (m *Match) Nodes() iter.Seq[volume.NodeID] {
 	return func(yield func(volume.NodeID) bool) { m.matcher.Scan(&m.plan.state, m.seed, yield) }
 }
 
-// Fits reports whether a node is feasible, for a host with its own loop. It allocates nothing for each node.
+// Fits reports whether a node is feasible, for a program with its own loop. It allocates nothing for each node.
 func (m *Match) Fits(node volume.NodeID) bool { return m.current().Fits(node) }
 
 // Check returns nil if a node is feasible, and otherwise a [*volume.Refusal].

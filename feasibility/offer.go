@@ -66,7 +66,7 @@ func (m *Match) WouldWait(node volume.NodeID) bool {
 	return slices.ContainsFunc(offers, func(o admit.Offer) bool { return o.Wait != 0 })
 }
 
-// Score says how well a node suits the alloc's volumes, from 0 to 1, for a host to weigh with its own
+// Score says how well a node suits the alloc's volumes, from 0 to 1, for your program to weigh with its own
 // scores. It is the mean of [Offer.Score], or 1 if the alloc has no requests, or 0 if the node is not
 // feasible. It allocates nothing for each node.
 func (m *Match) Score(node volume.NodeID) float64 {

@@ -1,8 +1,3 @@
-// Package feasibility says where an alloc's volumes let it run.
-//
-// A [Plan] is a private draft over one view. [Plan.Match] resolves an alloc's requests once, and
-// then answers for any number of nodes. A node is feasible exactly when placing the alloc there
-// would commit: both ask the same rules.
 package feasibility
 
 import (
@@ -17,7 +12,7 @@ import (
 )
 
 // Plan is a draft of the state, with the stops and placements made so far. Nothing reaches the
-// store until the host commits [Plan.Commands], when every rule is checked again. A plan and its
+// store until your program commits [Plan.Commands], when every rule is checked again. A plan and its
 // matches belong to one goroutine.
 type Plan struct {
 	state *state.State
@@ -51,7 +46,7 @@ func (p *Plan) Seed(seed uint64) *Plan {
 }
 
 // Mounting has berth mount the CSI volumes of every later placement, and returns p. Such an alloc can
-// start only once they are published. Without it, the host must mount them itself.
+// start only once they are published. Without it, your program must mount them itself.
 func (p *Plan) Mounting() *Plan {
 	p.mounts = true
 	return p
@@ -67,7 +62,7 @@ func (p *Plan) Fork() *Plan {
 // changes to the plan leave that as it is. It has the index of the view that it came from.
 //
 // It costs about as much as committing what was added since the last call. It fails only if the store has
-// a [statestore.Backend] of the host's own, and that refuses the rows.
+// a [statestore.Backend] of your own, and that refuses the rows.
 func (p *Plan) View() (*statestore.View, error) {
 	if p.state != p.stored {
 		sealed, err := p.state.SealedPlan(p.stored)

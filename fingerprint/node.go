@@ -1,5 +1,3 @@
-// Package fingerprint describes what a node reports, and decides what follows from that alone:
-// which CSI volumes it can serve, whether it has room for a host volume, and how healthy a plugin is.
 package fingerprint
 
 import (

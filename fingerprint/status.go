@@ -2,7 +2,7 @@ package fingerprint
 
 import "github.com/berth/berth/internal/enum"
 
-// Status is the host's word on a node. No fingerprint changes it.
+// Status is your program's word on a node. No fingerprint changes it.
 type Status uint8
 
 // The statuses. A node starts Ready.

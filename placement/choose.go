@@ -1,5 +1,3 @@
-// Package placement decides where a new host volume goes, and submits volumes of either kind past
-// the host's policy.
 package placement
 
 import (

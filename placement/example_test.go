@@ -11,9 +11,9 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-func ExamplePlacer_Submit() {
-	store := statestore.New()
-	for id, bytes := range map[volume.NodeID]int64{"small": 10 << 30, "large": 100 << 30} {
+func Example() {
+	ctx, store := context.Background(), statestore.New()
+	for id, bytes := range map[volume.NodeID]int64{"small": 10 * volume.GiB, "large": 100 * volume.GiB} {
 		plugins := map[volume.PluginID]fingerprint.HostPlugin{"mkdir": {Version: "0.0.1", Bytes: bytes}}
 		if _, err := store.Apply(statestore.PutNode{Node: fingerprint.Node{ID: id, HostPlugins: plugins}}); err != nil {
 			log.Fatal(err)
@@ -26,10 +26,8 @@ func ExamplePlacer_Submit() {
 		}
 		return nil, nil
 	}
-	receipts, err := placer.Submit(context.Background(), placement.Submission{
-		Action: placement.Create,
-		Spec:   volume.Spec{Kind: volume.Host, ID: "data-1", Name: "data", Plugin: "mkdir", MinBytes: 1 << 30},
-	})
+	spec := volume.HostSpec("data-1", "data", "mkdir", volume.GiB)
+	receipts, err := placer.Submit(ctx, placement.Submission{Action: placement.Create, Spec: spec})
 	if err != nil {
 		log.Fatal(err)
 	}

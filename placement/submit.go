@@ -82,7 +82,7 @@ func (p Placer) Submit(ctx context.Context, submissions ...Submission) ([]Receip
 	}
 }
 
-// maxSameRefusals ends the attempts at what this store allows and the host's commit never does.
+// maxSameRefusals ends the attempts at what this store allows and your program's commit never does.
 const maxSameRefusals = 10
 
 // catchUp waits for this replica to have the commits that got in the way.

@@ -42,7 +42,7 @@ func (c Import) code(w *wire.Coder) Command {
 
 // Mount has the library mount an alloc's live CSI claims, through steps, once they are granted.
 // Send it in the batch that places the alloc, which could otherwise start with nothing mounted.
-// A host that mounts volumes itself never sends it.
+// A program that mounts volumes itself never sends it.
 type Mount struct{ Alloc volume.AllocID }
 
 func (c Mount) apply(d *transition.Draft) error { return d.Mount(c.Alloc) }

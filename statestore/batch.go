@@ -15,8 +15,8 @@ import (
 type batch struct {
 	commands []Command
 	now      volume.Timestamp
-	// hostsIndex says that the batch is at the given index of the host's log, and not at the next.
-	hostsIndex bool
+	// givenIndex says that the batch is at the given index of your program's log, and not at the next.
+	givenIndex bool
 	index      uint64
 	// dropIfEmpty says that the batch takes no index if it changes nothing.
 	dropIfEmpty bool
@@ -28,7 +28,7 @@ type batch struct {
 
 // decide is a [head.Decision]. It may be asked again, on a later state.
 func (b *batch) decide(base *state.State, journal *state.Journal) *state.State {
-	if b.hostsIndex {
+	if b.givenIndex {
 		return b.decideAtHostsIndex(base, journal)
 	}
 	var next *state.State

@@ -14,7 +14,7 @@ type Difference struct {
 //
 // Between views of one store its cost follows the rows that were written in between, not the size of
 // the store. With [Store.WaitNext] it is a watch that buffers nothing, and that skips what came and
-// went between two looks. A host that must see every commit reads its [Log] instead.
+// went between two looks. A program that must see every commit reads its [Log] instead.
 func Diff(before, after *View) []Difference {
 	found := state.Diff(before.state(), after.state())
 	differences := make([]Difference, len(found))

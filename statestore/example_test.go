@@ -12,11 +12,23 @@ import (
 	"github.com/berth/berth/volume"
 )
 
+func Example() {
+	node := fingerprint.Node{ID: "n1", HostVolumes: map[string]fingerprint.HostVolume{"data": {Path: "/srv/data"}}}
+	alloc := claims.Alloc{ID: "web-1", Requests: []volume.Request{volume.HostRequest("data", "data", volume.SingleNodeSingleWriter)}}
+
+	store := statestore.New()
+	_, err := store.Apply(statestore.PutNode{Node: node}, statestore.Place{Alloc: alloc, Node: node.ID})
+	if err == nil && store.View().MayStart(alloc) {
+		fmt.Println("start it in", store.View().ClaimsOfAlloc(alloc.ID)[0].Path)
+	}
+	// Output: start it in /srv/data
+}
+
 // A successor is placed while its predecessor stops, and may start only once that has exited.
 func ExampleStore_Apply() {
 	store := statestore.New()
 	node := fingerprint.Node{ID: "n1", HostVolumes: map[string]fingerprint.HostVolume{"data": {Path: "/srv/data"}}}
-	data := []volume.Request{{Name: "data", Kind: volume.Host, Source: "data", Access: volume.SingleNodeSingleWriter}}
+	data := []volume.Request{volume.HostRequest("data", "data", volume.SingleNodeSingleWriter)}
 	place := func(id volume.AllocID) statestore.Command {
 		return statestore.Place{Alloc: claims.Alloc{ID: id, Requests: data}, Node: "n1"}
 	}
@@ -36,7 +48,7 @@ func ExampleStore_Apply() {
 	// [v2] <nil>
 }
 
-// Commands travel through the host's log, and a replayed entry is skipped.
+// Commands travel through your own log, and a replayed entry is skipped.
 func ExampleStore_ApplyAt() {
 	entry, err := statestore.EncodeCommands(statestore.PutNode{Node: fingerprint.Node{ID: "n1"}})
 	if err != nil {
@@ -108,7 +120,7 @@ func ExampleDiff() {
 	// n2 has joined
 }
 
-// The host lists allocs by job, which the store has no query for.
+// This program lists allocs by job, which the store has no query for.
 func ExampleMemDBWith() {
 	const byJob = "by-job"
 	backend, err := statestore.MemDBWith(statestore.Index{Name: byJob, Values: func(row statestore.Row) []string {

@@ -38,7 +38,7 @@ func (f Follower) Install(snapshot io.Reader) error {
 
 // Replay is [Store.ApplyAt] for a batch that the log holds as commands, as older logs do.
 func (f Follower) Replay(index uint64, commands ...Command) (Result, error) {
-	b := batch{commands: commands, index: index, hostsIndex: true}
+	b := batch{commands: commands, index: index, givenIndex: true}
 	f.store.head().Replay(b.decide)
 	return b.result, b.refusal
 }

@@ -15,7 +15,7 @@ import (
 // IndexName names an [Index].
 type IndexName string
 
-// Index is an index of the host's own over the rows, for [MemDBWith].
+// Index is an index of your own over the rows, for [MemDBWith].
 type Index struct {
 	Name IndexName
 	// Values returns what to list a row under, or nothing to leave it out. It may be asked of any row
@@ -73,7 +73,7 @@ func isListed(schema *memdb.TableSchema, row Row) bool {
 	return false
 }
 
-// schemaName keeps the host's names clear of "id" and of the suffix "_prefix", to which go-memdb
+// schemaName keeps your program's names clear of "id" and of the suffix "_prefix", to which go-memdb
 // gives meanings.
 func schemaName(name IndexName) string { return "(" + string(name) + ")" }
 

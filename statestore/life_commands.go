@@ -80,7 +80,7 @@ func (c GrowJob) code(w *wire.Coder) Command {
 	return c
 }
 
-// SetClock gives the host's time to the commands that follow it in its batch, in place of [Config.Clock]. No
+// SetClock gives your program's time to the commands that follow it in its batch, in place of [Config.Clock]. No
 // rule reads it: it only dates claims, steps and the last use of volumes.
 type SetClock struct{ Now volume.Timestamp }
 

@@ -36,7 +36,7 @@ func mergedBackend(db *memdb.MemDB) *memBackend {
 // MemDB returns the default backend, empty. It keeps its rows in go-memdb.
 func MemDB() Backend { return infallible(MemDBWith()) }
 
-// MemDBWith is [MemDB] with indexes of the host's own, for [View.Lookup].
+// MemDBWith is [MemDB] with indexes of your own, for [View.Lookup].
 func MemDBWith(indexes ...Index) (Backend, error) {
 	schemas, err := hostIndexSchemas(indexes)
 	if err != nil {

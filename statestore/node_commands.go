@@ -10,7 +10,7 @@ import (
 // PutNode adds a node, ready, or replaces its fingerprint. It never changes a status. A fingerprint
 // from before the node's last reboot is [volume.Stale].
 //
-// A new boot ID together with a new ID from a CSI plugin is the host's word that the old machine is off:
+// A new boot ID together with a new ID from a CSI plugin is your program's word that the old machine is off:
 // its disks are detached from it. Like a false fence, a false word can give a volume two writers.
 type PutNode struct{ Node fingerprint.Node }
 
@@ -46,12 +46,12 @@ func (c RemoveNode) code(w *wire.Coder) Command {
 	return c
 }
 
-// FenceNode is the host's word that a node, known or not, can no longer touch storage. It releases
+// FenceNode is your program's word that a node, known or not, can no longer touch storage. It releases
 // every claim there, and the node counts as down until [UnfenceNode]. A false fence can give a
 // volume two writers.
 type FenceNode struct {
 	Node volume.NodeID
-	// Epoch is the node's, as read when the host decided to fence it. An earlier one is
+	// Epoch is the node's, as read when your program decided to fence it. An earlier one is
 	// [volume.Stale], so a delayed fence cannot hit a node that has since come back.
 	Epoch uint64
 	// Off says that the machine is off, gone or rebooting, and not just cut off from its storage. Only then
@@ -69,10 +69,10 @@ func (c FenceNode) code(w *wire.Coder) Command {
 	return c
 }
 
-// UnfenceNode is the host's word that a node has been rebooted or cleaned. It raises the node's epoch.
+// UnfenceNode is your program's word that a node has been rebooted or cleaned. It raises the node's epoch.
 type UnfenceNode struct {
 	Node volume.NodeID
-	// Epoch, if set, is the node's, as read when the host decided to lift its fence. Another one is
+	// Epoch, if set, is the node's, as read when your program decided to lift its fence. Another one is
 	// [volume.Stale], so a delayed command cannot lift a later fence.
 	Epoch *uint64
 }

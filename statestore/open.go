@@ -15,10 +15,10 @@ type Config struct {
 	Backend Backend
 	// Log, if set, is given every commit before that is published.
 	Log Log
-	// Rows, if set, yields the rows that the host has kept, in any order. They take the place of any
+	// Rows, if set, yields the rows that your program has kept, in any order. They take the place of any
 	// that the backend has. An error ends the opening.
 	Rows iter.Seq2[Row, error]
-	// Clock, if set, dates each batch; it is usually time.Now. No rule reads it. A batch at an index of the host's
+	// Clock, if set, dates each batch; it is usually time.Now. No rule reads it. A batch at an index of your program's
 	// own log is not dated by it, since a replay must give the same: begin such a batch with [SetClock].
 	Clock func() time.Time
 }

@@ -20,7 +20,7 @@ type RowKind uint8
 // String returns a name in lower case, such as "volume".
 func (k RowKind) String() string { return state.Kind(k).String() }
 
-// The kinds of row. Later releases may add more, so a host must keep rows whose kind it does not know.
+// The kinds of row. Later releases may add more, so your program must keep rows whose kind it does not know.
 const (
 	CountersRow    = RowKind(state.CountersKind)    // the store's one row of counters
 	NodeRow        = RowKind(state.NodeKind)        // a node's fingerprint, status and fence

@@ -7,7 +7,7 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// Staged is a batch that has passed every rule and is not yet committed. It lets a host commit its
+// Staged is a batch that has passed every rule and is not yet committed. It lets your program commit its
 // own state and the store's together. It blocks nobody, and needs no clean-up if it is dropped.
 type Staged struct {
 	store      *Store
@@ -22,7 +22,7 @@ func (s *Store) Stage(commands ...Command) (*Staged, error) {
 	return s.stage(base, base.Index()+1, s.head().Now(), commands)
 }
 
-// StageAt is [Store.Stage] at an index of the host's log. One that has been applied is [volume.Stale].
+// StageAt is [Store.Stage] at an index of your program's log. One that has been applied is [volume.Stale].
 func (s *Store) StageAt(index uint64, commands ...Command) (*Staged, error) {
 	return s.stage(s.head().Load(), index, 0, commands)
 }
@@ -47,7 +47,7 @@ func (b *Staged) Entry() Entry { return Entry{&b.journal.Entry} }
 // Commit makes the batch the store's state. It is [volume.Stale] if the store has moved since Stage.
 func (b *Staged) Commit() (Result, error) { return b.CommitTo(context.Background(), nil) }
 
-// CommitTo is [Staged.Commit] with the given log in place of the store's, so that the host can write
+// CommitTo is [Staged.Commit] with the given log in place of the store's, so that your program can write
 // the batch's entry and its own state in one transaction. The order is reserve, write, publish: it
 // shuts other commits out, checks that the store has not moved, appends, and only then publishes.
 // The log's errors mean what they do for any [Log]. If the store has a log too, both must write to

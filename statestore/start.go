@@ -6,7 +6,7 @@ import (
 	"github.com/berth/berth/claims"
 )
 
-// MayStart reports whether an alloc's volumes let it start. It is [View.CanStart] for a host that treats
+// MayStart reports whether an alloc's volumes let it start. It is [View.CanStart] for a program that treats
 // all its allocs alike: one with no requests has no claims, so the store keeps nothing under its ID, and
 // it may always start.
 func (v *View) MayStart(alloc claims.Alloc) bool {

@@ -1,8 +1,3 @@
-// Package statestore keeps nodes, volumes and claims. Commands go in, all or nothing, and immutable
-// views come out. The same commands give the same state, results and snapshot on every replica.
-//
-// Whatever is passed in or handed back is a copy. A refusal is a [*volume.Refusal], inside a
-// [*CommandError] that says which command it was.
 package statestore
 
 import (
@@ -53,7 +48,7 @@ func (e *CommandError) Unwrap() error {
 	return e.Refusal
 }
 
-// CommitFunc commits a batch, directly or through the host's log, and returns what the store did.
+// CommitFunc commits a batch, directly or through your program's log, and returns what the store did.
 // [Store.Commit] is one.
 type CommitFunc func(ctx context.Context, commands ...Command) (Result, error)
 
@@ -80,11 +75,11 @@ func (s *Store) commit(ctx context.Context, b batch) (Result, error) {
 	return queued.answer(s, s.head().Commit(ctx, nil, queued.decide))
 }
 
-// ApplyAt is [Store.Apply] at an index of the host's own log of commands. An index at or below the
+// ApplyAt is [Store.Apply] at an index of your own log of commands. An index at or below the
 // store's is skipped, so a log can be replayed. A refused batch changes nothing but the index. Indexes
 // start at 1. Do not also call Apply, which would take the index of the log's next entry.
 func (s *Store) ApplyAt(index uint64, commands ...Command) (Result, error) {
-	return s.commit(context.Background(), batch{commands: commands, index: index, hostsIndex: true})
+	return s.commit(context.Background(), batch{commands: commands, index: index, givenIndex: true})
 }
 
 // Restore replaces the whole state with a snapshot from [View.Save], or on any error changes

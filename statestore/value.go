@@ -6,7 +6,7 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// Storable is the types that a host may keep for itself, and that can hold secrets or mount flags.
+// Storable is the types that your program may keep for itself, and that can hold secrets or mount flags.
 type Storable interface {
 	volume.Spec | volume.Template | volume.Request | []volume.Request | claims.Alloc | claims.Group
 }

@@ -26,7 +26,7 @@ func (v *View) Index() uint64 { return v.state().Index() }
 func (v *View) Restores() uint64 { return v.state().Restores() }
 
 // Save streams a versioned, checksummed snapshot, secrets included. It is self-delimiting, so it
-// can sit inside the host's own. Equal states give equal bytes, and every later release can read them.
+// can sit inside your own. Equal states give equal bytes, and every later release can read them.
 func (v *View) Save(w io.Writer) error { return v.state().Save(w) }
 
 // NodeInfo is what the store has on a node.

@@ -1,8 +1,3 @@
-// Package volume is the vocabulary that the rest of berth speaks: keys, specs, status,
-// capabilities, requests, constraints, topology, secrets, and the reasons for a refusal.
-//
-// Everything here is plain data or a pure function. Wherever a namespace is taken, an empty one
-// means [DefaultNamespace].
 package volume
 
 import (

@@ -36,7 +36,7 @@ const (
 	AttachLimit                             // the node has no slot for another volume of the plugin
 	AllocExists                             // the alloc already has other claims
 	Stale                                   // the token, epoch or staged batch is out of date
-	PolicyDenied                            // the host's policy hook forbade it
+	PolicyDenied                            // your program's policy hook forbade it
 	Paused                                  // the volume takes no new claim, or the plugin is cordoned
 	OverQuota                               // the namespace would be past its quota
 )

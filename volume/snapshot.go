@@ -22,7 +22,7 @@ func (s Snapshot) Clone() Snapshot {
 // SnapshotSpec is a snapshot that a user asked for.
 type SnapshotSpec struct {
 	Namespace string
-	// ID is the host's to choose. A snapshot may have the same key as a volume.
+	// ID is yours to choose. A snapshot may have the same key as a volume.
 	ID string
 	// Source is the ID of the volume to copy, in the same namespace. To register a snapshot, it is an optional note.
 	Source string `json:",omitzero"`

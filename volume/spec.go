@@ -12,7 +12,7 @@ import (
 type Spec struct {
 	Kind      Kind
 	Namespace string
-	// ID is the host's to choose. A host volume's becomes a directory name: letters, digits, '.',
+	// ID is yours to choose. A host volume's becomes a directory name: letters, digits, '.',
 	// '_' and '-', with no leading dot.
 	ID string
 	// Name is how requests find a host volume. For a CSI volume it is an optional label.
@@ -26,7 +26,7 @@ type Spec struct {
 	MaxBytes   int64             `json:",omitzero"`
 	Bytes      int64             `json:",omitzero"` // to register: the real size, if known
 	Parameters map[string]string `json:",omitzero"` // passed to the plugin
-	// Labels are the host's own. No rule reads them, they can change at any time, and listings filter by them.
+	// Labels are your own. No rule reads them, they can change at any time, and listings filter by them.
 	Labels map[string]string `json:",omitzero"`
 
 	// For host volumes only.

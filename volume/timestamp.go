@@ -2,7 +2,7 @@ package volume
 
 import "time"
 
-// Timestamp is a reading of the host's clock, in milliseconds since 1970. The zero value means that the
+// Timestamp is a reading of your program's clock, in milliseconds since 1970. The zero value means that the
 // time is not known. No rule reads one.
 type Timestamp int64
 

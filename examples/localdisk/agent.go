@@ -15,7 +15,7 @@ import (
 )
 
 // agent is the node's side. In a cluster the runner lives with the store, and both its steps and the
-// node's reports cross the host's RPC.
+// node's reports cross your program's RPC.
 type agent struct {
 	store *statestore.Store
 	dir   string

@@ -136,7 +136,7 @@ func pageOf(nodeIndex, from int) int {
 	return nodeIndex / persist.PageSize
 }
 
-// pageAnswers keeps the feasible nodes of each page, for a host that asks about many nodes by ID.
+// pageAnswers keeps the feasible nodes of each page, for a program that asks about many nodes by ID.
 type pageAnswers struct {
 	asked int
 	pages []pageAnswer

@@ -64,7 +64,7 @@ func New(opened *state.State, log *Log, clock func() time.Time) *Head {
 // Load returns the present state.
 func (h *Head) Load() *state.State { return h.current.Load() }
 
-// Now reads the host's clock, and returns zero if there is none.
+// Now reads the program's clock, and returns zero if there is none.
 func (h *Head) Now() volume.Timestamp {
 	if h.clock == nil {
 		return 0

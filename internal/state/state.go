@@ -75,7 +75,7 @@ type Draft struct {
 	State
 	// ExtraSteps is the work that its commands' constraints took beyond what each may take freely.
 	ExtraSteps int64
-	// Now is the host's time, or zero if the batch has no clock.
+	// Now is the program's time, or zero if the batch has no clock.
 	Now volume.Timestamp
 	// journal is nil in a plan, which nobody stores or watches.
 	journal   *Journal

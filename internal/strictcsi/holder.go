@@ -7,7 +7,7 @@ type Holder struct {
 	Workload string
 	Volume   string
 	Machine  string
-	// Path is where the volume was published for it. It is empty if the workload's host mounts the volume itself.
+	// Path is where the volume was published for it. It is empty if the workload's program mounts the volume itself.
 	Path string
 }
 

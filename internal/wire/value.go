@@ -7,7 +7,7 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// Value is the format of one value that a host keeps for itself.
+// Value is the format of one value that a program keeps for itself.
 var Value = Format{"value", "BRTv"}
 
 var errOtherType = errors.New("is of another type")

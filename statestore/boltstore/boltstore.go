@@ -1,9 +1,3 @@
-// Package boltstore keeps a [statestore.Store] in one file, on bbolt. A commit returns once it is on
-// the disk, and commits that arrive together share one write.
-//
-// Each commit is dated with the system clock.
-//
-// The file holds volume secrets in the clear, so only its owner can read it.
 package boltstore
 
 import (
@@ -39,7 +33,7 @@ var (
 // A commit that finds the disk full fails with [statestore.ErrNotWritten], and the store goes on.
 func Open(path string) (*statestore.Store, error) { return OpenOn(path, statestore.MemDB()) }
 
-// OpenOn is [Open] with a backend of the host's choice, such as one from [statestore.MemDBWith]. The
+// OpenOn is [Open] with a backend of your choice, such as one from [statestore.MemDBWith]. The
 // file's rows take the place of any that the backend has.
 func OpenOn(path string, backend statestore.Backend) (*statestore.Store, error) {
 	store, err := open(path, backend)

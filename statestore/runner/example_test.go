@@ -12,12 +12,9 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-func ExampleRunner_Run() {
+func Example() {
 	store := statestore.New()
-	spec := volume.Spec{
-		Kind: volume.CSI, ID: "db", Plugin: "ebs",
-		Capabilities: []volume.Capability{{Access: volume.SingleNodeWriter}},
-	}
+	spec := volume.CSISpec("db", "ebs", volume.SingleNodeWriter, volume.GiB)
 	_, err := store.Apply(
 		statestore.PutNode{Node: fingerprint.Node{
 			ID:             "n1",
@@ -35,7 +32,8 @@ func ExampleRunner_Run() {
 	})
 	ctx, stop := context.WithCancel(context.Background())
 	stopped := make(chan error)
-	go func() { stopped <- runner.Runner{Store: store, Commit: store.Commit, Performer: plugin}.Run(ctx) }()
+	steps := runner.Runner{Store: store, Commit: store.Commit, Performer: plugin}
+	go func() { stopped <- steps.Run(ctx) }()
 
 	ready, err := store.WaitReady(ctx, spec.Key())
 	fmt.Println(ready.Status.State, ready.Status.ExternalID, err)

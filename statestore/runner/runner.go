@@ -1,8 +1,3 @@
-// Package runner performs a store's due steps, and reports how each went.
-//
-// Run one runner for a store, and only against current state: on a leader that has applied its whole
-// log, and after restoring a backup only once that has been reconciled with what the nodes really
-// have. Old state lists old steps, and an old detach or delete can hit a volume that is in use.
 package runner
 
 import (
@@ -45,8 +40,8 @@ func (f PerformerFunc) Perform(ctx context.Context, step claims.Step) (claims.Ou
 type Runner struct {
 	// Store is where due steps are read. The runner never writes to it.
 	Store *statestore.Store
-	// Commit takes each [statestore.CompleteStep] and [statestore.FailStep] to the store, through the
-	// host's log if it has one. It is called concurrently, and must return soon after its context ends.
+	// Commit takes each [statestore.CompleteStep] and [statestore.FailStep] to the store, through your
+	// program's log if it has one. It is called concurrently, and must return soon after its context ends.
 	Commit    statestore.CommitFunc
 	Performer Performer
 

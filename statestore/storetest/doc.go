@@ -1,9 +1,14 @@
-// Package storetest is a kit for property-based tests of code that embeds berth.
+// Package storetest finds the bugs in a program that embeds berth. [CheckWholeScheduler] runs your scheduler
+// through generated stories, in which the kit plays the jobs, the nodes and the storage.
 //
-// [CheckWholeScheduler] tests a scheduler under churn, with the kit playing the jobs, the nodes and the
-// storage, and [CheckScheduler] is a lighter check of one that is a single function. [CheckLog],
-// [CheckPerformer], [CheckRelay] and [CheckBackend] test the other things that a host implements, and
-// [CheckInvariants] checks a view. Each returns an error that says what is wrong, or nil. Package
+//	err := storetest.CheckWholeScheduler(options, func(world *storetest.World) (storetest.Scheduler, error) {
+//		store := world.MemoryStore()
+//		return storetest.Scheduler{Store: store, Schedule: newSchedule(store, world)}, nil
+//	})
+//
+// [CheckScheduler] is a lighter check, of a scheduler that is a single function. [CheckLog],
+// [CheckPerformer], [CheckRelay] and [CheckBackend] test the other things that your program may implement,
+// and [CheckInvariants] checks a view. Each returns an error that says what is wrong, or nil. Package
 // memplugin, below this one, is storage in memory for tests of your own.
 //
 // The generators are for properties of your own, with pgregory.net/rapid. They draw from small

@@ -3,11 +3,27 @@ package storetest_test
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/berth/berth/feasibility"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/statestore/storetest"
 )
+
+// The kit catches a scheduler that does nothing.
+func Example() {
+	newSchedule := func(*statestore.Store, *storetest.World) func(context.Context) error {
+		return func(context.Context) error { return nil }
+	}
+	options := storetest.Options{Seed: 1} // with no seed, each run tells new stories
+	err := storetest.CheckWholeScheduler(options, func(world *storetest.World) (storetest.Scheduler, error) {
+		store := world.MemoryStore()
+		return storetest.Scheduler{Store: store, Schedule: newSchedule(store, world)}, nil
+	})
+	mistake, _, _ := strings.Cut(err.Error(), ":")
+	fmt.Println(mistake)
+	// Output: the scheduler leaves unplaced an alloc that has a feasible node
+}
 
 // This scheduler releases an alloc when it wants it gone, not when it has exited.
 func ExampleCheckScheduler() {

@@ -17,7 +17,7 @@ import (
 )
 
 // CheckRelay tests a [runner.Performer] that carries steps to plugins elsewhere, such as a [runner.Router] on
-// a host's own RPC. Connect must return such a performer for the store, whose one node is "n1", with plugin
+// your own RPC. Connect must return such a performer for the store, whose one node is "n1", with plugin
 // as all of that node's plugins. The check takes CSI and host volumes through their lives, several at once.
 // It returns the first breach of the contract, or nil. A relay must:
 //

@@ -39,7 +39,7 @@ type Options struct {
 	// Skip, if set, keeps out of the stories each request for which it is true, such as a kind that the
 	// scheduler does not offer.
 	Skip func(volume.Request) bool
-	// MountsItself says that the host mounts CSI volumes without berth, and so never sends [statestore.Mount].
+	// MountsItself says that your program mounts CSI volumes without berth, and so never sends [statestore.Mount].
 	MountsItself bool
 }
 

@@ -1,9 +1,3 @@
-// Package csiplugin is a client for Container Storage Interface plugins. It turns a plugin's
-// answers into a node's reports, and the store's steps into the plugin's calls. [Reconcile] compares
-// a store with what a plugin lists, and [ReportPools] tells a store how much room a plugin has.
-//
-// It calls only what the plugin's capabilities offer. It logs nothing, and keeps secrets and mount
-// flags out of its errors.
 package csiplugin
 
 import (

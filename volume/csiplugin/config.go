@@ -46,7 +46,7 @@ func (c Config) validate() error {
 	bad.Add("Plugin", check.ID(c.Plugin))
 	bad.Add("Driver", check.OptionalID(c.Driver))
 	bad.Add("Role", check.If(c.Role > RoleBoth, "is unknown"))
-	bad.Add("NoController", check.If(c.NoController && c.Role.ServesController(), "contradicts the role "+c.Role.String()))
+	bad.Add("NoController", check.If(c.NoController && c.Role.servesController(), "contradicts the role "+c.Role.String()))
 	bad.Add("Endpoint", check.If(c.Dial == nil && c.socket() == "", "is required"))
 	bad.Add("Endpoint", check.If(strings.Contains(c.socket(), "://"), "must be a Unix socket"))
 	bad.Add("Cluster", check.ID(c.Cluster))
@@ -70,7 +70,7 @@ func (c Config) dial(ctx context.Context, _ string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "unix", c.socket())
 }
 
-// Role says which of a plugin's services one socket serves. Only the host can know: some plugins
+// Role says which of a plugin's services one socket serves. Only your program can know: some plugins
 // advertise a service that they were told not to run, and crash when it is called.
 type Role uint8
 
@@ -83,11 +83,7 @@ const (
 
 var roleNames = enum.Names[Role]{"", "node", "controller", "both"}
 
-// ServesNode reports whether the role names the node service.
-func (r Role) ServesNode() bool { return r == RoleNode || r == RoleBoth }
-
-// ServesController reports whether the role names the controller service.
-func (r Role) ServesController() bool { return r == RoleController || r == RoleBoth }
+func (r Role) servesController() bool { return r == RoleController || r == RoleBoth }
 
 // String returns "node", "controller" or "both".
 func (r Role) String() string { return roleNames.String(r) }

@@ -69,6 +69,22 @@ func Example() {
 	// unsupported: plugin ebs: the plugin cannot list volumes
 }
 
+// This serves one node whose socket has both services. It needs a real plugin, so it is only compiled.
+func ExampleNew() {
+	ctx, store, node := context.Background(), statestore.New(), fingerprint.Node{ID: "n1"}
+	client, err := csiplugin.New(csiplugin.Config{
+		Plugin: "ebs", Driver: "ebs.csi.aws.com", Role: csiplugin.RoleBoth,
+		Cluster: "prod", Endpoint: "/run/ebs/csi.sock", MountDir: "/var/lib/app/csi",
+	})
+	check(err)
+	err = client.Fingerprint(ctx, &node)
+	check(err)
+	_, err = store.Commit(ctx, statestore.PutNode{Node: node})
+	check(err)
+	err = runner.Runner{Store: store, Commit: store.Commit, Performer: client}.Run(ctx)
+	check(err)
+}
+
 func check(err error) {
 	if err != nil {
 		log.Fatal(err)

@@ -11,7 +11,7 @@ import (
 )
 
 // requireService refuses to go on unless the socket may serve a service, which is [RoleNode] or
-// [RoleController], and belongs to the driver that the host has named.
+// [RoleController], and belongs to the driver that your program has named.
 func (c *Client) requireService(ctx context.Context, service Role) error {
 	role := c.config.Role
 	if role != 0 && role != RoleBoth && role != service {

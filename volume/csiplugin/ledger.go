@@ -68,7 +68,7 @@ func (l *ledger) stillHas(earlier record) bool {
 }
 
 // accountsFor reports whether the store knows a reason for a volume to be attached to a machine. A claim
-// that the host mounts itself is one. So is a holder whose machine the store cannot name.
+// that your program mounts itself is one. So is a holder whose machine the store cannot name.
 func (l *ledger) accountsFor(key volume.Key, machine string) bool {
 	mayBeThere := func(recorded string, node volume.NodeID) bool {
 		id := cmp.Or(recorded, l.machineOf(node))

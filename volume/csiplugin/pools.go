@@ -19,7 +19,7 @@ const controllersPerPool = 3
 
 // PoolSurvey says which storage pools [ReportPools] is to report: each place with each set of parameters.
 type PoolSurvey struct {
-	// Store is only read. Commit takes the reports to it, through the host's log if it has one.
+	// Store is only read. Commit takes the reports to it, through your program's log if it has one.
 	Store  *statestore.Store
 	Commit statestore.CommitFunc
 	Plugin volume.PluginID

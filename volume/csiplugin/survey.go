@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth/volume"
 )
 
-// errNotAsked says that the host's controller has no way to give a listing, which is no failure.
+// errNotAsked says that your program's controller has no way to give a listing, which is no failure.
 var errNotAsked = errors.New("the controller was not asked")
 
 // survey is the listings of all a plugin's controllers, merged.

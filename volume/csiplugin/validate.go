@@ -35,7 +35,7 @@ func (c *Client) ValidateVolume(ctx context.Context, spec volume.Spec) error {
 	}
 	capabilities, err := c.capabilities(spec, offers.singleNodeModes)
 	if err != nil {
-		// Not Unsupported, which a host may take as leave to register the volume unchecked.
+		// Not Unsupported, which your program may take as leave to register the volume unchecked.
 		return refuseVolume(spec, volume.NoCapability, "the plugin cannot serve single-node-multi-writer")
 	}
 	request := &csi.ValidateVolumeCapabilitiesRequest{

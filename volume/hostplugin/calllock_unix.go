@@ -21,7 +21,7 @@ const (
 	strayPoll      = 20 * time.Millisecond
 )
 
-// callLock is a locked file that a plugin's processes inherit, so it stays locked if they outlive the host.
+// callLock is a locked file that a plugin's processes inherit, so it stays locked if they outlive the program.
 // It names their process group, which tells them from a daemon that they left on purpose.
 type callLock struct{ file *os.File }
 
@@ -41,10 +41,10 @@ func lockCall(path string, cmd *exec.Cmd) (*callLock, error) {
 	return lock, nil
 }
 
-// started notes the process group. Without it the next host waits for every holder, which is safe too.
+// started notes the process group. Without it the next program waits for every holder, which is safe too.
 func (l *callLock) started(group int) { _, _ = l.file.WriteString(strconv.Itoa(group)) }
 
-// release removes the file, unless a process is still there, stuck in the kernel or out of the host's reach.
+// release removes the file, unless a process is still there, stuck in the kernel or out of the program's reach.
 func (l *callLock) release() {
 	_ = l.file.Close()
 	_, _ = clearCallLock(l.file.Name()) // the next call tries again, and reports

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// callLock has nothing to do on Windows, where a plugin's job ends with the host.
+// callLock has nothing to do on Windows, where a plugin's job ends with the program.
 type callLock struct{}
 
 func lockCall(string, *exec.Cmd) (*callLock, error) { return &callLock{}, nil }

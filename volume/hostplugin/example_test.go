@@ -30,9 +30,8 @@ func Example() {
 	node, err := hostplugin.Open(ctx, hostplugin.Config{
 		NodeID: "n1", StateDir: filepath.Join(dir, "state"), VolumesDir: filepath.Join(dir, "volumes"),
 		Announce: func(ctx context.Context, report hostplugin.Report) error {
-			_, err := store.Commit(ctx, statestore.PutNode{Node: fingerprint.Node{
-				ID: "n1", HostVolumes: report.HostVolumes, HostPlugins: report.HostPlugins,
-			}})
+			self := fingerprint.Node{ID: "n1", HostVolumes: report.HostVolumes, HostPlugins: report.HostPlugins}
+			_, err := store.Commit(ctx, statestore.PutNode{Node: self})
 			return err
 		},
 	})
@@ -41,7 +40,8 @@ func Example() {
 	check(node.Announce(ctx))
 	go func() { check(runner.Runner{Store: store, Commit: store.Commit, Performer: node}.Run(ctx)) }()
 
-	spec := volume.Spec{Kind: volume.Host, ID: "v1", Name: "data", Plugin: hostplugin.Mkdir, Node: "n1"}
+	spec := volume.HostSpec("v1", "data", hostplugin.Mkdir, volume.GiB)
+	spec.Node = "n1"
 	_, err = store.Apply(statestore.CreateVolume{Spec: spec})
 	check(err)
 	ready, err := store.WaitReady(ctx, spec.Key())

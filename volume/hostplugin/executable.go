@@ -85,7 +85,7 @@ func encodeParameters(parameters map[string]string) string {
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-// call runs an operation on a volume, once no earlier one is running, even of a host that was killed.
+// call runs an operation on a volume, once no earlier one is running, even of a program that was killed.
 func (e executable) call(ctx context.Context, operation string, r record, env ...string) (output, error) {
 	cmd, err := e.command(operation, append(e.environment(r), env...))
 	if err != nil {

@@ -1,8 +1,3 @@
-// Package hostplugin is a node's side of dynamic host volumes. It runs host volume plugins, keeps a
-// durable record of each volume, brings them back after a restart, and gives the node's report.
-//
-// A plugin is an executable that follows Nomad's protocol for dynamic host volumes, or the built-in
-// [Mkdir]. [Node.Perform] takes the steps that the store lists for the node.
 package hostplugin
 
 import (

@@ -88,7 +88,7 @@ func (n *Node) prefills(id volume.PluginID) bool {
 	return n.plugins[id].prefills
 }
 
-// awaitStray returns once no plugin that an earlier host started for the slot is running.
+// awaitStray returns once no plugin that an earlier program started for the slot is running.
 func (n *Node) awaitStray(ctx context.Context, s slot) error {
 	return awaitStrayCall(ctx, callLockFile(n.config.StateDir, s), n.config.OperationTimeout)
 }

@@ -30,7 +30,7 @@ func lockFile(path string) (unlock func() error, err error) {
 // syncDir does nothing: Windows cannot sync a directory that os.Open opened.
 func syncDir(string) error { return nil }
 
-// startGroup starts a command in a job of its own, which ends if the host does. Call kill once, to end
+// startGroup starts a command in a job of its own, which ends if the program does. Call kill once, to end
 // all its processes.
 func startGroup(cmd *exec.Cmd) (kill func(), err error) {
 	job, err := windows.CreateJobObject(nil, nil)

@@ -85,18 +85,3 @@ func TestAnEmptyTopologyIsNoLimit(t *testing.T) {
 	must.Eq(t, volume.Topology{{"zone": "a"}}, file.Spec.Preferred)
 	must.Eq(t, []string{"4 topology_request.required.topology"}, warnedOf(file))
 }
-
-func ExampleFile_For() {
-	file, err := specfile.Read("db.hcl", strings.NewReader(`type = "csi"
-id          = "db"
-plugin_id   = "ebs"
-external_id = "db"
-capability { access_mode = "single-node-writer" }
-`))
-	if err == nil {
-		file, err = file.For(volume.Created)
-	}
-	fmt.Println(file.Warnings, err)
-	// Output:
-	// [db.hcl:4: external_id: is ignored, since the plugin makes a new volume: to use storage that exists, register the file instead] <nil>
-}

@@ -1,12 +1,3 @@
-// Package specfile reads the files in which users describe volumes, in HCL version 1 or JSON:
-// Nomad's volume specifications, groups of replicas with their requests, and snapshots. Its errors give
-// the line, and never a secret. It also writes starter files. docs/specfiles.md lists the keys.
-//
-//	file, err := specfile.Read("db.hcl", reader)
-//	...
-//	file, err = file.For(volume.Created)
-//	...
-//	// Show file.Warnings, and submit file.Spec.
 package specfile
 
 import (

@@ -20,7 +20,8 @@ func Example() {
 	defer stop()
 	store := statestore.New()
 	plugin := memplugin.New(store.Commit)
-	check(plugin.PutNode(ctx, memplugin.Node("n1", "a")))
+	err := plugin.PutNode(ctx, memplugin.Node("n1", "a"))
+	check(err)
 	plugin.Inject(memplugin.Fault{Step: claims.Create, Effect: memplugin.LoseReply, Times: 2})
 
 	steps := runner.Runner{Store: store, Commit: store.Commit, Performer: plugin, MinBackoff: time.Millisecond, Logger: slog.New(slog.DiscardHandler)}
@@ -29,7 +30,7 @@ func Example() {
 	alloc := claims.Alloc{ID: "web-1", Requests: []volume.Request{{
 		Name: "data", Kind: volume.CSI, Source: "db", Access: volume.SingleNodeWriter, Template: &volume.Template{Plugin: memplugin.CSI},
 	}}}
-	_, err := store.Apply(statestore.Place{Alloc: alloc, Node: "n1"}, statestore.Mount{Alloc: alloc.ID})
+	_, err = store.Apply(statestore.Place{Alloc: alloc, Node: "n1"}, statestore.Mount{Alloc: alloc.ID})
 	check(err)
 	view, err := store.WaitCanStart(ctx, alloc.ID)
 	check(err)

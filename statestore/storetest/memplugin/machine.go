@@ -81,7 +81,7 @@ func (p *Plugin) PutNode(ctx context.Context, node fingerprint.Node) error {
 }
 
 // PowerOff turns a node off until [Plugin.Reboot]. Its mounts are gone, and its disks stay attached.
-// The store is not told: that is the host's job.
+// The store is not told: that is your program's job.
 func (p *Plugin) PowerOff(id volume.NodeID) error {
 	return p.onMachine(id, func(m *machine) error {
 		m.off = true
@@ -104,7 +104,7 @@ func (p *Plugin) Reboot(ctx context.Context, id volume.NodeID) error {
 	return p.report(ctx, id)
 }
 
-// DropMounts loses a node's CSI mounts, as the restart of some plugins does. A host answers that with
+// DropMounts loses a node's CSI mounts, as the restart of some plugins does. Your program answers that with
 // [statestore.Remount].
 func (p *Plugin) DropMounts(id volume.NodeID) error {
 	return p.onMachine(id, func(*machine) error {

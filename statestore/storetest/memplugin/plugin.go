@@ -1,8 +1,3 @@
-// Package memplugin is storage in memory, for tests. A [Plugin] stands for the CSI and host volume
-// plugins of a whole fleet, so the real runner can run against it with no gRPC and no disk.
-//
-// It keeps what is really made, attached and mounted, and what each disk holds. It fails where a
-// test tells it to, and it refuses and remembers any call that real storage would not survive.
 package memplugin
 
 import (
@@ -78,14 +73,14 @@ func (p *Plugin) perform(step claims.Step) (claims.Outcome, error) {
 	return outcome, err
 }
 
-// misuse is the refusal of a call that a correct host never makes.
+// misuse is the refusal of a call that a correct program never makes.
 type misuse string
 
 func (m misuse) Error() string { return string(m) }
 
 func misusef(format string, args ...any) error { return misuse(fmt.Sprintf(format, args...)) }
 
-// Misuse returns an error that lists the calls that a correct host never makes, or nil if there were
+// Misuse returns an error that lists the calls that a correct program never makes, or nil if there were
 // none. Those are calls out of order, such as a detach or delete of a disk that is mounted, and calls
 // that break a disk's access mode, its topology or a node's attach limit. Each was refused.
 func (p *Plugin) Misuse() error {

@@ -120,6 +120,8 @@ func (m *Matcher) describe(r *volume.Refusal, n *need) {
 	case volume.Paused:
 		if entry.Row != nil {
 			r.Detail = DescribePause(entry.Row)
+		} else if n != n.first {
+			r.Detail = "it is the scratch volume of request " + n.first.request.Name + ", and takes no other claim"
 		}
 	case volume.OverQuota:
 		r.Detail = describeQuota(m.state, m.alloc.Namespace)

@@ -26,7 +26,7 @@ type Fit struct {
 	room        persist.Vector[int64]
 	// reportedAt has the nodes that already report this very volume under its name.
 	reportedAt persist.Vector[struct{}]
-	// foreignAt has the nodes with an orphan that has the volume's ID and is of another namespace.
+	// foreignAt has the nodes with an orphan that has the volume's ID and whose data it must not come upon.
 	foreignAt persist.Vector[struct{}]
 	cordon    cordon
 }
@@ -73,6 +73,13 @@ func (f *Fit) ToCreate() *Fit {
 	return f.ToArrive()
 }
 
+// avoidEveryOrphan is for a scratch volume, whose deletion would take with it an orphan that has its ID.
+func (f *Fit) avoidEveryOrphan() {
+	for report := range f.state.UnmatchedWithID(f.spec.ID) {
+		f.foreignAt = f.foreignAt.Set(indexOf(f.state, report.Node), struct{}{})
+	}
+}
+
 // sift applies every rule but readiness, the cheap ones first. Earlier requests of the same alloc may have
 // taken some of the plugin's bytes on each node; taken is nil if there are none.
 func (f *Fit) sift(s *sieve, taken func(nodeIndex int) int64) {
@@ -111,7 +118,7 @@ func (f *Fit) nameTakenOn(page int) (taken uint64) {
 func (f *Fit) describeNameTaken(nodeIndex int) string {
 	switch node := sieveOf(nodeIndex); {
 	case f.nameTakenOn(node.page)&node.left == 0:
-		return "the node has an orphan of another namespace with that ID: choose another ID"
+		return "the node has an orphan with that ID, whose data is not this volume's: choose another ID"
 	case f.names.Find(nodeIndex).StaticClaimed:
 		return fmt.Sprintf("the static volume %q has claims there: release them first", f.spec.Name)
 	}

@@ -37,6 +37,9 @@ func (m *Matcher) prepareHost(n *need) {
 			constraints = m.constraints[n.position]
 		}
 		n.fit = NewFit(s, &spec, constraints, spec.MinBytes, m.Tally).ToCreate()
+		if n.request.Scratch {
+			n.fit.avoidEveryOrphan()
+		}
 	}
 }
 
@@ -77,6 +80,9 @@ func (m *Matcher) siftHost(n *need, s *sieve) {
 		if nodes != 0 && !n.request.Scratch && cell.VisibleFrom(m.alloc.Namespace) {
 			found |= nodes
 			n.siftVolume(s, nodes, &cell.VolumeFacts)
+			if n.position > 0 && cell.Holder == state.StaticVolume && n.mindsPaths {
+				m.siftOwnDirectories(n, s, nodes)
+			}
 		}
 	}
 	passed := s.left & found

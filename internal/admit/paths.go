@@ -3,6 +3,7 @@ package admit
 import (
 	"fmt"
 
+	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -45,4 +46,32 @@ func pathProblem(s *state.State, spec *volume.Spec, path string, rivals rivalUse
 		}
 	}
 	return ""
+}
+
+// siftOwnDirectories drops, of some nodes on which a request finds a static volume, those where an earlier
+// request finds another at the same path, and one would keep the other waiting for as long as the alloc lasts.
+func (m *Matcher) siftOwnDirectories(n *need, s *sieve, nodes uint64) {
+	for i := range n.position {
+		earlier := &m.needs[i]
+		if earlier.request.Kind != volume.Host || earlier.first == n.first {
+			continue
+		}
+		ifShared := state.VolumeFacts{
+			PathForbidsWriters:  claims.UsageOf(*earlier.request).WantsOneWriter(),
+			PathHasOtherWriters: !earlier.request.ReadOnly,
+		}
+		if reason := judgeSharedPath(&ifShared, n.request.ReadOnly, claims.UsageOf(*n.request)); reason != 0 {
+			s.dropEach(nodes, reason, func(nodeIndex int) bool { return m.sharesDirectory(earlier, n, nodeIndex) })
+		}
+	}
+}
+
+// sharesDirectory reports whether an earlier request finds a static volume on a node, at the path of a later one's.
+func (m *Matcher) sharesDirectory(earlier, later *need, nodeIndex int) bool {
+	if cell := earlier.column.Find(nodeIndex); cell == nil || cell.Holder != state.StaticVolume {
+		return false
+	}
+	reports := m.columns.FingerprintAt(nodeIndex).HostVolumes
+	path := state.CleanPath(reports[earlier.source].Path)
+	return path != "" && path == state.CleanPath(reports[later.source].Path)
 }

@@ -14,10 +14,10 @@ func (n *need) judgeVolume(facts *state.VolumeFacts, nodeIndex int) volume.Reaso
 		return volume.ReadOnly
 	case n.request.Sticky && !n.stickyAllows(facts, nodeIndex):
 		return volume.Pinned
+	case facts.Paused && facts.State != volume.Deleting: // which cannot be resumed
+		return volume.Paused
 	case facts.State != volume.Ready && (facts.State != volume.Pending || n.request.Template == nil):
 		return volume.VolumeNotReady
-	case facts.Paused:
-		return volume.Paused
 	case facts.Offers&n.wants == 0:
 		return volume.NoCapability
 	case !facts.Live.Join(n.usage).Sound():

@@ -59,6 +59,7 @@ func (d *Draft) indexOrphan(id volume.NodeID, node *NodeEntry, name string) {
 	}
 	if old != nil {
 		d.orphans.list(old, false)
+		d.touch(HostIDTopic(old.ID))
 	}
 	if now.ID != "" {
 		listed := now

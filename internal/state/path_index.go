@@ -83,6 +83,9 @@ func (d *Draft) indexPaths(node nodeAt, name string) {
 	if old == now {
 		return
 	}
+	if old.static {
+		d.touch(NameTopic(name)) // it may have shared its directory with another that one alloc asks for
+	}
 	paths.listed = paths.listed.SetOrDelete(name, now, now != pathListing{})
 	d.paths = d.paths.SetOrDelete(node.id, paths, paths != nodePaths{})
 	for _, dir := range slices.Compact([]string{old.recorded, old.reported, now.recorded, now.reported}) {

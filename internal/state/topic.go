@@ -67,7 +67,7 @@ func AllocTopic(id volume.AllocID) Topic { return Topic{kind: aboutAlloc, name: 
 // NameTopic is the topic of whatever has a host volume name, on any node, but for its use.
 func NameTopic(name string) Topic { return Topic{kind: aboutName, name: name} }
 
-// HostIDTopic is the topic of whether a host volume has an ID.
+// HostIDTopic is the topic of whether a host volume or an orphan has an ID.
 func HostIDTopic(id string) Topic { return Topic{kind: aboutHostID, name: id} }
 
 // PluginTopic is the topic of a node coming to report a CSI plugin, or in another place, or able to do more.

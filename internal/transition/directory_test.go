@@ -164,3 +164,17 @@ func TestAPathOnRecordCountsWhileItsNodeIsRemoved(t *testing.T) {
 	other.Path = "/two/inside"
 	s.Refuses(volume.Exists, statestore.UpdateVolume{Spec: other})
 }
+
+func TestAnAllocIsRefusedRatherThanLeftToWaitForItsOwnDirectory(t *testing.T) {
+	s := withNodes(t)
+	report(s, "cache", fingerprint.HostVolume{Path: "/d"})
+	report(s, "data", fingerprint.HostVolume{Path: "/d/", ReadOnly: true})
+	reader, writer := fixture.UseHost("data"), fixture.UseHost("cache")
+	reader.ReadOnly = true
+	s.Do(place("a", "n1", reader, writer), statestore.Release{Alloc: "a"})
+
+	reader.Access = volume.SingleNodeSingleWriter
+	s.Refuses(volume.ReadOnly, place("b", "n1", reader, writer))
+	s.Refuses(volume.NoCapability, place("b", "n1", writer, reader))
+	must.SliceEmpty(t, feasible(s, fixture.Alloc("b", reader, writer)))
+}

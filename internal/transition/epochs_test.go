@@ -1,6 +1,7 @@
 package transition_test
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"testing"
@@ -33,7 +34,8 @@ func withAnEpochDropped(t *testing.T) fixture.Store {
 }
 
 func TestALateFenceIsStaleEvenOnceItsNodesRowIsGone(t *testing.T) {
-	s := withAnEpochDropped(t)
+	s := fixture.NewStore(t)
+	must.NoError(t, s.Restore(bytes.NewReader(withAnEpochDropped(t).Snapshot())))
 	must.Len(t, check.MaxDeparted+1, slices.Collect(s.View().Nodes()))
 	must.EqOp(t, 1, s.View().Node("n1").Epoch)
 	late := statestore.FenceNode{Node: "n1"}

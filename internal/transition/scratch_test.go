@@ -6,6 +6,7 @@ import (
 	"github.com/shoenig/test/must"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/fixture"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
@@ -76,4 +77,22 @@ func TestBadScratchAndReclaimRequestsNameTheirFields(t *testing.T) {
 	shared := fromTemplate("db", volume.Template{Reclaim: true})
 	must.Eq(t, []string{"Requests[0].Scratch", "Requests[1].Scratch", "Requests[2].Template.Reclaim"},
 		badFields(t, s, place("a", "n1", bare, perAlloc, shared)))
+}
+
+func TestAScratchDirectoryIsNotMadeOverAnOrphan(t *testing.T) {
+	s := withNodes(t)
+	report(s, "tmp", fingerprint.HostVolume{ID: "tmp", Path: "/volumes/tmp", Incarnation: 7})
+	alloc := fixture.Alloc("a", scratchDirectory("tmp"))
+	must.Eq(t, []volume.NodeID{"n2"}, feasible(s, alloc))
+	must.StrContains(t, s.Refuses(volume.NameTaken, statestore.Place{Alloc: alloc, Node: "n1"}).Detail, "choose another ID")
+}
+
+func TestNoOtherRequestOfItsAllocTakesAScratchVolume(t *testing.T) {
+	s := withController(t, capable)
+	for _, requests := range [][]volume.Request{
+		{scratchDirectory("tmp"), fixture.UseHost("tmp")},
+		{scratchDisk("tmp"), fixture.UseCSI("tmp", volume.SingleNodeWriter)},
+	} {
+		must.StrContains(t, s.Refuses(volume.Paused, place("a", "n1", requests...)).Detail, "scratch volume of request r0")
+	}
 }

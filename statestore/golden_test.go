@@ -19,6 +19,8 @@ import (
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/fixture"
+	"github.com/berth/berth/internal/state"
+	"github.com/berth/berth/internal/transition"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
@@ -48,28 +50,36 @@ func marshal(t testing.TB, value encoding.BinaryMarshaler) []byte {
 	return data
 }
 
+// addGoldenFiles tells a story to a new store, and adds its entries, rows and snapshot under names with a prefix.
+func addGoldenFiles(t *testing.T, files map[string][]byte, prefix string, story func(fixture.Store)) *statestore.View {
+	s := fixture.NewStore(t)
+	s.Store = open(t, statestore.Config{Log: statestore.LogFunc(func(_ context.Context, appended []statestore.Entry) error {
+		for _, entry := range appended {
+			files[prefix+"entries"] = fmt.Appendf(files[prefix+"entries"], "%x\n", marshal(t, entry))
+		}
+		return nil
+	})})
+	story(s)
+	for row := range s.View().Rows() {
+		files[prefix+"rows"] = fmt.Appendf(files[prefix+"rows"], "%x\n", marshal(t, row))
+	}
+	files[prefix+"snapshot"] = s.Snapshot()
+	return s.View()
+}
+
 func TestWriteMissingGoldenFiles(t *testing.T) {
 	if !*writeGolden {
 		t.Skip("needs -write-golden")
 	}
-	var entries, rows []byte
-	s := fixture.NewStore(t)
-	s.Store = open(t, statestore.Config{Log: statestore.LogFunc(func(_ context.Context, appended []statestore.Entry) error {
-		for _, entry := range appended {
-			entries = fmt.Appendf(entries, "%x\n", marshal(t, entry))
-		}
-		return nil
-	})})
-	addEveryRow(s)
-	for row := range s.View().Rows() {
-		rows = fmt.Appendf(rows, "%x\n", marshal(t, row))
-	}
 	files := map[string][]byte{
-		"literal-commands": encodeCommands(t, literalCommands()...),
-		"entries":          entries, "rows": rows, "snapshot": s.Snapshot(),
+		"literal-commands": encodeCommands(t, literalCommands()...), "life-commands": encodeCommands(t, lifeCommands()...),
 	}
-	for name, step := range literalSteps() {
-		files[name] = statestore.EncodeStep(step)
+	addGoldenFiles(t, files, "", addEveryRow)
+	files["life-snapshot.txt"] = describeLife(t, addGoldenFiles(t, files, "life-", addLifeRows))
+	for _, steps := range []map[string]claims.Step{literalSteps(), lifeSteps()} {
+		for name, step := range steps {
+			files[name] = statestore.EncodeStep(step)
+		}
 	}
 	for name, data := range files {
 		path := filepath.Join("testdata", "v2", name)
@@ -176,30 +186,60 @@ func TestSnapshotsOfEitherFormat(t *testing.T) {
 	must.Eq(t, golden(t, "v2/snapshot"), restoreGolden(t, "v2/snapshot").Snapshot())
 }
 
+// stories are how the paths of each story's golden files begin.
+var stories = []string{"v2/", "v2/life-"}
+
 func TestFormat2Rows(t *testing.T) {
-	var rows []statestore.Row
-	for _, stored := range goldenLines(t, "v2/rows") {
-		row, err := statestore.DecodeRow(stored)
-		must.NoError(t, err)
-		must.Eq(t, stored, marshal(t, row))
-		rows = append(rows, row)
+	for _, story := range stories {
+		var rows []statestore.Row
+		for _, stored := range goldenLines(t, story+"rows") {
+			row, err := statestore.DecodeRow(stored)
+			must.NoError(t, err)
+			must.Eq(t, stored, marshal(t, row))
+			rows = append(rows, row)
+		}
+		opened := fixture.NewStore(t)
+		opened.Store = open(t, statestore.Config{Rows: yieldRows(rows)})
+		must.Eq(t, golden(t, story+"snapshot"), opened.Snapshot())
 	}
-	opened := fixture.NewStore(t)
-	opened.Store = open(t, statestore.Config{Rows: yieldRows(rows)})
-	must.Eq(t, golden(t, "v2/snapshot"), opened.Snapshot())
 }
 
 func TestFormat2Entries(t *testing.T) {
-	follower := fixture.NewStore(t)
-	for _, stored := range goldenLines(t, "v2/entries") {
-		entry, err := statestore.DecodeEntry(stored)
-		must.NoError(t, err)
-		must.Eq(t, stored, marshal(t, entry))
-		result, err := follower.Follower().Apply(entry)
-		must.NoError(t, err)
-		must.False(t, result.Skipped)
+	for _, story := range stories {
+		follower := fixture.NewStore(t)
+		for _, stored := range goldenLines(t, story+"entries") {
+			entry, err := statestore.DecodeEntry(stored)
+			must.NoError(t, err)
+			must.Eq(t, stored, marshal(t, entry))
+			before := follower.View()
+			result, err := follower.Follower().Apply(entry)
+			must.NoError(t, err)
+			must.False(t, result.Skipped)
+			must.NoError(t, transition.Audit((*state.State)(follower.View())))
+			must.Eq(t, encodedRows(t, follower.View()), rowsAfter(t, before, statestore.Diff(before, follower.View())))
+		}
+		must.Eq(t, golden(t, story+"snapshot"), follower.Snapshot())
 	}
-	must.Eq(t, golden(t, "v2/snapshot"), follower.Snapshot())
+}
+
+func encodedRows(t *testing.T, view *statestore.View) map[string][]byte {
+	rows := map[string][]byte{}
+	for row := range view.Rows() {
+		rows[row.Key()] = marshal(t, row)
+	}
+	return rows
+}
+
+// rowsAfter returns a view's rows, encoded, with some differences applied.
+func rowsAfter(t *testing.T, view *statestore.View, differences []statestore.Difference) map[string][]byte {
+	rows := encodedRows(t, view)
+	for _, d := range differences {
+		delete(rows, d.Key)
+		if !d.Change().Delete {
+			rows[d.Key] = marshal(t, d.After)
+		}
+	}
+	return rows
 }
 
 // writeOutTemplateID gives the literal alloc's one host template with no ID that which it had in format 1.

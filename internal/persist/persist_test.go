@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"math/bits"
 	"slices"
 	"testing"
 
@@ -149,5 +150,18 @@ func TestFirstFreeSkipsFullGroups(t *testing.T) {
 	for i := range groupSize + 70 {
 		must.EqOp(t, i, v.FirstFree())
 		v = v.SetOrDelete(i, i, true)
+	}
+}
+
+func TestSetOfIsBalanced(t *testing.T) {
+	var keys []int
+	for size := range 100 {
+		tree := SetOf(keys)
+		must.EqOp(t, size, tree.Len())
+		must.EqOp(t, bits.Len(uint(size)), int(tree.root.depth()))
+		for _, key := range keys {
+			must.NotNil(t, tree.Find(key))
+		}
+		keys = append(keys, 2*size)
 	}
 }

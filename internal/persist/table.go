@@ -61,10 +61,9 @@ func (t Table[K, V]) SetOrDelete(key K, value V, keep bool) Table[K, V] {
 	return t
 }
 
-// rebuilt copies the keys side by side: strewn over a large heap, they would cost a cache miss each.
 func (t *Table[K, V]) rebuilt() Table[K, V] {
-	keys, values, size := make([]K, 0, t.len), make([]V, 0, t.len), 0
-	add := func(key K, value V) { keys, values, size = append(keys, key), append(values, value), size+len(key) }
+	keys, values := make([]K, 0, t.len), make([]V, 0, t.len)
+	add := func(key K, value V) { keys, values = append(keys, key), append(values, value) }
 	for key, entry := range t.packed {
 		if t.gone.Find(int(entry.number)) == nil {
 			add(key, entry.value)
@@ -73,12 +72,22 @@ func (t *Table[K, V]) rebuilt() Table[K, V] {
 	for key, value := range t.recent.All() {
 		add(key, value)
 	}
+	return TableOf(keys, values)
+}
+
+// TableOf returns the table that has each key, of which none may repeat, with the value at the same position.
+// It copies the keys side by side: strewn over a large heap, they would cost a cache miss each.
+func TableOf[K ~string, V any](keys []K, values []V) Table[K, V] {
+	size := 0
+	for _, key := range keys {
+		size += len(key)
+	}
 	var text strings.Builder
 	text.Grow(size)
-	packed := make(map[K]packedValue[V], t.len)
+	packed := make(map[K]packedValue[V], len(keys))
 	for i, key := range keys {
 		text.WriteString(string(key))
 		packed[K(text.String()[text.Len()-len(key):])] = packedValue[V]{int32(i), values[i]}
 	}
-	return Table[K, V]{packed: packed, len: t.len}
+	return Table[K, V]{packed: packed, len: len(keys)}
 }

@@ -16,6 +16,16 @@ type treeNode[K cmp.Ordered, V any] struct {
 	size        int32
 }
 
+// SetOf returns the tree that has the given keys, which must be in ascending order, in linear time.
+func SetOf[K cmp.Ordered](ascending []K) Tree[K, struct{}] {
+	if len(ascending) == 0 {
+		return Tree[K, struct{}]{}
+	}
+	middle := len(ascending) / 2
+	root := treeNode[K, struct{}]{key: ascending[middle]}
+	return Tree[K, struct{}]{root.over(SetOf(ascending[:middle]).root, SetOf(ascending[middle+1:]).root)}
+}
+
 // Len returns the number of entries.
 func (t Tree[K, V]) Len() int { return int(t.root.count()) }
 

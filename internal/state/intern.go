@@ -97,6 +97,10 @@ func (r *VolumeRow) internTopology(intern func(volume.Segments) volume.Segments)
 	for i, segments := range r.Spec.Topology {
 		r.Spec.Topology[i] = intern(segments)
 	}
+	r.shareTopology()
+}
+
+func (r *VolumeRow) shareTopology() {
 	if r.Status.Topology.Equal(r.Spec.Topology) {
 		r.Status.Topology = r.Spec.Topology
 	}

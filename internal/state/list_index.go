@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/berth/berth/internal/persist"
 	"github.com/berth/berth/volume"
@@ -39,7 +40,7 @@ func (s *State) bucketOf(row *VolumeRow) bucketLabel {
 
 // rebucket moves a volume between buckets. A zero label stands for none.
 func (d *Draft) rebucket(key volume.Key, from, to bucketLabel) {
-	if from == to {
+	if from == to || d.afresh {
 		return
 	}
 	joined := joinKey(key)
@@ -52,6 +53,18 @@ func (d *Draft) rebucket(key volume.Key, from, to bucketLabel) {
 		name := to.name()
 		volumes := d.buckets.Get(name).volumes.Set(joined, struct{}{})
 		d.buckets = d.buckets.Set(name, listBucket{to, volumes})
+	}
+}
+
+// fillBuckets makes the buckets from the rows of all volumes, in the order of their keys.
+func (d *Draft) fillBuckets(volumes []Change) {
+	keys := map[bucketLabel][]string{}
+	for _, change := range volumes {
+		label := d.bucketOf(change.Row.(*VolumeRow))
+		keys[label] = append(keys[label], strings.TrimPrefix(change.Key, VolumeKind.prefix()))
+	}
+	for label, joined := range keys {
+		d.buckets = d.buckets.Set(label.name(), listBucket{label, persist.SetOf(joined)})
 	}
 }
 

@@ -54,14 +54,20 @@ func refuseRows(cause error) error {
 	return &volume.Refusal{Reason: volume.Invalid, Detail: "the rows are corrupt: " + cause.Error()}
 }
 
-// replaceAll returns a version of the backend that has only the given rows.
+// replaceAll returns a version of the backend that has only the given rows, which are in the order of their keys.
 func replaceAll(backend Backend, rows []Change) (Backend, error) {
-	var deletions []Change
+	var changes []Change
 	for key := range backend.Scan("") {
-		deletions = append(deletions, Change{Key: key})
+		for len(rows) > 0 && rows[0].Key < key {
+			changes = append(changes, rows[0])
+			rows = rows[1:]
+		}
+		if len(rows) == 0 || rows[0].Key != key {
+			changes = append(changes, Change{Key: key})
+		}
 	}
-	if len(deletions) > 0 {
-		rows = append(deletions, rows...)
+	if len(changes) > 0 {
+		rows = append(changes, rows...)
 	}
 	return backend.With(rows)
 }
@@ -122,11 +128,15 @@ func (d *Draft) loadAfresh(rows []Change) error {
 		return at
 	}
 	nodes, volumes, dependents := firstOf(NodeKind), firstOf(VolumeKind), firstOf(AllocKind)
+	d.afresh = true
 	for _, part := range [][]Change{rows[:nodes], rows[volumes:], rows[nodes:volumes]} {
 		if err := d.insertAll(part); err != nil {
 			return err
 		}
 	}
+	d.afresh = false
+	d.fillBuckets(rows[volumes:firstOf(VolumeKind+1)])
+	d.columns.fillIndexOf()
 	if err := d.requireRows(max(len(rows)-1, 0)); err != nil {
 		return err
 	}

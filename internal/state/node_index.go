@@ -110,7 +110,7 @@ func (d *Draft) PutNode(row *NodeRow) (changedNames []string) {
 		d.columns.renewProperties(node.index)
 		d.indexHostPlugins(node, before, after)
 	}
-	if before.Pool != after.Pool {
+	if before.Pool != after.Pool && !d.afresh {
 		d.rebucketPool(&entry, before.Pool)
 	}
 	return d.indexReportedNames(node, old)
@@ -132,7 +132,9 @@ func locate(entry *NodeEntry) (nodeAt, bool) {
 func (d *Draft) indexColumns(node nodeAt, old *NodeRow) {
 	row, columns := node.entry.Row(), &d.columns
 	if old.Known() != row.Known() {
-		columns.IndexOf = columns.IndexOf.SetOrDelete(node.id, int32(node.index), row.Known())
+		if !d.afresh {
+			columns.IndexOf = columns.IndexOf.SetOrDelete(node.id, int32(node.index), row.Known())
+		}
 		columns.IDs = columns.IDs.Put(d.owner, node.index, node.id, row.Known())
 		d.indexVolumeCount(node)
 		d.indexCordons(node)
@@ -148,6 +150,17 @@ func (d *Draft) indexColumns(node nodeAt, old *NodeRow) {
 	case wasReady && !isReady:
 		columns.Ready = columns.Ready.Put(d.owner, node.index, struct{}{}, false)
 	}
+}
+
+// fillIndexOf makes the table of node IDs from their column.
+func (c *Columns) fillIndexOf() {
+	var ids []volume.NodeID
+	var indexes []int32
+	for index, id := range c.IDs.All() {
+		ids = append(ids, *id)
+		indexes = append(indexes, int32(index))
+	}
+	c.IndexOf = persist.TableOf(ids, indexes)
 }
 
 func (d *Draft) indexVolumeCount(node nodeAt) {

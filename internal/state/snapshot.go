@@ -37,7 +37,6 @@ func Restore(in io.Reader, like *State) (*State, error) {
 
 func readRows(in io.Reader) ([]Change, error) {
 	var rows []Change
-	var interner topologyInterner
 	var format1Counters *CountersRow
 	err := wire.Snapshot.ReadStream(in, func(c *wire.Coder) {
 		var row Row
@@ -48,8 +47,10 @@ func readRows(in io.Reader) ([]Change, error) {
 		} else {
 			CodeRow(c, &row)
 		}
+		if volumeRow, isVolume := row.(*VolumeRow); isVolume {
+			volumeRow.shareTopology() // the decoder has shared its places
+		}
 		if row != nil {
-			interner.internRow(row)
 			rows = append(rows, Change{row.Key(), row})
 		}
 	})

@@ -80,6 +80,8 @@ type Draft struct {
 	// journal is nil in a plan, which nobody stores or watches.
 	journal   *Journal
 	disturbed Disturbances
+	// afresh says that all rows are being loaded, after which the buckets and the table of node IDs are made in one go.
+	afresh bool
 }
 
 // Draft forks s in constant time, for a commit at the given index. The journal may be nil.

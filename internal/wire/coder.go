@@ -28,8 +28,9 @@ type Coder struct {
 	reading bool
 	version uint8 // of the format
 	record  recordState
-	err     error       // completes a sentence that begins with the format's name
-	recent  *recentText // may be nil
+	err     error        // completes a sentence that begins with the format's name
+	recent  *recentText  // may be nil
+	places  recentPlaces // may be nil
 }
 
 // recentText lets a long stream's repeats of a name share one string.

@@ -37,7 +37,7 @@ func csiNode(c *Coder, p *fingerprint.CSINode) {
 	c.Flags(&p.Healthy, &p.Stages, &p.Expands, &p.SingleNodeMultiWriter, &p.HasController)
 	String(c, &p.ExternalNodeID)
 	Int(c, &p.AttachLimit)
-	StringMap(c, &p.Topology)
+	place(c, &p.Topology)
 	c.EndOfFormat1()
 }
 

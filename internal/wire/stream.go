@@ -65,7 +65,7 @@ func (w *Writer) Close() error {
 
 // ReadStream calls code for each record that a Writer wrote. It reads no byte past the stream's end.
 func (f Format) ReadStream(in io.Reader, code func(*Coder)) error {
-	sum, recent := crc32.NewIEEE(), new(recentText)
+	sum, recent, places := crc32.NewIEEE(), new(recentText), recentPlaces{}
 	var buffer bytes.Buffer
 	read := func(from io.Reader, n int64) ([]byte, error) {
 		buffer.Reset() // grown by what is there, not by what is claimed
@@ -99,7 +99,7 @@ func (f Format) ReadStream(in io.Reader, code func(*Coder)) error {
 		if length == 0 {
 			break
 		}
-		c := Coder{buffer: frame[:length], reading: true, version: version, recent: recent}
+		c := Coder{buffer: frame[:length], reading: true, version: version, recent: recent, places: places}
 		for len(c.buffer) > 0 {
 			code(&c)
 		}

@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/berth/berth/volume"
+import (
+	"encoding/binary"
+
+	"github.com/berth/berth/volume"
+)
 
 // Key codes a volume's key.
 func Key(c *Coder, k *volume.Key) { c.Strings(&k.Namespace, &k.ID) }
@@ -19,7 +23,43 @@ func Capability(c *Coder, v *volume.Capability) {
 }
 
 // Topology codes a topology.
-func Topology(c *Coder, t *volume.Topology) { List(c, t, StringMap[volume.Segments]) }
+func Topology(c *Coder, t *volume.Topology) { List(c, t, place) }
+
+// recentPlaces lets a long stream's repeats of a place share one map. It is by their encodings.
+type recentPlaces map[string]volume.Segments
+
+func place(c *Coder, segments *volume.Segments) {
+	if c.places == nil || c.pastLastField() {
+		StringMap(c, segments)
+		return
+	}
+	encoded := c.buffer[:lengthOfMap(c.buffer)]
+	if seen, has := c.places[string(encoded)]; has {
+		*segments = seen
+		c.buffer = c.buffer[len(encoded):]
+		return
+	}
+	StringMap(c, segments)
+	if c.err == nil && len(encoded) > 0 {
+		c.places[string(encoded)] = *segments
+	}
+}
+
+// lengthOfMap returns how many bytes the map of text at the start of data takes, or 0 if it is malformed.
+func lengthOfMap(data []byte) int {
+	pairs, end := binary.Uvarint(data)
+	if end <= 0 || pairs > uint64(len(data)) {
+		return 0
+	}
+	for range 2 * pairs {
+		length, n := binary.Uvarint(data[end:])
+		if n <= 0 || length > uint64(len(data)-end-n) {
+			return 0
+		}
+		end += n + int(length)
+	}
+	return end
+}
 
 func constraint(c *Coder, v *volume.Constraint) {
 	defer c.Record("a constraint").End()

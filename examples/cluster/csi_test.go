@@ -31,26 +31,27 @@ var csiAnswers = map[string]struct {
 	reply proto.Message
 	json  string
 }{
-	"Probe":                     {&csi.ProbeResponse{}, `{}`},
-	"GetPluginInfo":             {&csi.GetPluginInfoResponse{}, `{"name": "test", "vendorVersion": "1"}`},
-	"GetPluginCapabilities":     {&csi.GetPluginCapabilitiesResponse{}, `{"capabilities": [{"service": {"type": "CONTROLLER_SERVICE"}}]}`},
-	"ControllerGetCapabilities": {&csi.ControllerGetCapabilitiesResponse{}, `{"capabilities": [{"rpc": {"type": "CREATE_DELETE_VOLUME"}}]}`},
-	"NodeGetCapabilities":       {&csi.NodeGetCapabilitiesResponse{}, `{}`},
-	"NodeGetInfo":               {&csi.NodeGetInfoResponse{}, `{"nodeId": "i-1"}`},
-	"NodeGetVolumeStats":        {&csi.NodeGetVolumeStatsResponse{}, `{}`},
-	"CreateVolume":              {&csi.CreateVolumeResponse{}, `{"volume": {"volumeId": "disk-7"}}`},
-	"NodePublishVolume":         {&csi.NodePublishVolumeResponse{}, `{}`},
-	"NodeUnpublishVolume":       {&csi.NodeUnpublishVolumeResponse{}, `{}`},
-	"ControllerPublishVolume":   {&csi.ControllerPublishVolumeResponse{}, `{}`},
-	"ControllerUnpublishVolume": {&csi.ControllerUnpublishVolumeResponse{}, `{}`},
-	"ListVolumes":               {&csi.ListVolumesResponse{}, `{}`},
-	"ControllerExpandVolume":    {&csi.ControllerExpandVolumeResponse{}, `{"capacityBytes": $BYTES}`},
-	"ControllerModifyVolume":    {&csi.ControllerModifyVolumeResponse{}, `{}`},
-	"GetCapacity":               {&csi.GetCapacityResponse{}, `{}`},
-	"CreateSnapshot":            {&csi.CreateSnapshotResponse{}, `{}`},
-	"ListSnapshots":             {&csi.ListSnapshotsResponse{}, `{}`},
-	"DeleteSnapshot":            {&csi.DeleteSnapshotResponse{}, `{}`},
-	"DeleteVolume":              {&csi.DeleteVolumeResponse{}, `{}`},
+	"Probe":                      {&csi.ProbeResponse{}, `{}`},
+	"GetPluginInfo":              {&csi.GetPluginInfoResponse{}, `{"name": "test", "vendorVersion": "1"}`},
+	"GetPluginCapabilities":      {&csi.GetPluginCapabilitiesResponse{}, `{"capabilities": [{"service": {"type": "CONTROLLER_SERVICE"}}]}`},
+	"ControllerGetCapabilities":  {&csi.ControllerGetCapabilitiesResponse{}, `{"capabilities": [{"rpc": {"type": "CREATE_DELETE_VOLUME"}}]}`},
+	"NodeGetCapabilities":        {&csi.NodeGetCapabilitiesResponse{}, `{}`},
+	"NodeGetInfo":                {&csi.NodeGetInfoResponse{}, `{"nodeId": "i-1"}`},
+	"NodeGetVolumeStats":         {&csi.NodeGetVolumeStatsResponse{}, `{}`},
+	"CreateVolume":               {&csi.CreateVolumeResponse{}, `{"volume": {"volumeId": "disk-7"}}`},
+	"NodePublishVolume":          {&csi.NodePublishVolumeResponse{}, `{}`},
+	"NodeUnpublishVolume":        {&csi.NodeUnpublishVolumeResponse{}, `{}`},
+	"ControllerPublishVolume":    {&csi.ControllerPublishVolumeResponse{}, `{}`},
+	"ControllerUnpublishVolume":  {&csi.ControllerUnpublishVolumeResponse{}, `{}`},
+	"ListVolumes":                {&csi.ListVolumesResponse{}, `{}`},
+	"ControllerExpandVolume":     {&csi.ControllerExpandVolumeResponse{}, `{"capacityBytes": $BYTES}`},
+	"ControllerModifyVolume":     {&csi.ControllerModifyVolumeResponse{}, `{}`},
+	"GetCapacity":                {&csi.GetCapacityResponse{}, `{}`},
+	"CreateSnapshot":             {&csi.CreateSnapshotResponse{}, `{}`},
+	"ListSnapshots":              {&csi.ListSnapshotsResponse{}, `{}`},
+	"DeleteSnapshot":             {&csi.DeleteSnapshotResponse{}, `{}`},
+	"ValidateVolumeCapabilities": {&csi.ValidateVolumeCapabilitiesResponse{}, `{"message": "ask again on Monday"}`},
+	"DeleteVolume":               {&csi.DeleteVolumeResponse{}, `{}`},
 }
 
 // csiPlugin gives csiAnswers, and confirms any capabilities of the one disk that it has.
@@ -74,7 +75,7 @@ func (p *csiPlugin) answer(_ context.Context, request any, info *grpc.UnaryServe
 		return &csi.ValidateVolumeCapabilitiesResponse{Confirmed: confirmed}, nil
 	}
 	answer, ok := csiAnswers[call]
-	if !ok {
+	if !ok || validate != nil && validate.GetVolumeId() != "vague" {
 		return nil, status.Error(codes.NotFound, "no such disk")
 	}
 	own, replaced := p.replies.Load(call)

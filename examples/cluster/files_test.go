@@ -40,6 +40,11 @@ func TestFilesThatWereWrittenForNomad(t *testing.T) {
 		must.Eq(t, "nfs", decoded[api.Volume](t, "volume status b -json").Spec.Context["server"])
 		succeeds(t, "volume deregister b")
 	})
+	t.Run("a plugin that will not confirm is quoted", func(t *testing.T) {
+		write(t, "v.hcl", head, `id = "vague", external_id = "vague"`)
+		succeeds(t, "volume register v.hcl", "could confirm", "ask again on Monday")
+		succeeds(t, "volume deregister vague")
+	})
 	t.Run("a name finds no disk, and says so", func(t *testing.T) {
 		write(t, "v.hcl", head, `id = "c", name = "ledger"`)
 		create := func(listed string) string {

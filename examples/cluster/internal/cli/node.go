@@ -88,17 +88,11 @@ func (a *app) postToNode(ctx context.Context, id volume.NodeID, verb string) err
 
 // postWithEpoch names the epoch that it reads, so that the call does nothing if it arrives late.
 func (a *app) postWithEpoch(ctx context.Context, id volume.NodeID, verb string, q query) error {
-	nodes, err := get[[]api.Node](ctx, a, "/v1/nodes", nil)
+	node, err := get[api.Node](ctx, a, nodePath(id), nil)
 	if err != nil {
 		return err
 	}
-	var epoch uint64
-	for _, n := range nodes {
-		if n.ID == id {
-			epoch = n.Epoch
-		}
-	}
-	q["epoch"] = strconv.FormatUint(epoch, 10)
+	q["epoch"] = strconv.FormatUint(node.Epoch, 10)
 	return a.tell(ctx, http.MethodPost, nodePath(id)+"/"+verb, q)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/berth/berth/examples/cluster/internal/api"
@@ -30,11 +31,14 @@ func (p *confirmingPolicy) review(ctx context.Context, review placement.Review) 
 	}
 	err = p.server.confirmVolume(ctx, review)
 	if errors.Is(err, volume.Unsupported) {
-		const message = "no controller of the plugin could confirm that the volume exists and has these capabilities"
-		return append(findings, advice(message)), nil
+		return append(findings, unconfirmed("the volume exists and has these capabilities", err)), nil
 	}
 	p.refusal = err
 	return findings, err
+}
+
+func unconfirmed(claim string, cause error) placement.Finding {
+	return advice(fmt.Sprintf("no controller of the plugin could confirm that %s (%v)", claim, cause))
 }
 
 // needsConfirming picks registrations, and updates that add a capability to storage that exists.
@@ -84,7 +88,7 @@ func (s *server) confirmVolume(ctx context.Context, review placement.Review) err
 func (s *server) askController(subject volume.Volume, ask func(remoteController) error) error {
 	view := s.fsm.store.View()
 	plugin := subject.Spec.Plugin
-	var verdict error = volume.Unsupported
+	var verdict error = &volume.Refusal{Reason: volume.Unsupported, Plugin: plugin, Detail: "no controller that could serve it is healthy"}
 	for id := range view.ControllersOfVolume(subject) {
 		if !hasHealthyController(view.Node(id), plugin) {
 			continue

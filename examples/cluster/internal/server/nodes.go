@@ -18,6 +18,15 @@ func (s *server) listNodes(r *request) ([]api.Node, error) {
 	return nodes, r.parameters(nil)
 }
 
+// getNode answers for a server that the store does not list too, since that still has an epoch.
+func (s *server) getNode(r *request) (api.Node, error) {
+	id, err := s.readPeer(r, nil)
+	if err != nil {
+		return api.Node{}, err
+	}
+	return api.Node{NodeInfo: s.fsm.store.View().Node(id), Drained: s.fsm.drains.contains(id)}, nil
+}
+
 // readPeer reads the node in a request's path, and its parameters. It catches a misspelt ID, which
 // the store would fence as a node that it has yet to meet.
 func (s *server) readPeer(r *request, known setters) (volume.NodeID, error) {
@@ -46,7 +55,7 @@ func (s *server) fenceNode(r *request) (statestore.Result, error) {
 		return statestore.Result{}, err
 	}
 	if epoch == nil {
-		return statestore.Result{}, invalid("epoch", "is required: GET /v1/nodes gives it")
+		return statestore.Result{}, invalid("epoch", "is required: GET /v1/node/ID gives it")
 	}
 	return s.commit(r.Context(), statestore.FenceNode{Node: id, Epoch: *epoch, Off: off})
 }

@@ -37,11 +37,12 @@ func (s *server) pin(r *request) (statestore.Result, error) {
 		return statestore.Result{}, err
 	}
 	pin.Replica.Namespace = name.key.Namespace
-	pin.Volume, _, err = name.resolveRef(s.fsm.store.View())
+	var incarnation uint64
+	pin.Volume, incarnation, err = name.resolveRef(s.fsm.store.View())
 	if err != nil {
 		return statestore.Result{}, err
 	}
-	return s.commit(r.Context(), statestore.Pin{Pin: pin})
+	return s.commit(r.Context(), statestore.Pin{Pin: pin, Incarnation: incarnation})
 }
 
 // unpin drops the pins of one replica, or of a whole job.

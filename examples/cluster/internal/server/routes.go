@@ -73,6 +73,7 @@ func (s *server) publicRoutes() *http.ServeMux {
 	mux.Handle("POST /v1/quotas", serve(maxBody, onLeader(s, s.setQuota)))
 
 	mux.Handle("GET /v1/nodes", serve(maxBody, onLeader(s, s.listNodes)))
+	mux.Handle("GET /v1/node/{id}", serve(maxBody, onLeader(s, s.getNode)))
 	mux.Handle("POST /v1/node/{id}/fence", serve(maxBody, onLeader(s, s.fenceNode)))
 	mux.Handle("POST /v1/node/{id}/unfence", serve(maxBody, onLeader(s, s.unfenceNode)))
 	mux.Handle("POST /v1/node/{id}/remount", serve(maxBody, onLeader(s, s.remountNode)))

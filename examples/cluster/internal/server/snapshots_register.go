@@ -57,7 +57,7 @@ func (s *server) confirmSnapshot(ctx context.Context, spec *volume.SnapshotSpec)
 	})
 	switch {
 	case errors.Is(err, volume.Unsupported):
-		return []placement.Finding{advice("no controller of the plugin could confirm that the snapshot exists")}, nil
+		return []placement.Finding{unconfirmed("the snapshot exists", err)}, nil
 	case err != nil:
 		return nil, err
 	case !found.Usable:

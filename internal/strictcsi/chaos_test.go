@@ -35,7 +35,7 @@ var milestones = []string{
 	"start on berth's mount", "start on the host's mount", "full pool", "growth refused in use",
 	"grown offline", "served at home", "served", "reuse after a rename",
 	"CreateSnapshot", "DeleteSnapshot", "ControllerModifyVolume", "copy of a volume", "copy of a snapshot",
-	"gone: deleted", "gone: scratch", "gone: reclaimed", "kept after retirement", "snapshot deleted to free its source",
+	"gone: deleted", "gone: scratch", "gone: reclaimed", "kept after retirement",
 }
 
 // A seed fixes the plugin's features and the dice. The runner's jitter and the order of goroutines

@@ -74,9 +74,9 @@ func (i instance) handle(ctx context.Context, request fmt.Stringer, call Call, b
 	p := i.p
 	method, _ := grpc.Method(ctx)
 	call.Method = path.Base(method)
-	f := &flight{Call: call, ctx: ctx, server: i.machine, outagesBefore: i.machine.outages}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	f := &flight{Call: call, ctx: ctx, server: i.machine, outagesBefore: i.machine.outages}
 	p.record(f.String())
 	err := p.requireAlone(f.Call)
 	if err == nil {

@@ -26,7 +26,8 @@ func (c controllerService) CreateVolume(ctx context.Context, r *csi.CreateVolume
 			return nil, err
 		}
 		if made := c.p.disks[call.Volume]; made != nil {
-			return func(bool) {}, cmp.Or(c.requireOwn(made.zone()), requireSameRequest(made.request, r))
+			reply.Volume = proto.CloneOf(made.volume)
+			return func(bool) {}, cmp.Or(c.requireOwn(made.zone()), requireSameRequest(demandsOf(made.request), demandsOf(r)))
 		}
 		return func(bool) { c.p.disks[call.Volume] = d }, c.admitNew(d)
 	})
@@ -90,6 +91,14 @@ func (c controllerService) checkCreate(r *csi.CreateVolumeRequest) error {
 
 func requireName(name string) error {
 	return rule(name != "" && len(name) <= 128, "the name must have 1 to 128 bytes")
+}
+
+// demandsOf returns a request without its preferred places. The specification lets a repeat have others,
+// since the disk that exists still meets it.
+func demandsOf(r *csi.CreateVolumeRequest) *csi.CreateVolumeRequest {
+	demands := proto.CloneOf(r)
+	demands.AccessibilityRequirements = &csi.TopologyRequirement{Requisite: r.GetAccessibilityRequirements().GetRequisite()}
+	return demands
 }
 
 // requireSameRequest checks a create of something that exists.

@@ -53,11 +53,15 @@ func (c *cluster) remedy(step claims.Step) bool {
 		return c.try(statestore.DeregisterVolume{Volume: key, Abandon: true})
 	case kind == claims.TakeSnapshot && impossible:
 		return c.try(statestore.DeregisterSnapshot{Snapshot: key, Abandon: true})
-	case kind == claims.TakeSnapshot && says("the pool is full"):
-		s, _ := c.store.View().Snapshot(key)
-		return c.tryDeleteSnapshot(s)
+	case kind != claims.TakeSnapshot:
+		return c.try(statestore.RetryStep{Token: step.Token})
 	}
-	return c.try(statestore.RetryStep{Token: step.Token})
+	// The store refuses to retry a snapshot whose source has gone.
+	if !says("the pool is full") && c.try(statestore.RetryStep{Token: step.Token}) {
+		return true
+	}
+	s, _ := c.store.View().Snapshot(key)
+	return c.tryDeleteSnapshot(s)
 }
 
 func (c *cluster) deleteSnapshotsOf(externalID string) (deletedAny bool) {

@@ -3,6 +3,7 @@ package feasibility
 import (
 	"hash/fnv"
 	"iter"
+	"math/bits"
 	"math/rand/v2"
 
 	"github.com/berth/berth/claims"
@@ -38,7 +39,27 @@ func (m *Match) current() *admit.Matcher {
 // Nodes yields each feasible node once, lazily. The plan may change during the loop: each node is
 // feasible at the moment that it is yielded.
 func (m *Match) Nodes() iter.Seq[volume.NodeID] {
-	return func(yield func(volume.NodeID) bool) { m.matcher.Scan(&m.plan.state, m.seed, yield) }
+	// The loop is here, and small, so that the compiler merges it with the caller's.
+	return func(yield func(volume.NodeID) bool) {
+		cursor := m.current().Start(m.seed)
+		for {
+			judgedOn := m.plan.state
+			ids, feasible := m.current().Next(&cursor)
+			if feasible == 0 {
+				return
+			}
+			for ; feasible != 0; feasible &= feasible - 1 {
+				id := ids[bits.TrailingZeros64(feasible)]
+				if !yield(id) {
+					return
+				}
+				if m.plan.state != judgedOn {
+					m.current().Rewind(&cursor, id)
+					break
+				}
+			}
+		}
+	}
 }
 
 // Fits reports whether a node is feasible, for a program with its own loop. It allocates nothing for each node.

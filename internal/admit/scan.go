@@ -4,7 +4,6 @@ import (
 	"math/bits"
 
 	"github.com/berth/berth/internal/persist"
-	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
 
@@ -29,9 +28,9 @@ func (m *Matcher) Start(seed uint64) Cursor {
 	return Cursor{start: start, page: start / persist.PageSize, unseen: wholePage << (start % persist.PageSize)}
 }
 
-// Next moves a cursor on to the next page that has unseen feasible nodes, and returns those. The mask is
-// zero at the end. All of the page then counts as seen.
-func (m *Matcher) Next(c *Cursor) (ids *persist.Page[volume.NodeID], feasible uint64) {
+// Next moves a cursor on to the next page that has unseen feasible nodes, all of which then counts as seen. It
+// returns the IDs of the page's nodes, with a bit for each of those that is feasible. At the end there is none.
+func (m *Matcher) Next(c *Cursor) (ids []volume.NodeID, feasible uint64) {
 	if c.unseen == 0 {
 		c.turnTo(c.page + 1)
 	}
@@ -39,7 +38,7 @@ func (m *Matcher) Next(c *Cursor) (ids *persist.Page[volume.NodeID], feasible ui
 		feasible = m.feasibleOn(c.page, c.unseen)
 		if feasible != 0 {
 			c.unseen = 0
-			return m.columns.IDs.Page(c.page), feasible
+			return m.columns.IDs.Page(c.page).Pick(feasible)
 		}
 		next := m.nextPage(c.page + 1)
 		if next == persist.NoPage && !c.wrapped {
@@ -71,30 +70,9 @@ func (c *Cursor) share() uint64 {
 	return wholePage
 }
 
-// Rewind makes the nodes of the cursor's page unseen again, from the one after a bit.
-func (c *Cursor) Rewind(bit int) { c.unseen = c.share() & (^uint64(1) << bit) }
-
-// Scan yields each feasible node once, going round the node indexes from a point that the seed picks.
-// It reads *current again after every yield, so the consumer may go on planning.
-func (m *Matcher) Scan(current **state.State, seed uint64, yield func(volume.NodeID) bool) {
-	m.Follow(*current)
-	for cursor := m.Start(seed); ; m.Follow(*current) {
-		judgedOn := *current
-		ids, feasible := m.Next(&cursor)
-		if feasible == 0 {
-			return
-		}
-		for ; feasible != 0; feasible &= feasible - 1 {
-			bit := bits.TrailingZeros64(feasible)
-			if !yield(*ids.At(bit)) {
-				return
-			}
-			if *current != judgedOn {
-				cursor.Rewind(bit)
-				break
-			}
-		}
-	}
+// Rewind makes the nodes of the cursor's page unseen again, from the one after a node that Next gave.
+func (m *Matcher) Rewind(c *Cursor, after volume.NodeID) {
+	c.unseen = c.share() & (^uint64(1) << (indexOf(m.state, after) % persist.PageSize))
 }
 
 // feasibleOn returns which of some nodes of a page are feasible.

@@ -48,6 +48,17 @@ func (p *Page[T]) At(bit int) *T {
 	return &p.cells[p.rank(bit)]
 }
 
+// Pick returns the page's values in order, and turns a mask of positions that are set into a mask of those values.
+func (p *Page[T]) Pick(positions uint64) (values []T, picked uint64) {
+	if p.mask&(p.mask+1) == 0 { // it has no gap
+		return p.cells, positions
+	}
+	for ; positions != 0; positions &= positions - 1 {
+		picked |= 1 << p.rank(bits.TrailingZeros64(positions))
+	}
+	return p.cells, picked
+}
+
 func (p *Page[T]) rank(bit int) int { return bits.OnesCount64(p.mask & (1<<(bit&(PageSize-1)) - 1)) }
 
 // Len returns the number of positions that are set.

@@ -30,8 +30,11 @@ type propertyColumn struct {
 	values []persist.Alike[Property]
 }
 
-// maxPropertyColumns bounds the memory that readers can make a page keep.
-const maxPropertyColumns = 32
+// These bound the memory that readers can make a page keep.
+const (
+	maxPropertyColumns = 32
+	maxPackedValue     = 64
+)
 
 // Properties returns the values that the nodes of a page, which must have one, have for a target.
 func (c *Columns) Properties(page int, target constraint.Target) []persist.Alike[Property] {
@@ -61,6 +64,23 @@ func (c *Columns) readProperties(page int, target constraint.Target) (values []p
 			values = append(values, persist.Alike[Property]{Value: property})
 		}
 		values[position].Mask |= 1 << (nodeIndex % persist.PageSize)
+	}
+	return packed(values)
+}
+
+// packed copies the values side by side. Left in their nodes' maps, each would cost a reader a cache miss.
+func packed(values []persist.Alike[Property]) []persist.Alike[Property] {
+	var joined strings.Builder
+	for i := range values {
+		if text := values[i].Value.Value; len(text) <= maxPackedValue {
+			joined.WriteString(text)
+		}
+	}
+	rest := joined.String()
+	for i := range values {
+		if text := &values[i].Value.Value; len(*text) <= maxPackedValue {
+			*text, rest = rest[:len(*text)], rest[len(*text):]
+		}
 	}
 	return slices.Clone(values)
 }

@@ -212,7 +212,7 @@ func (s *nodeSearch) eviction() Eviction {
 // neededOf returns those of the allocs that a trial needs stopped, given that all together are enough.
 // By halving, it makes O(n log n) stops.
 func (s *nodeSearch) neededOf(t *trial, allocs []volume.AllocID) []volume.AllocID {
-	if t.obstacles.Matcher.Fits(s.node) {
+	if t.obstacles.Matcher.Fits(t.state, s.node) {
 		return nil
 	}
 	if len(allocs) == 1 {

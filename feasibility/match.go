@@ -23,12 +23,17 @@ type Match struct {
 // Match resolves an alloc's requests. An invalid alloc fits nowhere, and [Match.Check] and
 // [Match.Explain] name its bad fields.
 func (p *Plan) Match(alloc claims.Alloc) *Match {
+	m := &Match{plan: p} // this is kept small enough to inline, so that a match can stay on its caller's stack
+	m.init(&alloc)
+	return m
+}
+
+func (m *Match) init(alloc *claims.Alloc) {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(alloc.ID))
 	// PCG's output is specified, and spreads similar IDs and seeds over the whole range.
-	m := &Match{plan: p, seed: rand.NewPCG(hash.Sum64(), p.seed).Uint64()}
-	m.matcher.Init(p.state, alloc)
-	return m
+	m.seed = rand.NewPCG(hash.Sum64(), m.plan.seed).Uint64()
+	m.matcher.Init(m.plan.state, *alloc)
 }
 
 func (m *Match) current() *admit.Matcher {
@@ -63,7 +68,7 @@ func (m *Match) Nodes() iter.Seq[volume.NodeID] {
 }
 
 // Fits reports whether a node is feasible, for a program with its own loop. It allocates nothing for each node.
-func (m *Match) Fits(node volume.NodeID) bool { return m.current().Fits(node) }
+func (m *Match) Fits(node volume.NodeID) bool { return m.matcher.Fits(m.plan.state, node) }
 
 // Check returns nil if a node is feasible, and otherwise a [*volume.Refusal].
 func (m *Match) Check(node volume.NodeID) error { return m.current().Check(node) }

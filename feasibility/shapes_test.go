@@ -46,7 +46,7 @@ func TestManyTopologyKeysInAnotherLetterCase(t *testing.T) {
 }
 
 func TestAnAllocThatNeedsManySlots(t *testing.T) {
-	const needed = 11
+	const needed = 19
 	s := fixture.NewStore(t)
 	var requests []volume.Request
 	for i := range needed {

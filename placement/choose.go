@@ -48,8 +48,9 @@ func Candidates(view *statestore.View, spec volume.Spec) ([]Candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	var candidates []Candidate
-	for candidate := range fit.Candidates() {
+	count, all := fit.Candidates()
+	candidates := slices.Grow([]Candidate(nil), count)
+	for candidate := range all {
 		candidates = append(candidates, Candidate(candidate))
 	}
 	return candidates, nil
@@ -72,7 +73,8 @@ func choose(s *state.State, spec volume.Spec, strategy Strategy) (volume.NodeID,
 		strategy = Spread
 	}
 	var best Candidate
-	for candidate := range fit.Candidates() {
+	_, all := fit.Candidates()
+	for candidate := range all {
 		if best.Node == "" || strategy.prefers(Candidate(candidate), best) {
 			best = Candidate(candidate)
 		}

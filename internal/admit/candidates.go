@@ -2,6 +2,7 @@ package admit
 
 import (
 	"iter"
+	"math/bits"
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/persist"
@@ -15,15 +16,20 @@ type Candidate struct {
 	Volumes   int
 }
 
-// Candidates yields the nodes that pass, in the order of their indexes.
-func (f *Fit) Candidates() iter.Seq[Candidate] {
-	return func(yield func(Candidate) bool) {
-		asked := f.nodesAsked()
-		for page := asked.NextPage(0); page != persist.NoPage; page = asked.NextPage(page + 1) {
-			s := sieve{page: page, left: asked.Mask(page)}
-			f.siftWithReadiness(&s)
+// Candidates counts the nodes that pass, and yields them in the order of their indexes.
+func (f *Fit) Candidates() (count int, all iter.Seq[Candidate]) {
+	asked := f.nodesAsked()
+	passing := make([]uint64, asked.Span()/persist.PageSize)
+	for page := asked.NextPage(0); page != persist.NoPage; page = asked.NextPage(page + 1) {
+		s := sieve{page: page, left: asked.Mask(page)}
+		f.siftWithReadiness(&s)
+		passing[page] = s.left
+		count += bits.OnesCount64(s.left)
+	}
+	return count, func(yield func(Candidate) bool) {
+		for page, nodes := range passing {
 			ids, counts, room := asked.Page(page), f.columns.VolumeCounts.Page(page), f.room.Page(page)
-			for nodeIndex := range persist.Positions(page, s.left) {
+			for nodeIndex := range persist.Positions(page, nodes) {
 				c := Candidate{Node: *ids.At(nodeIndex), FreeBytes: fingerprint.Unlimited}
 				if volumes := counts.At(nodeIndex); volumes != nil {
 					c.Volumes = int(*volumes)

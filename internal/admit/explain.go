@@ -141,11 +141,11 @@ func (m *Matcher) describe(r *volume.Refusal, n *need) {
 func (m *Matcher) describeTopology(node volume.NodeID, n *need) string {
 	switch {
 	case n.entry.Row != nil:
-		return "the volume is in " + abridge(n.topology)
-	case n.topology.Reaches(m.state.Node(node).Reports().CSINodes[n.pluginID].Topology):
+		return "the volume is in " + abridge(n.topology())
+	case n.topology().Reaches(m.state.Node(node).Reports().CSINodes[n.pluginID].Topology):
 		return "what its template copies is in " + abridge(n.made.ofSource)
 	}
-	return "its template asks for " + abridge(n.topology)
+	return "its template asks for " + abridge(n.topology())
 }
 
 // abridge names a topology's first few entries, and counts the rest.

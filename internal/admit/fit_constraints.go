@@ -12,7 +12,20 @@ import (
 type constraintTest struct {
 	list     constraint.List
 	targets  []constraint.Target
-	verdicts map[string]constraint.Verdict
+	verdicts map[string]valueVerdict
+}
+
+// valueVerdict is what it cost to find that a value passes a constraint, or else unmet.
+type valueVerdict int64
+
+const unmet valueVerdict = -1
+
+func (t *constraintTest) test(subject constraint.Subject) valueVerdict {
+	verdict := t.list.Test(subject)
+	if verdict.Unmet != nil {
+		return unmet
+	}
+	return valueVerdict(verdict.Cost)
 }
 
 // maxVerdicts bounds the verdicts that one constraint keeps. Past it, values are too many for any to recur much.
@@ -56,7 +69,7 @@ func (f *Fit) testEachNode(s *sieve) {
 func (f *Fit) testEachValue(s *sieve) bool {
 	if f.tests == nil {
 		for _, one := range f.constraints.Split() {
-			f.tests = append(f.tests, constraintTest{one, one.Targets(), map[string]constraint.Verdict{}})
+			f.tests = append(f.tests, constraintTest{one, one.Targets(), map[string]valueVerdict{}})
 		}
 	}
 	var worstCost int64
@@ -71,15 +84,13 @@ func (f *Fit) testEachValue(s *sieve) bool {
 
 // apply drops the nodes that fail one constraint, and returns the most that it cost for any that passed.
 func (f *Fit) apply(test *constraintTest, s *sieve) (worstCost int64) {
-	fails := func(verdict constraint.Verdict) bool {
-		if verdict.Unmet == nil {
-			worstCost = max(worstCost, verdict.Cost)
-		}
-		return verdict.Unmet != nil
+	fails := func(verdict valueVerdict) bool {
+		worstCost = max(worstCost, int64(verdict))
+		return verdict == unmet
 	}
 	if len(test.targets) != 1 {
 		s.dropEach(s.left, volume.ConstraintFailed, func(nodeIndex int) bool {
-			return fails(test.list.Test(f.columns.SubjectAt(nodeIndex)))
+			return fails(test.test(f.columns.SubjectAt(nodeIndex)))
 		})
 		return worstCost
 	}
@@ -94,13 +105,13 @@ func (f *Fit) apply(test *constraintTest, s *sieve) (worstCost int64) {
 	return worstCost
 }
 
-func (t *constraintTest) verdictOn(property *state.Property) constraint.Verdict {
+func (t *constraintTest) verdictOn(property *state.Property) valueVerdict {
 	if !property.Set {
-		return t.list.Test(property)
+		return t.test(property)
 	}
 	verdict, known := t.verdicts[property.Value]
 	if !known {
-		verdict = t.list.Test(property)
+		verdict = t.test(property)
 		if len(t.verdicts) < maxVerdicts {
 			t.verdicts[property.Value] = verdict
 		}

@@ -12,7 +12,6 @@ type csiNeed struct {
 	entry    *state.VolumeEntry
 	pluginID volume.PluginID
 	plugin   *state.PluginEntry
-	topology volume.Topology
 	inside   state.Region
 	// made is set if the volume is yet to be made, by this request or an earlier one.
 	made *csiTemplate
@@ -24,6 +23,7 @@ type csiNeed struct {
 
 // csiTemplate is what limits the making of a CSI volume.
 type csiTemplate struct {
+	topology   volume.Topology
 	ofSource   volume.Topology // of what it copies
 	nearSource state.Region
 	cordon     cordon
@@ -42,7 +42,7 @@ func (m *Matcher) prepareCSI(n *need, earlier []need) {
 	if row := n.entry.Row; row != nil && m.Node != "" {
 		n.inside.Init(n.plugin, m.state.TopologyFor(row, m.Node))
 	} else {
-		n.inside.Init(n.plugin, n.topology)
+		n.inside.Init(n.plugin, n.topology())
 	}
 	n.slots = state.OneIf(n.first == n)
 	n.anyClaimed = n.entry.Claimed()
@@ -63,7 +63,6 @@ func (m *Matcher) findCSIVolume(n *need) volume.Reason {
 		return volume.Exists
 	case row != nil && row.Spec.Kind == volume.CSI:
 		n.pluginID = row.Spec.Plugin
-		n.topology = row.Status.Topology
 		facts := n.entry.Facts()
 		return n.judgeVolume(&facts, anyNode)
 	case row != nil || n.first.request.Template == nil:
@@ -84,8 +83,7 @@ func (m *Matcher) prepareCSITemplate(n *need) volume.Reason {
 	if plugin.Totals.HealthyControllers == 0 || !plugin.Totals.Creates() {
 		return volume.ControllerUnavailable
 	}
-	n.topology = spec.Topology
-	n.made = new(csiTemplate)
+	n.made = &csiTemplate{topology: spec.Topology}
 	if m.state.Has(rules.FailedCreates) {
 		n.made.ofSource = m.state.SourceTopology(&spec)
 	}
@@ -96,6 +94,14 @@ func (m *Matcher) prepareCSITemplate(n *need) volume.Reason {
 		n.made.cordon = cordonOf(m.state, n.pluginID)
 	}
 	return volume.ReasonOf(unmakeable)
+}
+
+// topology returns that of the request's volume, or of the template that makes it.
+func (n *need) topology() volume.Topology {
+	if n.made != nil {
+		return n.made.topology
+	}
+	return n.entry.Row.Status.Topology
 }
 
 // sharesSlotsWith reports whether n is the first request for a volume of the other's plugin.
@@ -113,14 +119,14 @@ func (m *Matcher) siftCSI(n *need, s *sieve) {
 		s.drop(alike.Mask, judgeService(cell.Report(), n.request.Access, &n.plugin.Totals))
 		switch {
 		case int32(cell.FreeSlots) >= n.slots || n.first != n:
-		case n.anyClaimed || cell.FreeSlots == state.ManySlots:
+		case n.anyClaimed || cell.FreeSlots >= state.ManySlots:
 			short |= alike.Mask
 		default:
 			full |= alike.Mask
 		}
 	}
 	s.drop(^reporting, volume.PluginMissing)
-	if len(n.topology) > 0 {
+	if !n.inside.Everywhere() {
 		s.drop(^n.inside.Mask(s.page), volume.OutsideTopology)
 	}
 	if n.made != nil {
@@ -146,7 +152,7 @@ func (m *Matcher) hasSlot(n *need, nodeIndex int) bool {
 		return true
 	}
 	free := int64(n.plugin.Cells.Find(nodeIndex).FreeSlots)
-	if free == state.ManySlots {
+	if free >= state.ManySlots {
 		free = m.state.Slots(m.columns.IDAt(nodeIndex), n.pluginID).Free
 	}
 	for i := range n.position {

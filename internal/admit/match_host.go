@@ -13,12 +13,12 @@ import (
 // hostNeed is the part of a need that only a host request has.
 type hostNeed struct {
 	column      *persist.Grouped[state.HostCell]
+	fit         *Fit // of the volume that its template would make
 	pin         *state.PinRow
+	ownedAt     []int // the nodes on which it finds a volume that its replica owns
 	earlierPins bool  // an earlier request pins the volume
 	owns        bool  // its claim would own the volume
-	ownedAt     []int // the nodes on which it finds a volume that its replica owns
 	mindsPaths  bool
-	fit         *Fit // of the volume that its template would make
 }
 
 func (m *Matcher) prepareHost(n *need) {

@@ -41,7 +41,6 @@ type Matcher struct {
 	allowance allowance
 	answers   pageAnswers
 	needs     []need
-	oneNeed   [1]need // spares the usual alloc an allocation
 }
 
 // need is one request.
@@ -50,12 +49,12 @@ type need struct {
 	position int // among the alloc's requests
 	source   string
 	first    *need        // the first request for the same volume, which may be this one
+	only     int          // the node of the volume's sharers, or of the pinned volume
+	newBytes int64        // of the volume that its template would make
 	usage    claims.Usage // of this request and the earlier ones for the same volume
 	wants    state.CapabilitySet
-	only     int           // the node of the volume's sharers, or of the pinned volume
 	fixed    volume.Reason // refuses every node
 	creates  bool          // its template may be used
-	newBytes int64         // of the volume that its template would make
 
 	csiNeed
 	hostNeed
@@ -90,7 +89,7 @@ func (m *Matcher) Placed() bool { return m.placed != nil }
 func (m *Matcher) prepare(s *state.State) {
 	m.state = s
 	m.columns = s.Columns()
-	m.needs = nil
+	m.needs = m.needs[:0]
 	m.answers = pageAnswers{}
 	m.placed = s.Alloc(m.alloc.ID)
 	m.repeatAt = noNode
@@ -107,9 +106,11 @@ func (m *Matcher) prepare(s *state.State) {
 		return
 	}
 	m.allowance = allowanceOf(s, m.alloc.Namespace)
-	m.needs = m.oneNeed[:]
-	if len(m.alloc.Requests) != 1 {
+	if cap(m.needs) == 0 {
 		m.needs = make([]need, len(m.alloc.Requests))
+	} else {
+		m.needs = m.needs[:len(m.alloc.Requests)]
+		clear(m.needs)
 	}
 	for i := range m.needs {
 		m.prepareNeed(&m.needs[i], &m.alloc.Requests[i], m.needs[:i])
@@ -117,10 +118,12 @@ func (m *Matcher) prepare(s *state.State) {
 }
 
 func (m *Matcher) prepareNeed(n *need, request *volume.Request, earlier []need) {
-	*n = need{
-		request: request, source: m.alloc.SourceOf(request), first: n, only: anyNode,
-		usage: claims.UsageOf(*request), wants: state.CapabilitySetOf(request.Capability()),
-	}
+	n.request = request
+	n.source = m.alloc.SourceOf(request)
+	n.first = n
+	n.only = anyNode
+	n.usage = claims.UsageOf(*request)
+	n.wants = state.CapabilitySetOf(request.Capability())
 	n.position = len(earlier)
 	for i := range earlier {
 		other := &earlier[i]

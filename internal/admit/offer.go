@@ -27,7 +27,7 @@ type Offer struct {
 // what the buffer holds.
 func (m *Matcher) Offers(id volume.NodeID, buffer []Offer) (offers []Offer, feasible bool) {
 	offers = buffer[:0]
-	if !m.Fits(id) {
+	if !m.Fits(m.state, id) {
 		return offers, false
 	}
 	if m.placed != nil {

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/berth/berth/internal/persist"
+	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
 
@@ -125,24 +126,29 @@ type pageAnswer struct {
 	feasible uint64
 }
 
-// Fits reports whether a node is feasible. Once it has been asked about more nodes than there are pages, it
-// sifts a whole page at a time and keeps the answer.
-func (m *Matcher) Fits(id volume.NodeID) bool {
+// Fits follows s, and reports whether a node is feasible. Once it has been asked about more nodes than there
+// are pages, it sifts a whole page at a time and keeps the answer.
+func (m *Matcher) Fits(s *state.State, id volume.NodeID) bool {
+	m.Follow(s)
 	index, known := m.columns.IndexOf.Get(id)
 	if !known || m.invalid != nil {
 		return false
 	}
-	page, bit := uint(index)/persist.PageSize, uint64(1)<<(uint(index)%persist.PageSize)
-	if page >= uint(len(m.answers.pages)) {
-		m.answers.asked++
-		if pages := m.columns.IDs.Span() / persist.PageSize; m.answers.asked > pages {
-			m.answers.pages = make([]pageAnswer, pages)
-		}
-		return m.feasibleOn(int(page), bit) != 0
+	if page := uint(index) / persist.PageSize; page < uint(len(m.answers.pages)) && m.answers.pages[page].known {
+		return m.answers.pages[page].feasible>>(uint(index)%persist.PageSize)&1 != 0
 	}
-	answer := &m.answers.pages[page]
-	if !answer.known {
-		*answer = pageAnswer{true, m.feasibleOn(int(page), wholePage)}
+	return m.fitsAnew(int(index))
+}
+
+func (m *Matcher) fitsAnew(nodeIndex int) bool {
+	s := sieveOf(nodeIndex)
+	if m.answers.pages != nil {
+		m.answers.pages[s.page] = pageAnswer{true, m.feasibleOn(s.page, wholePage)}
+		return m.answers.pages[s.page].feasible&s.left != 0
 	}
-	return answer.feasible&bit != 0
+	m.answers.asked++
+	if pages := m.columns.IDs.Span() / persist.PageSize; m.answers.asked > pages {
+		m.answers.pages = make([]pageAnswer, pages)
+	}
+	return m.feasibleOn(s.page, s.left) != 0
 }

@@ -116,7 +116,7 @@ func idleWaiters(b *testing.B, waiters int) {
 			for b.Loop() {
 				for _, command := range c.commits {
 					commit(b, store, command)
-					letOthersSettle()
+					letOthersSettle(b)
 				}
 			}
 		})
@@ -134,7 +134,7 @@ func startWaiters(b *testing.B, store *statestore.Store, a claims.Alloc, n int) 
 			}
 		})
 	}
-	letOthersSettle()
+	letOthersSettle(b)
 	return func() {
 		cancel()
 		group.Wait()
@@ -142,9 +142,13 @@ func startWaiters(b *testing.B, store *statestore.Store, a claims.Alloc, n int) 
 }
 
 // letOthersSettle yields until no other goroutine has work to do.
-func letOthersSettle() {
+func letOthersSettle(b *testing.B) {
 	samples := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
-	for metrics.Read(samples); samples[0].Value.Uint64() > 0; metrics.Read(samples) {
+	metrics.Read(samples)
+	if samples[0].Value.Kind() == metrics.KindBad {
+		b.Skip("this release of Go does not count runnable goroutines")
+	}
+	for ; samples[0].Value.Uint64() > 0; metrics.Read(samples) {
 		runtime.Gosched()
 	}
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"iter"
 	"maps"
+	"math/bits"
 
 	"github.com/berth/berth/fingerprint"
 	"github.com/berth/berth/internal/check"
@@ -24,12 +25,12 @@ type PluginEntry struct {
 // CSICell is all that a scan needs of one node's report, but for its topology.
 type CSICell struct {
 	Healthy, SingleNodeMultiWriter, HasController bool
-	// FreeSlots counts the claims that are not stopping. It runs from 0 to ManySlots.
-	FreeSlots int8
+	// FreeSlots counts the claims that are not stopping, and is never negative. From ManySlots up it is rounded
+	// down to a power of two, so most nodes have the same cell, and most claims leave it as it is.
+	FreeSlots uint8
 }
 
-// ManySlots stands for that many free slots or more. So most nodes have the same cell, and most claims
-// leave it as it is.
+// ManySlots is the least count of free slots that a cell may have rounded.
 const ManySlots = 8
 
 // Report returns as much of the node's report as the cell has.
@@ -38,8 +39,11 @@ func (c CSICell) Report() fingerprint.CSINode {
 }
 
 func cellOf(report *fingerprint.CSINode, use SlotUse) CSICell {
-	free := min(max(report.Free(int(use.Reserved)), 0), ManySlots)
-	return CSICell{report.Healthy, report.SingleNodeMultiWriter, report.HasController, int8(free)}
+	free := uint8(min(max(report.Free(int(use.Reserved)), 0), check.MaxRequests))
+	if free > ManySlots {
+		free = 1 << (bits.Len8(free) - 1)
+	}
+	return CSICell{report.Healthy, report.SingleNodeMultiWriter, report.HasController, free}
 }
 
 type segment struct{ key, value string }
@@ -119,7 +123,7 @@ func (d *Draft) indexSlots(id volume.PluginID, node *NodeEntry, freed bool) {
 	}
 	cell := cellOf(&report, node.Slots.Get(id))
 	if freed {
-		d.touch(SlotsTopic(id, int(cell.FreeSlots)))
+		d.touch(SlotsTopic(id, min(int(cell.FreeSlots), ManySlots)))
 	}
 	if plugin := d.Plugin(id); *plugin.Cells.Find(row.NodeIndex) != cell {
 		p := *plugin

@@ -14,15 +14,15 @@ type nodeSet = persist.Vector[struct{}]
 // Region is the nodes whose reports of a plugin lie inside a topology, a page at a time. It belongs to one
 // goroutine, and must not be copied.
 type Region struct {
-	plugin     *PluginEntry
-	everywhere bool
+	plugin *PluginEntry
 	// terms has, for each entry that some node may lie in, the nodes of each of its segments with the rarest
 	// first, and then a nil.
 	terms    []*nodeSet
 	fewTerms [6]*nodeSet
 	// Once a region of many terms has been asked often, flat has the answer for every page.
-	asked int
-	flat  []uint64
+	flat       *[]uint64
+	asked      int32
+	everywhere bool
 }
 
 // A region is flattened if it has more terms than this, and is asked more often than this.
@@ -65,14 +65,17 @@ func (r *Region) addEntry(entry volume.Segments) {
 	r.terms = append(r.terms, nil)
 }
 
+// Everywhere reports whether the region is every node that reports the plugin.
+func (r *Region) Everywhere() bool { return r.everywhere }
+
 // Mask returns the region's nodes on a page.
 func (r *Region) Mask(page int) (inside uint64) {
 	switch {
 	case r.everywhere:
 		return r.plugin.Cells.Mask(page)
 	case len(r.terms) > manyTerms && r.isFlat():
-		if page < len(r.flat) {
-			return r.flat[page]
+		if page < len(*r.flat) {
+			return (*r.flat)[page]
 		}
 		return 0
 	}
@@ -94,8 +97,8 @@ func (r *Region) NextPage(page int) int {
 	case r.everywhere:
 		return r.plugin.Cells.NextPage(page)
 	case len(r.terms) > manyTerms && r.isFlat():
-		for ; page < len(r.flat); page++ {
-			if r.flat[page] != 0 {
+		for ; page < len(*r.flat); page++ {
+			if (*r.flat)[page] != 0 {
 				return page
 			}
 		}
@@ -125,27 +128,31 @@ func (r *Region) entries() iter.Seq[[]*nodeSet] {
 
 // isFlat counts one more question, and flattens the region once that pays.
 func (r *Region) isFlat() bool {
-	r.asked++
-	if r.asked == askedEnough {
-		r.flatten()
+	if r.flat == nil {
+		r.asked++
+		if r.asked == askedEnough {
+			flat := r.flatten()
+			r.flat = &flat
+		}
 	}
-	return r.asked >= askedEnough
+	return r.flat != nil
 }
 
 // flatten visits, for each entry, only the pages that have its rarest segment.
-func (r *Region) flatten() {
+func (r *Region) flatten() (flat []uint64) {
 	for entry := range r.entries() {
 		for page := entry[0].NextPage(0); page != persist.NoPage; page = entry[0].NextPage(page + 1) {
 			inEntry := ^uint64(0)
 			for _, nodes := range entry {
 				inEntry &= nodes.Mask(page)
 			}
-			if page >= len(r.flat) {
-				r.flat = append(r.flat, make([]uint64, page+1-len(r.flat))...)
+			if page >= len(flat) {
+				flat = append(flat, make([]uint64, page+1-len(flat))...)
 			}
-			r.flat[page] |= inEntry
+			flat[page] |= inEntry
 		}
 	}
+	return flat
 }
 
 // parts yields a region for each entry, in order, or itself if it is everywhere.

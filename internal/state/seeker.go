@@ -41,13 +41,7 @@ type setSeeker struct {
 }
 
 func (s *setSeeker) seek(from bound) string {
-	s.at = ""
-	for key := range s.keys.From(from.key) {
-		if from.allows(key) {
-			s.at = key
-			break
-		}
-	}
+	s.at, _ = s.keys.Seek(from.key, from.past)
 	return s.at
 }
 

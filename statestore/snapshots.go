@@ -40,8 +40,12 @@ func (v *View) Snapshots(filter SnapshotFilter) iter.Seq[volume.Snapshot] {
 	if filter.AllNamespaces {
 		namespace = ""
 	}
+	rows := v.state().Snapshots(namespace)
+	if filter.Source != "" && namespace != "" {
+		rows = v.state().SnapshotsOf(volume.Key{Namespace: namespace, ID: filter.Source})
+	}
 	return func(yield func(volume.Snapshot) bool) {
-		for row := range v.state().Snapshots(namespace) {
+		for row := range rows {
 			if filter.accepts(row) && !yield(row.Clone()) {
 				return
 			}

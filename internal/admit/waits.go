@@ -59,8 +59,15 @@ func grantRivals(entry *state.VolumeEntry, c *state.ClaimRow) []volume.AllocID {
 	if !entry.Holding.Admits(&c.Claim) {
 		return rivals(entry.Holders, c.Usage(), c.Node, claims.Phase.Holds)
 	}
-	// They keep an attachment that is in the way.
-	return holders(entry.Holders(), func(holder *state.ClaimRow) bool {
+	// They keep an attachment that is in the way. That is on another node only if it limits who may write.
+	among := state.ClaimsIn(entry.OnNodes.Get(c.Node).Claims)
+	if !c.ReadOnly && !mayWriteThrough(entry, nil, c.ExternalNodeID) {
+		among = entry.Holders()
+	}
+	return holders(among, func(holder *state.ClaimRow) bool {
+		if !holder.Phase.Holds() {
+			return false
+		}
 		a := entry.OnNodes.Get(holder.Node).Attachment
 		if holder.Node == c.Node {
 			return a.Undoing() || a != nil && a.ReadOnly && !c.ReadOnly

@@ -24,6 +24,13 @@ var readCliffs = []cliff{
 	{"idle-waiters", 200, idleWaiters},
 	{"moved", 1000, templatesAmongMoved},
 	{"letter-case", 409, keysInAnotherCase},
+	{"rolling-restart", 1000, rollingRestart},
+	{"snapshots-of", 1000, snapshotsOfEach},
+	{"page-job", 1000, pageThroughJob},
+	{"many-requests", 12, manyRequests},
+	{"node-pools", 500, poolOnEachNode},
+	{"evict-slots", 1000, evictOnLargeNode},
+	{"evict-sharers", 500, evictSharers},
 }
 
 func explainLargeTopology(b *testing.B, entries int) {

@@ -112,7 +112,7 @@ func (s *State) dump() *set.Set[string] {
 	add("pool shapes: %s", pairs(s.poolShapes.All()))
 	add("cordons: %s %s", addresses(s.cordons.All()), addresses(s.cordonsByNode.All()))
 	add("quotas: %s", addresses(s.quotas.All()))
-	add("snapshots: %s", addresses(s.snapshots.All()))
+	add("snapshots: %s %s", addresses(s.snapshots.All()), addresses(s.snapshotsOf.All()))
 	add("totals: %v", s.totals)
 	add("dismissals: %s", addresses(s.orphans.dismissals.All()))
 	add("owned: %s", pairs(s.owned.All()))

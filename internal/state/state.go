@@ -40,13 +40,14 @@ type State struct {
 	labelled persist.Map[volume.Label, keySet]
 	places   persist.Map[volume.Key, *placeIndex] // of the volumes whose topologies are wide
 
-	snapshots  persist.Tree[string, *SnapshotRow]
-	quotas     persist.Tree[string, *QuotaRow]
-	namespaces persist.Tree[string, namespaceEntry]
-	pools      persist.Tree[string, PoolEntry]
-	poolShapes persist.Tree[string, poolShape]
-	poolsAt    persist.Map[poolPlace, PoolKey]
-	totals     Totals
+	snapshots   persist.Tree[string, *SnapshotRow]
+	snapshotsOf persist.Tree[string, *SnapshotRow] // by source
+	quotas      persist.Tree[string, *QuotaRow]
+	namespaces  persist.Tree[string, namespaceEntry]
+	pools       persist.Tree[string, PoolEntry]
+	poolShapes  persist.Tree[string, poolShape]
+	poolsAt     persist.Map[poolPlace, PoolKey]
+	totals      Totals
 
 	cordons       persist.Tree[string, *CordonRow]
 	cordonsByNode persist.Tree[string, *CordonRow]

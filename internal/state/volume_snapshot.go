@@ -114,6 +114,12 @@ func (s *State) Snapshots(namespace string) iter.Seq[*SnapshotRow] {
 	return withPrefix(s.snapshots.From(namespace), namespace)
 }
 
+// SnapshotsOf yields, by ID, the snapshots that name a source.
+func (s *State) SnapshotsOf(source volume.Key) iter.Seq[*SnapshotRow] {
+	prefix := joinKey(source) + separator
+	return withPrefix(s.snapshotsOf.From(prefix), prefix)
+}
+
 // ReplaceSnapshot replaces the row of a snapshot. Either row may be nil.
 func (d *Draft) ReplaceSnapshot(old, row *SnapshotRow) {
 	key := cmp.Or(row, old).ID()
@@ -132,6 +138,10 @@ func (d *Draft) countSnapshot(row *SnapshotRow, sign int32) {
 	}
 	plugin := row.Spec.Plugin
 	d.totals.Snapshots[row.Status.State] += sign
+	if spec := &row.Spec; spec.Source != "" {
+		source := volume.Key{Namespace: spec.Namespace, ID: spec.Source}
+		d.snapshotsOf = d.snapshotsOf.SetOrDelete(joinKey(source)+separator+spec.ID, row, sign > 0)
+	}
 	d.consume(row.Spec.Namespace, plugin, consumption{snapshots: 1}.withBytes(row.Status.Bytes), sign)
 	if id := row.Status.ExternalID; id != "" {
 		d.disks = d.disks.SetOrDelete(snapshotDisk(plugin, id), row.ID(), sign > 0)

@@ -44,7 +44,7 @@ func runSuite(t *testing.T, d driver) {
 		{"RollingUpdate", rollingUpdate},
 		{"Growth", growth},
 		{"Reboot", reboot},
-		{"HostRestart", hostRestart},
+		{"ProgramRestart", programRestart},
 		{"FullNode", fullNode},
 		{"Capacity", capacity},
 		{"Usage", usage},
@@ -155,8 +155,8 @@ func reboot(t *testing.T, c *cluster) {
 	}
 }
 
-// hostRestart stops the host in the middle of one replica's update. It must finish that, and leave the others alone.
-func hostRestart(t *testing.T, c *cluster) {
+// programRestart stops the program in the middle of one replica's update. It must finish that, and leave the others alone.
+func programRestart(t *testing.T, c *cluster) {
 	replicas := c.startReplicas()
 	c.stopRunner()
 	c.takeCalls()

@@ -2,6 +2,7 @@
 package recipes
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -26,11 +27,28 @@ func TestOnlyPerAllocReplicasShareANode(t *testing.T) {
 
 func TestScratchSpaceGoesWithItsAlloc(t *testing.T) {
 	c := newCluster(t)
-	c.start(BatchTask("task"))
+	claim := c.start(BatchTask("task"))
 	must.Len(t, 1, c.storage.Disks())
 	c.commit(statestore.Release{Alloc: "task"})
-	c.settle()
+	must.NoError(t, WaitGone(c.ctx, c.store, claim.Volume.Key))
 	must.SliceEmpty(t, c.storage.Disks())
+}
+
+func TestARestartReleasesOnlyWhatIsKnownNotToRun(t *testing.T) {
+	c := newCluster(t)
+	for _, id := range []volume.AllocID{"exited", "running", "silent"} {
+		c.start(BatchTask(id))
+	}
+	kept, err := Resume(c.ctx, c.store, func(_ volume.NodeID, id volume.AllocID) (bool, error) {
+		if id == "silent" {
+			return false, errors.New("the node does not answer")
+		}
+		return id == "running", nil
+	})
+	must.NoError(t, err)
+	must.Len(t, 2, kept)
+	must.Eq(t, kept, slices.Collect(c.store.View().Allocs()))
+	must.True(t, c.store.View().Ended("exited"))
 }
 
 func TestARollingUpdateKeepsTheData(t *testing.T) {

@@ -79,10 +79,10 @@ func (e *Explanation) counts() string {
 	return fmt.Sprintf("%d %s: %s", e.Nodes, noun, strings.Join(parts, "; "))
 }
 
-// withoutLead drops a cause's detail if the explanation has begun with the same.
+// withoutLead drops a cause's detail if the explanation has given that already.
 func (e *Explanation) withoutLead(cause Cause) Cause {
 	example := *cause.Example
-	if slices.ContainsFunc(e.Pinned, func(p PinnedCause) bool { return strings.HasPrefix(p.Detail, example.Detail) }) {
+	if slices.ContainsFunc(e.Pinned, func(p PinnedCause) bool { return strings.Contains(p.Detail, example.Detail) }) {
 		example.Detail = ""
 	}
 	return Cause{Nodes: cause.Nodes, Example: &example}

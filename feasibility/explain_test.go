@@ -38,6 +38,27 @@ func TestExplainCountsNodesByCause(t *testing.T) {
 	must.ErrorIs(t, explanation, volume.AttachLimit)
 }
 
+func TestExplainNamesAPinnedVolumeAndSaysOnceWhatIsWrong(t *testing.T) {
+	s := fixture.NewStore(t, fixture.Node("n1", "a"))
+	spec := fixture.Host("v1", "n1", 0)
+	spec.Name = "pgdata"
+	s.CreateHost(spec)
+	sticky := fixture.UseHost("pgdata")
+	sticky.Sticky = true
+	alloc := fixture.Alloc("db", sticky)
+	report := func(problem string) statestore.Command {
+		node := fixture.Node("n1", "a")
+		node.HostVolumes["pgdata"] = fingerprint.HostVolume{ID: "v1", Path: "/volumes/v1", Problem: problem}
+		return statestore.PutNode{Node: node}
+	}
+	s.Do(report(""), statestore.Place{Alloc: alloc, Node: "n1"}, statestore.Release{Alloc: alloc.ID}, report("the disk is gone"))
+
+	alloc.ID = "successor"
+	must.EqError(t, feasibility.NewPlan(s.View()).Match(alloc).Explain(),
+		"request r0: the replica's data is in pgdata (ID v1) on node n1, where it is refused for volume-not-ready: "+
+			"it is unavailable: its node says: the disk is gone. 1 node: 1 where v1 is not ready (request r0, as on n1)")
+}
+
 func TestExplainGivesTheCauseOrTheWayOut(t *testing.T) {
 	node := fixture.Node("n1", "a")
 	node.HostVolumes["docs"] = fingerprint.HostVolume{Path: "/docs", ReadOnly: true}

@@ -124,7 +124,7 @@ func describePin(s *state.State, pin *state.PinRow, source string) string {
 	const giveUp = "; if the data is lost, unpin the replica to start without it"
 	id := nodeOf(s, pin.Volume)
 	node := s.Node(id)
-	where := fmt.Sprintf("the replica's data is in %s on node %s", cmp.Or(pin.Volume.Name, pin.Volume.Key.ID), id)
+	where := fmt.Sprintf("the replica's data is in %s on node %s", nameHostVolume(s, pin.Volume), id)
 	orMove := ", or copy the data and move the volume"
 	if pin.Volume.Static() {
 		orMove = ", or copy the data and pin the replica to the copy"
@@ -142,6 +142,14 @@ func describePin(s *state.State, pin *state.PinRow, source string) string {
 		return where + ", under another name: ask for that name, or unpin the replica to start without it"
 	}
 	return where
+}
+
+// nameHostVolume gives the name that requests use, and the ID that commands need if that differs.
+func nameHostVolume(s *state.State, ref volume.Ref) string {
+	if row := s.Volume(ref.Key); row != nil && row.Spec.Name != ref.Key.ID {
+		return row.Spec.Name + " (ID " + ref.Key.ID + ")"
+	}
+	return cmp.Or(ref.Name, ref.Key.ID)
 }
 
 // PinnedCause is a sticky request that is pinned, and cannot run where its data is.
@@ -166,6 +174,9 @@ func (m *Matcher) PinnedCauses() (causes []PinnedCause) {
 		}
 		detail := describePin(m.state, pin, m.needs[i].source)
 		if refusal := AsRefusal(err); refusal.Request != "" && !strings.HasPrefix(refusal.Detail, detail) {
+			if refusal.Request == pin.Request { // the detail has named the request, the volume and the node
+				refusal = &volume.Refusal{Reason: refusal.Reason, Holders: refusal.Holders, Detail: refusal.Detail}
+			}
 			detail += ", where it is refused for " + refusal.Error()
 		}
 		causes = append(causes, PinnedCause{pin.Request, pin.Volume, node, detail})

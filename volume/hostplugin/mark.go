@@ -102,8 +102,10 @@ const (
 
 // The ways out that a volume's problem names.
 const (
-	ifLost   = "put its data back and refresh the node, or recover the volume and accept the loss, or delete it"
-	ifCopied = "if that is its data, recover the volume; if not, " + ifLost
+	orGiveUp    = "or recover the volume and accept the loss, or delete it"
+	ifUnmounted = "mount it and refresh the node, " + orGiveUp
+	ifLost      = "bring its disk back and refresh the node, or restore a copy there and recover the volume, " + orGiveUp
+	ifCopied    = "if that is its data, recover the volume; if not, " + ifLost
 )
 
 // loss says that what is at a volume's path is not known to be its data. It wraps a final failure.
@@ -125,7 +127,7 @@ func (m mark) vouch(path string, found sighting, level trust) error {
 	case m.Shape == otherFile, m.Identity.confirms(found.identity):
 		return nil
 	case m.Mount && !found.mount, m.Volatile && !found.inMemory:
-		return lost("nothing is mounted at %q, as it was: %s", path, ifLost)
+		return lost("nothing is mounted at %q, as it was: %s", path, ifUnmounted)
 	case !m.Filled && !m.Identity.contradicts(found.identity):
 		return nil
 	case found.contents == empty:

@@ -47,12 +47,25 @@ func report(ctx context.Context, s *sched.Scheduler, task storetest.Task) error 
 
 // These tests fix their seeds. Leave Seed out of your own, and each run tells new stories.
 
+func openInMemory(world *storetest.World) (storetest.Scheduler, error) {
+	return connect(world, world.MemoryStore()), nil
+}
+
 func TestScheduler(t *testing.T) {
-	err := storetest.CheckWholeScheduler(storetest.Options{Stories: 100, Seed: 1}, func(world *storetest.World) (storetest.Scheduler, error) {
-		return connect(world, world.MemoryStore()), nil
-	})
-	if err != nil {
+	if err := storetest.CheckWholeScheduler(storetest.Options{Stories: 100, Seed: 1}, openInMemory); err != nil {
 		t.Fatal(err)
+	}
+}
+
+// The seed that a failure prints makes a test of that one story.
+func TestRareStories(t *testing.T) {
+	for about, seed := range map[string]uint64{
+		"a crash while a task with no volumes is evicted":   90438,
+		"an eviction for CPU that takes a shared slot away": 92402,
+	} {
+		if err := storetest.CheckWholeScheduler(storetest.Options{Stories: 1, Seed: seed}, openInMemory); err != nil {
+			t.Errorf("%s: %v", about, err)
+		}
 	}
 }
 

@@ -85,6 +85,9 @@ func (s *Scheduler) Release(ctx context.Context, id volume.AllocID) error {
 // Schedule places what it can, the highest priority first, and then starts and stops tasks. Call it
 // whenever a task or the store has changed, and again after an error: a commit may have lost a race.
 func (s *Scheduler) Schedule(ctx context.Context) error {
+	if err := s.finishEvictions(ctx); err != nil {
+		return err
+	}
 	for _, e := range s.byPriority() {
 		var err error
 		switch {

@@ -56,6 +56,7 @@ func (m *Model) place(alloc claims.Alloc, id volume.NodeID) Reasons {
 		if c.Kind == volume.CSI {
 			refused |= m.serves(c) | m.slotFor(c, notStopping)
 		}
+		refused |= m.waitsForItself(c)
 		m.noteUser(alloc, c)
 		m.admit(c, claims.Waiting)
 	}
@@ -81,7 +82,7 @@ func (m *Model) importAlloc(alloc claims.Alloc, id volume.NodeID, mounts map[str
 	for _, r := range alloc.Requests {
 		c, found := m.newClaim(alloc, r, id)
 		refused |= m.keepsPin(alloc, c)
-		if !found || r.Scratch && !m.isOwnScratch(c) {
+		if !found {
 			refused |= because(volume.VolumeMissing)
 			continue
 		}

@@ -3,6 +3,7 @@ package model_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -168,9 +169,25 @@ func compareSteps(t *rapid.T, want *model.Model, view *statestore.View) {
 		if wanted[i].Snapshot != nil {
 			blurMessage(wanted[i].Snapshot.Status.Message, &got[i].Snapshot.Status.Message)
 		}
+		wanted[i].Volume.Spec.Preferred = distinctPlaces(wanted[i].Volume.Spec.Preferred)
+		got[i].Volume.Spec.Preferred = distinctPlaces(got[i].Volume.Spec.Preferred)
 		blurMessage(wanted[i].Failure.Message, &got[i].Failure.Message)
 		same(t, "step "+wanted[i].String(), wanted[i], got[i])
 	}
+}
+
+// distinctPlaces hides repeats and the case of keys, which mean nothing.
+func distinctPlaces(places volume.Topology) (distinct volume.Topology) {
+	for _, place := range places {
+		folded := volume.Segments{}
+		for key, value := range place {
+			folded[strings.ToLower(key)] = value
+		}
+		if !slices.ContainsFunc(distinct, func(seen volume.Segments) bool { return maps.Equal(seen, folded) }) {
+			distinct = append(distinct, folded)
+		}
+	}
+	return distinct
 }
 
 func compareControllers(t *rapid.T, want *model.Model, view *statestore.View, step claims.Step) {

@@ -19,7 +19,6 @@ func (m *Model) createFailed(v *record, failure claims.Failure) {
 	}
 	if failure.Final {
 		v.reservedIn = ""
-		v.steeredTo = nil
 	}
 	switch {
 	case !failure.Final:
@@ -43,12 +42,15 @@ func (m *Model) dropUnmade() {
 	}
 }
 
-// beginCreate is for a CSI create that has no template, when it becomes due.
+// beginCreate is for a CSI create that a command adds or tries again.
 func (m *Model) beginCreate(v *record) Reasons {
 	v.status.Home = pickAny(m, m.homesForCreate(v))
 	refused := m.cordoned(v.spec.Plugin, v.status.Home.Node) | m.sourceIsReady(v.spec)
 	if v.status.Home.Node != "" {
 		return refused | m.reserveAt(v, v.status.Home.Segments)
+	}
+	if len(v.allowed) > 0 {
+		return refused | m.reserveAt(v, v.templatePlace())
 	}
 	return refused | m.reserveAnywhere(v)
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/shoenig/test/must"
 	"pgregory.net/rapid"
 
 	"github.com/berth/berth/claims"
@@ -50,7 +51,7 @@ func drawBias(t *rapid.T) bias {
 func drawCluster(t *rapid.T) []statestore.Command {
 	switch below(t, 10) {
 	case 8, 9:
-		return drawFewSlots(t)
+		return append(drawFewSlots(t), statestore.SetQuota{Volumes: pick(t, []int{0, 7})})
 	case 6, 7:
 		return drawCrowdedDisk(t)
 	case 4, 5:
@@ -95,7 +96,7 @@ func drawSharedDisks(t *rapid.T) (batch []statestore.Command) {
 		batch = append(batch, statestore.RegisterVolume{Spec: last})
 	}
 	if chance(t, 50) {
-		batch = append(batch, growUnderAWriter(last)...)
+		batch = completeExpand(t, append(batch, growUnderAWriter(last)...))
 	}
 	return batch
 }
@@ -112,6 +113,18 @@ func growUnderAWriter(spec volume.Spec) []statestore.Command {
 		},
 		statestore.UpdateVolume{Spec: spec},
 	}
+}
+
+// completeExpand adds to a first batch the outcome of any expand that it makes due, which asks for expand-node.
+func completeExpand(t *rapid.T, batch []statestore.Command) []statestore.Command {
+	staged, err := statestore.New().Stage(batch...)
+	must.NoError(t, err)
+	for step := range staged.View().Steps() {
+		if step.Token.Kind == claims.Expand {
+			batch = append(batch, statestore.CompleteStep{Token: step.Token, Outcome: claims.Outcome{ExpandOnNodes: true}})
+		}
+	}
+	return batch
 }
 
 // drawFewSlots gives one node with more volumes than slots, so that claims queue for them.

@@ -16,7 +16,7 @@ func (m *Model) pause(named target) Reasons {
 		return refused
 	}
 	v.status.Paused = true
-	return refused | when(v.deleting, volume.VolumeNotReady)
+	return refused
 }
 
 func (m *Model) resumeVolume(named target) Reasons {

@@ -144,31 +144,6 @@ func (m *machine) commit(t *rapid.T, next source) {
 	}
 }
 
-// applyAsStoreChose applies a command to the model, with the choice among equal homes and pools that explains
-// the store's answer. If none does, any will show the difference.
-func applyAsStoreChose(before *model.Model, command statestore.Command, staged *statestore.Staged, err error) (after *model.Model, refused model.Reasons) {
-	for choice := range len(nodeIDs) {
-		after, refused = before.Choosing(choice).Apply(command)
-		if refused.Allows(volume.ReasonOf(err)) && (err != nil || sameChoices(after, staged.View(), command)) {
-			break
-		}
-	}
-	return after, refused
-}
-
-func sameChoices(after *model.Model, view *statestore.View, command statestore.Command) bool {
-	switch command.(type) {
-	case statestore.CreateVolume, statestore.UpdateVolume, statestore.GrowJob:
-	default:
-		return true
-	}
-	elsewhere := slices.ContainsFunc(after.Volumes(), func(v statestore.VolumeInfo) bool {
-		stored, _ := view.Volume(v.Spec.Key())
-		return stored.Status.Home.Node != v.Status.Home.Node
-	})
-	return !elsewhere && slices.Equal(listPools(after.Pools()), listPools(slices.Collect(view.Pools())))
-}
-
 // send commits in one of the ways that a host can.
 func (m *machine) send(t *rapid.T, index uint64, byHost bool, batch []statestore.Command) (statestore.Result, error) {
 	if byHost {

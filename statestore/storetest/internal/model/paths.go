@@ -123,3 +123,13 @@ func (m *Model) sharesDirectory(c *claims.Claim) Reasons {
 	return when(readOnly && writes(c), volume.ReadOnly) |
 		when(otherWriter && !reports[name].ReadOnly && asksForOneWriter(c), volume.NoCapability)
 }
+
+// waitsForItself refuses a claim on a static volume that could never hold beside an earlier one of its alloc,
+// which has the same directory under another name.
+func (m *Model) waitsForItself(c *claims.Claim) Reasons {
+	clashes := slices.ContainsFunc(m.claimsOf(c.Alloc), func(earlier *claims.Claim) bool {
+		aliases := static(c.Volume) && static(earlier.Volume) && earlier.Volume != c.Volume && samePath(earlier.Path, c.Path)
+		return aliases && (asksForOneWriter(earlier) && writes(c) || asksForOneWriter(c) && writes(earlier))
+	})
+	return when(clashes && writes(c), volume.ReadOnly) | when(clashes && !writes(c), volume.NoCapability)
+}

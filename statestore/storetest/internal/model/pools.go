@@ -34,7 +34,7 @@ func (m *Model) reportPool(report statestore.ReportPool) Reasons {
 			v.reservedIn = ""
 		}
 		underWay := v.spec.Kind == volume.CSI && m.owedFor(v) == claims.Create
-		if !known && underWay && v.reservedIn == "" && m.poolUnderWay(v) == id {
+		if !known && underWay && v.reservedIn == "" && slices.Contains(m.poolsUnderWay(v), id) {
 			v.reservedIn = id
 		}
 	}
@@ -101,11 +101,7 @@ func (m *Model) reserveAt(v *record, place volume.Segments) Reasons {
 
 // reserveAnywhere is for a create that has no template and no home.
 func (m *Model) reserveAnywhere(v *record) Reasons {
-	required := v.spec.Topology
-	if len(required) == 0 {
-		required = volume.Topology{{}}
-	}
-	required = m.narrowed(v.spec, required)
+	required := m.requiredPlaces(v)
 	preferred := m.narrowed(v.spec, v.spec.Preferred)
 	for i, place := range slices.Concat(preferred, required) {
 		pools := m.poolsServing(v.spec, place)
@@ -115,15 +111,25 @@ func (m *Model) reserveAnywhere(v *record) Reasons {
 		roomy := where(pools, func(id poolID) bool { return m.canHold(id, v.spec) })
 		if len(roomy) > 0 {
 			v.reservedIn = pickBest(m, roomy, m.unreserved)
-			v.steeredTo = m.pools[v.reservedIn].Place
-			if len(v.steeredTo) > 0 && liesInside(place, v.steeredTo) {
-				v.steeredTo = place
-			}
 			return none
 		}
 	}
 	unchecked := slices.ContainsFunc(required, func(place volume.Segments) bool { return len(m.poolsServing(v.spec, place)) == 0 })
 	return when(len(required) > 0 && !unchecked, volume.NoCapacity)
+}
+
+// preferences puts first the place at which a create has found its pool, if it has no template and no home.
+func (m *Model) preferences(v *record) volume.Topology {
+	place := m.pools[v.reservedIn].Place
+	if len(place) == 0 || len(v.allowed) > 0 || v.status.Home.Node != "" {
+		return v.spec.Preferred
+	}
+	for _, asked := range slices.Concat(m.narrowed(v.spec, v.spec.Preferred), m.requiredPlaces(v)) {
+		if len(asked) > 0 && (liesInside(asked, place) || liesInside(place, asked)) {
+			return startingAt(asked, v.spec.Preferred)
+		}
+	}
+	return startingAt(place, v.spec.Preferred)
 }
 
 // poolsServing returns the pools inside a place or, if there are none, the pool of that place.
@@ -135,13 +141,26 @@ func (m *Model) poolsServing(spec volume.Spec, place volume.Segments) []poolID {
 	return pools
 }
 
-// poolUnderWay returns the pool in which a create that has reserved nothing is taken to be.
-func (m *Model) poolUnderWay(v *record) poolID {
-	place := v.status.Home.Segments
-	if len(place) == 0 && len(v.status.Topology) == 1 {
-		place = v.status.Topology[0]
+func (m *Model) requiredPlaces(v *record) volume.Topology {
+	if len(v.spec.Topology) == 0 {
+		return m.narrowed(v.spec, volume.Topology{{}})
 	}
-	return m.poolOf(v.spec, place)
+	return m.narrowed(v.spec, v.spec.Topology)
+}
+
+// poolsUnderWay returns the pools in which a create that has reserved nothing may be.
+func (m *Model) poolsUnderWay(v *record) (pools []poolID) {
+	switch {
+	case v.status.Home.Node != "":
+		pools = append(pools, m.poolOf(v.spec, v.status.Home.Segments))
+	case len(v.allowed) > 0:
+		pools = append(pools, m.poolOf(v.spec, v.templatePlace()))
+	default:
+		for _, place := range slices.Concat(m.narrowed(v.spec, v.spec.Preferred), m.requiredPlaces(v)) {
+			pools = append(pools, m.poolsServing(v.spec, place)...)
+		}
+	}
+	return pools
 }
 
 // noteNoRoom is for a create that has failed for lack of room.

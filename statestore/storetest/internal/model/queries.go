@@ -232,9 +232,7 @@ func (m *Model) volumeStep(c call) claims.Step {
 	step := claims.Step{Volume: m.describe(v), Node: cmp.Or(c.node, v.spec.Node), AcceptLoss: c.kind == claims.Adopt && v.lossAccepted}
 	if v.owes == claims.Create {
 		step.Allowed = v.allowed
-		if len(v.steeredTo) > 0 {
-			step.Volume.Spec.Preferred = startingAt(v.steeredTo, v.spec.Preferred)
-		}
+		step.Volume.Spec.Preferred = m.preferences(v)
 	}
 	if a := m.attachments[at]; a != nil {
 		step.Volume.Spec.MountFlags = a.mountFlags

@@ -80,13 +80,13 @@ func (m *Model) resume(at site) {
 	}
 	a.awaitsPlugin = false
 	a.startAt(claims.Attach)
-	if a.attaches && !a.offOldMachine && contradicts(report.ExternalNodeID, a.externalNodeID) {
+	if a.attaches && !a.offOldMachine && contradicts(a.externalNodeID, report.ExternalNodeID) {
 		a.replaced = true
 		a.mayBeStaged = false
 		return
 	}
 	a.offOldMachine = false
-	a.externalNodeID = cmp.Or(report.ExternalNodeID, a.externalNodeID)
+	a.externalNodeID = report.ExternalNodeID
 }
 
 func (m *Model) remount(id volume.NodeID, plugin volume.PluginID) Reasons {

@@ -21,7 +21,8 @@ func (m *Model) makeFromTemplate(alloc claims.Alloc, r volume.Request, id volume
 	var refused Reasons
 	if r.Kind == volume.Host {
 		spec.Node = id
-		refused = m.add(spec, volume.Created)
+		leftOver := slices.ContainsFunc(m.Orphans(), func(o statestore.Orphan) bool { return o.Node == id && o.ID == spec.ID })
+		refused = m.add(spec, volume.Created) | when(r.Scratch && leftOver, volume.NameTaken)
 		refused |= when(refused != none, volume.VolumeMissing)
 	} else {
 		refused = m.makeCSIFromTemplate(spec, id)
@@ -66,6 +67,14 @@ func (m *Model) makeCSIFromTemplate(spec volume.Spec, id volume.NodeID) Reasons 
 		m.volumes[keyOf(spec)] = v
 	}
 	return refused
+}
+
+// templatePlace returns the place of the node for which a template is making its volume.
+func (v *record) templatePlace() volume.Segments {
+	if len(v.status.Topology) == 0 {
+		return nil
+	}
+	return v.status.Topology[0]
 }
 
 // placeAt has the plugin asked for a node's place first.

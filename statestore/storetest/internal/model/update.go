@@ -45,7 +45,7 @@ func (m *Model) update(command statestore.UpdateVolume) Reasons {
 	if v.gaveUp != "" {
 		v.gaveUp = ""
 		if v.mayExist {
-			v.reservedIn = m.poolUnderWay(v)
+			v.reservedIn = pickAny(m, append(m.poolsUnderWay(v), ""))
 		} else {
 			refused |= m.beginCreate(v)
 		}

@@ -30,8 +30,7 @@ type record struct {
 	scratchOf     scratchRequest // zero unless a scratch request made it
 
 	reservedIn poolID
-	steeredTo  volume.Segments // the place of the pool that was chosen for it
-	madeAt     uint64          // the index at which its create was done
+	madeAt     uint64 // the index at which its create was done
 	growth
 }
 

@@ -3,6 +3,7 @@ package feasibility_test
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/shoenig/test/must"
@@ -125,6 +126,9 @@ func TestOffersAllocateNothingForEachNode(t *testing.T) {
 	made.Template = &volume.Template{Plugin: "mkdir", MinBytes: 10}
 	pooled := fixture.UseCSI("pooled", volume.SingleNodeWriter)
 	pooled.Template = &volume.Template{Plugin: "ebs", MinBytes: 10}
+	s.Edit(nodeID(0), func(node *fingerprint.Node) {
+		node.CSINodes["ebs"] = fingerprint.CSINode{Healthy: true, ExternalNodeID: strings.Repeat("long", 20), Topology: fixture.Zone("0")[0]}
+	})
 	s.Do(putController(true), statestore.ReportPool{Plugin: "ebs", Pool: fingerprint.StoragePool{Place: fixture.Zone("0")[0], FreeBytes: 100}})
 	match := feasibility.NewPlan(s.View()).Match(fixture.Alloc("a", useZonal, useDB, fixture.UseHost("data"), made, pooled))
 	nodes := slices.Collect(match.Nodes())

@@ -10,7 +10,10 @@ import (
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/feasibility"
 	"github.com/berth/berth/fingerprint"
+	"github.com/berth/berth/internal/admit"
 	"github.com/berth/berth/internal/fixture"
+	"github.com/berth/berth/internal/head"
+	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
 )
@@ -83,6 +86,61 @@ func TestWaitWakesForEachThingThatHoldsATemplateBack(t *testing.T) {
 			w := waitFor(t, s, alloc)
 			s.Do(c.removal)
 			must.NoError(t, w.Returned())
+		})
+	}
+}
+
+func TestWaitWakesWhenAnOrphanWithItsTemplatesIDGoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := fixture.Node("n1", "a")
+		node.HostVolumes["other"] = fingerprint.HostVolume{ID: "wanted", Namespace: "theirs", Path: "/other"}
+		request := fixture.UseHost("data")
+		request.Template = &volume.Template{Plugin: "mkdir", ID: "wanted"}
+		s := fixture.NewStore(t, node)
+		w := waitFor(t, s, fixture.Alloc("a", request))
+		s.Do(statestore.PutNode{Node: fixture.Node("n1", "a")})
+		must.NoError(t, w.Returned())
+	})
+}
+
+func TestACommitThatFreesNothingWakesNoWaiter(t *testing.T) {
+	full := func(id volume.NodeID, healthy bool) statestore.PutNode {
+		node := fixture.Node(id, "a")
+		node.CSINodes["ebs"] = fingerprint.CSINode{Healthy: healthy, AttachLimit: 1}
+		node.HostVolumes["data"] = fingerprint.HostVolume{Path: "/data"}
+		return statestore.PutNode{Node: node}
+	}
+	write := fixture.UseHost("data")
+	write.Access = volume.SingleNodeSingleWriter
+	read := volume.Request{Kind: volume.Host, Source: "data", ReadOnly: true}
+	for _, request := range []volume.Request{useDB, write} {
+		synctest.Test(t, func(t *testing.T) {
+			s := fixture.NewStore(t)
+			s.Do(full("n1", true),
+				statestore.RegisterVolume{Spec: fixture.CSI("db", volume.SingleNodeWriter)},
+				statestore.RegisterVolume{Spec: fixture.CSI("zonal", volume.MultiNodeMultiWriter)},
+				statestore.Place{Alloc: fixture.Alloc("holder", useZonal, write), Node: "n1"})
+			looks := 0
+			fixture.Start(t, func(ctx context.Context) (*state.State, error) {
+				return (*head.Head)(s.Store).Wait(ctx, func(now *state.State) []state.Topic {
+					looks++
+					var matcher admit.Matcher
+					matcher.Init(now, fixture.Alloc("waiter", request))
+					return matcher.Topics()
+				})
+			})
+			for _, command := range []statestore.Command{
+				full("n1", false), full("n1", true),
+				statestore.Place{Alloc: fixture.Alloc("reader", read, useZonal), Node: "n1"}, statestore.Release{Alloc: "reader"},
+				statestore.SetNodeStatus{Node: "n1", Status: fingerprint.Draining}, statestore.SetNodeStatus{Node: "n1", Status: fingerprint.Ready},
+			} {
+				s.Do(command)
+				synctest.Wait()
+			}
+			must.Eq(t, 1, looks)
+			s.Do(statestore.Stop{Alloc: "holder"})
+			synctest.Wait()
+			must.Eq(t, 2, looks)
 		})
 	}
 }

@@ -168,7 +168,7 @@ func (v *View) ClaimsOnNode(id volume.NodeID) []claims.Claim { return v.state().
 func (v *View) ClaimsOfAlloc(id volume.AllocID) []claims.Claim { return v.state().ClaimsOfAlloc(id) }
 
 // CanStart reports whether an alloc has claims, all are granted, and those that it mounted are
-// published. An alloc with no requests has no claims, and need not ask.
+// published. An alloc with no requests has no claims: [View.MayStart] answers for that too.
 func (v *View) CanStart(id volume.AllocID) bool { return v.state().CanStart(id) }
 
 // WaitsFor says what keeps an alloc from starting, a claim at a time.

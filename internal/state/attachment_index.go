@@ -46,6 +46,12 @@ func machinePrefix(externalNodeID string) string { return externalNodeID + "\x00
 
 // AttachmentsOnMachine yields the volume's attachments that attach, and whose nodes the plugin knows by one ID.
 func (e *VolumeEntry) AttachmentsOnMachine(externalNodeID string) iter.Seq[*AttachmentRow] {
-	prefix := machinePrefix(externalNodeID)
-	return withPrefix(e.machines.From(prefix), prefix)
+	// It seeks by the bare ID, since to make the prefix would allocate.
+	return func(yield func(*AttachmentRow) bool) {
+		for key, found := e.machines.Seek(externalNodeID, true); found; key, found = e.machines.Seek(key, true) {
+			if a := e.machines.Get(key); a.ExternalNodeID != externalNodeID || !yield(a) {
+				return
+			}
+		}
+	}
 }

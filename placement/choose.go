@@ -118,5 +118,8 @@ func (e *NoNodeError) Unwrap() error {
 	if len(parts) > 0 {
 		detail = "nodes ruled out: " + strings.Join(parts, ", ")
 	}
+	if e.Counts[volume.Paused] > 0 {
+		detail += "; paused means that the plugin is cordoned there: uncordon it, or use another"
+	}
 	return &volume.Refusal{Reason: volume.NoNode, Volume: volume.Ref{Key: e.Volume}, Detail: detail}
 }

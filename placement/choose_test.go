@@ -63,3 +63,14 @@ func TestNoNodeCountsEachReason(t *testing.T) {
 	_, err = placement.Choose(statestore.New().View(), spec, nil)
 	must.ErrorContains(t, err, "there are no nodes")
 }
+
+func TestNoNodeNamesACordonAndItsWayOut(t *testing.T) {
+	s, spec := fixture.NewStore(t, fixture.Node("n1", "a")), fixture.Host("data", "", 0)
+	s.Do(statestore.Cordon{Plugin: "mkdir"})
+	_, err := placement.Choose(s.View(), spec, nil)
+	must.ErrorContains(t, err, "the plugin is cordoned there: uncordon it")
+
+	s.Do(statestore.Uncordon{Plugin: "mkdir"})
+	_, err = placement.Choose(s.View(), spec, nil)
+	must.NoError(t, err)
+}

@@ -36,6 +36,7 @@ func (m *Model) reportPool(report statestore.ReportPool) Reasons {
 		underWay := v.spec.Kind == volume.CSI && m.owedFor(v) == claims.Create
 		if !known && underWay && v.reservedIn == "" && slices.Contains(m.poolsUnderWay(v), id) {
 			v.reservedIn = id
+			v.soughtPool = false
 		}
 	}
 	bad := badID(report.Plugin) || badSegments(report.Pool.Place) || report.Pool.FreeBytes < 0 || report.Pool.LargestVolume < 0
@@ -96,6 +97,7 @@ func (m *Model) reserveAt(v *record, place volume.Segments) Reasons {
 	id := m.poolOf(v.spec, place)
 	refused := when(!m.canHold(id, v.spec), volume.NoCapacity)
 	v.reservedIn = id
+	v.soughtPool = false
 	return refused
 }
 
@@ -111,21 +113,22 @@ func (m *Model) reserveAnywhere(v *record) Reasons {
 		roomy := where(pools, func(id poolID) bool { return m.canHold(id, v.spec) })
 		if len(roomy) > 0 {
 			v.reservedIn = pickBest(m, roomy, m.unreserved)
+			v.soughtPool = true
 			return none
 		}
 	}
 	unchecked := slices.ContainsFunc(required, func(place volume.Segments) bool { return len(m.poolsServing(v.spec, place)) == 0 })
-	return when(len(required) > 0 && !unchecked, volume.NoCapacity)
+	return when(!unchecked, volume.NoCapacity)
 }
 
-// preferences puts first the place at which a create has found its pool, if it has no template and no home.
+// preferences puts first the place at which a create has found its pool. If it requires places, that is one of them.
 func (m *Model) preferences(v *record) volume.Topology {
 	place := m.pools[v.reservedIn].Place
-	if len(place) == 0 || len(v.allowed) > 0 || v.status.Home.Node != "" {
+	if len(place) == 0 || !v.soughtPool {
 		return v.spec.Preferred
 	}
 	for _, asked := range slices.Concat(m.narrowed(v.spec, v.spec.Preferred), m.requiredPlaces(v)) {
-		if len(asked) > 0 && (liesInside(asked, place) || liesInside(place, asked)) {
+		if liesInside(asked, place) || len(v.spec.Topology) > 0 && liesInside(place, asked) {
 			return startingAt(asked, v.spec.Preferred)
 		}
 	}
@@ -141,11 +144,26 @@ func (m *Model) poolsServing(spec volume.Spec, place volume.Segments) []poolID {
 	return pools
 }
 
+// placesToTry returns a create's preferred places and then its required ones. A preferred place that has no
+// pool is the last.
+func (m *Model) placesToTry(v *record) volume.Topology {
+	preferred := m.narrowed(v.spec, v.spec.Preferred)
+	for i, place := range preferred {
+		if len(m.poolsServing(v.spec, place)) == 0 {
+			return preferred[:i+1]
+		}
+	}
+	return slices.Concat(preferred, m.requiredPlaces(v))
+}
+
 func (m *Model) requiredPlaces(v *record) volume.Topology {
 	if len(v.spec.Topology) == 0 {
 		return m.narrowed(v.spec, volume.Topology{{}})
 	}
-	return m.narrowed(v.spec, v.spec.Topology)
+	if parts := m.narrowed(v.spec, v.spec.Topology); len(parts) > 0 {
+		return parts
+	}
+	return v.spec.Topology
 }
 
 // poolsUnderWay returns the pools in which a create that has reserved nothing may be.
@@ -156,7 +174,7 @@ func (m *Model) poolsUnderWay(v *record) (pools []poolID) {
 	case len(v.allowed) > 0:
 		pools = append(pools, m.poolOf(v.spec, v.templatePlace()))
 	default:
-		for _, place := range slices.Concat(m.narrowed(v.spec, v.spec.Preferred), m.requiredPlaces(v)) {
+		for _, place := range m.placesToTry(v) {
 			pools = append(pools, m.poolsServing(v.spec, place)...)
 		}
 	}

@@ -53,12 +53,16 @@ func (m *Model) withSource(spec volume.Spec) (volume.Spec, Reasons) {
 		return spec, because(volume.NotFound)
 	}
 	*externalID = named.externalID
+	refused := when(!named.ready, volume.VolumeNotReady)
+	if v := m.volumes[volume.Key{Namespace: spec.Namespace, ID: spec.FromVolume}]; v != nil && v.status.Incarnation == 0 {
+		refused |= because(volume.NotFound) // the same alloc or plan is making it
+	}
 	spec.MinBytes = cmp.Or(spec.MinBytes, named.bytes)
 	tooSmall := spec.MinBytes < named.bytes || spec.MaxBytes > 0 && spec.MaxBytes < named.bytes
 	if named.plugin != spec.Plugin {
-		return spec, misfit
+		return spec, refused | misfit
 	}
-	return spec, when(!named.ready, volume.VolumeNotReady) | when(tooSmall, volume.NoCapacity)
+	return spec, refused | when(tooSmall, volume.NoCapacity)
 }
 
 // sourceOf returns what a spec starts from, or nil if the store does not hold that.

@@ -103,6 +103,11 @@ func (m *Model) listSteps() {
 		}
 		dueSince[c] = since
 	}
+	for c, since := range m.dueSince {
+		if v := m.volumes[c.volume]; c.kind == claims.Create && v != nil && v.gaveUp != "" {
+			dueSince[c] = since // it is not listed meanwhile, but is the same step when it is tried again
+		}
+	}
 	m.due = due
 	m.dueSince = dueSince
 }

@@ -30,6 +30,7 @@ type record struct {
 	scratchOf     scratchRequest // zero unless a scratch request made it
 
 	reservedIn poolID
+	soughtPool bool   // its create looked for that pool, and did not just come to be in it
 	madeAt     uint64 // the index at which its create was done
 	growth
 }

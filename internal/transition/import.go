@@ -44,8 +44,8 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 		}
 		row = d.admitClaim(row, c)
 		d.keepForImport(c.Volume)
-		if row.Alloc.Requests[i].Scratch {
-			d.markAsScratch(c.Volume, row.Alloc.Replica())
+		if scratch := d.state.Entry(c.Volume).Row; madeAsScratch(scratch, &row.Alloc, &row.Alloc.Requests[i]) {
+			d.markForDeletion(scratch)
 		}
 	}
 	d.draft.UnmarkEnded(alloc.ID)
@@ -60,13 +60,16 @@ func (d *Draft) Import(alloc claims.Alloc, node volume.NodeID, mounts map[string
 	return nil
 }
 
-// markAsScratch has the volume of an imported scratch request deleted when idle, unless it has come to hold
-// another replica's data.
-func (d *Draft) markAsScratch(ref volume.Ref, replica claims.Replica) {
-	entry := d.state.Entry(ref)
-	if owner := entry.Owner(); owner == replica || owner == (claims.Replica{}) {
-		d.markForDeletion(entry.Row)
+// madeAsScratch reports whether the volume that an imported request finds is known to be that request's scratch
+// volume. An ID that was derived from the request shows that, but one that its template gives could be anybody's.
+func madeAsScratch(row *state.VolumeRow, alloc *claims.Alloc, request *volume.Request) bool {
+	switch {
+	case !request.Scratch:
+		return false
+	case row.Status.Owner == claims.Replica{}:
+		return request.Template.ID == ""
 	}
+	return row.Status.Owner == alloc.Replica() && row.Status.OwnerRequest == request.Name
 }
 
 // keepForImport records that a volume may have data, since an alloc runs on it.

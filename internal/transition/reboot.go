@@ -63,7 +63,27 @@ func (d *Draft) attachAfterReboot(a state.AttachmentRow, report fingerprint.CSIN
 		return
 	}
 	a.ExternalNodeID = report.ExternalNodeID
+	if a.Detached && a.SoleWriter && d.leavesWritingBehind(&a) {
+		a.SoleWriter = false
+		a.ReadOnly = true
+		d.freeVolume(a.Volume)
+	}
 	d.advance(a, claims.Attach)
+}
+
+// leavesWritingBehind reports whether a read-write attachment that goes to a new machine has no writer, and
+// leaves the volume read-write on another. Its old machine may have had two node IDs.
+func (d *Draft) leavesWritingBehind(a *state.AttachmentRow) bool {
+	entry := d.state.VolumeEntry(a.Volume)
+	if entry.OnNodes.Get(a.Node).HasWriter() {
+		return false
+	}
+	for node, on := range entry.OnNodes.All() {
+		if other := on.Attachment; node != a.Node && other != nil && other.SoleWriter && other.ExternalNodeID != a.ExternalNodeID {
+			return true
+		}
+	}
+	return false
 }
 
 // Remount makes stage and publish due again for a plugin's volumes on a node.

@@ -100,6 +100,6 @@ func (d *Draft) revisedSpec(row *state.VolumeRow, update Update) (volume.Spec, e
 
 // madeByItsPlugin reports whether a created volume exists, and is past being corrected.
 func madeByItsPlugin(row *state.VolumeRow) bool {
-	made := row.Provisioned || row.WasReady || row.Status.Adopted
+	made := row.Provisioned || row.WasReady || row.Status.Path != "" // which a create or a move has given it
 	return row.Status.Origin == volume.Created && made && row.Status.State != volume.Failed
 }

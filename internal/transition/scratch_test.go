@@ -96,3 +96,12 @@ func TestNoOtherRequestOfItsAllocTakesAScratchVolume(t *testing.T) {
 		must.StrContains(t, s.Refuses(volume.Paused, place("a", "n1", requests...)).Detail, "scratch volume of request r0")
 	}
 }
+
+func TestAnImportMarksAVolumeWithNoOwnerOnlyIfItsIDWasDerived(t *testing.T) {
+	s := withDisk(t)
+	alloc := fixture.Alloc("a", scratchDisk("db"), scratchDisk(""))
+	derived := alloc.SourceOf(&alloc.Requests[1])
+	s.Do(statestore.RegisterVolume{Spec: fixture.CSI(derived, volume.SingleNodeWriter)})
+	s.Do(statestore.Import{Alloc: alloc, Node: "n1"}, statestore.Release{Alloc: "a"})
+	s.Steps("delete " + derived)
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/shoenig/test/must"
 
+	"github.com/berth/berth/claims"
 	"github.com/berth/berth/internal/fixture"
 	"github.com/berth/berth/statestore"
 	"github.com/berth/berth/volume"
@@ -48,4 +49,12 @@ func TestAStoredBlockVolumeKeepsItsFileSystemType(t *testing.T) {
 	s.Do(statestore.RegisterVolume{Spec: spec}, statestore.Format1{})
 	spec.Secrets = volume.NewSecrets(map[string]string{"key": "rotated"})
 	s.Do(statestore.UpdateVolume{Spec: spec})
+}
+
+func TestAMadeVolumeKeepsItsParametersWhileItIsBeingRecovered(t *testing.T) {
+	s := withNodes(t)
+	s.Do(statestore.CreateVolume{Spec: fixture.Host("dir", "n1", 0)})
+	s.Complete("create dir on n1", claims.Outcome{Path: "/volumes/dir"})
+	s.Do(statestore.RecoverVolume{Volume: fixture.Key("dir")})
+	must.Eq(t, []string{"Parameters"}, badFields(t, s, update(s, "dir", func(spec *volume.Spec) { spec.Parameters = pairs{"mode": "0700"} })))
 }

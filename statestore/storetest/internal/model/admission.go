@@ -93,8 +93,9 @@ func (m *Model) importAlloc(alloc claims.Alloc, id volume.NodeID, mounts map[str
 		}
 		if v := m.volumes[c.Volume.Key]; v != nil {
 			v.disposable = false
-			anothers := contradicts(m.Owner(c.Volume), replicaOf(alloc))
-			v.status.DeleteWhenIdle = v.status.DeleteWhenIdle || r.Scratch && !anothers
+			owned := v.status.Owner == replicaOf(alloc) && v.status.OwnerRequest == r.Name
+			unowned := v.status.Owner == claims.Replica{}
+			v.status.DeleteWhenIdle = v.status.DeleteWhenIdle || r.Scratch && (owned || unowned && r.Template.ID == "")
 		}
 		m.noteUser(alloc, c)
 		if c.Kind == volume.Host {

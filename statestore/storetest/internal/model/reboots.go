@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/berth/berth/claims"
 	"github.com/berth/berth/fingerprint"
@@ -84,6 +85,11 @@ func (m *Model) resume(at site) {
 		a.replaced = true
 		a.mayBeStaged = false
 		return
+	}
+	writableElsewhere := m.elsewhere(at, func(other *attachment) bool { return other.soleWriter && !other.isOnMachine(report.ExternalNodeID) })
+	if a.offOldMachine && a.soleWriter && writableElsewhere && !slices.ContainsFunc(m.holdersAt(at), writes) {
+		a.soleWriter = false
+		a.readOnly = true
 	}
 	a.offOldMachine = false
 	a.externalNodeID = report.ExternalNodeID

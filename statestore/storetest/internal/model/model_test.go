@@ -36,7 +36,7 @@ func TestStoreAgreesWithModel(t *testing.T) {
 	seed := *seedFlag
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("to start at the last round: -model.seed=%d", seed)
+			t.Logf("%d commands were run; to start at the last round: -model.seed=%d", reached[commandsRun], seed)
 		}
 	})
 	for ; !enough(); seed++ {

@@ -121,14 +121,16 @@ func (m *Model) reserveAnywhere(v *record) Reasons {
 	return when(!unchecked, volume.NoCapacity)
 }
 
-// preferences puts first the place at which a create has found its pool. If it requires places, that is one of them.
+// preferences puts first the place at which a create has found its pool. Where it can be, that is one that its spec names.
 func (m *Model) preferences(v *record) volume.Topology {
 	place := m.pools[v.reservedIn].Place
 	if len(place) == 0 || !v.soughtPool {
 		return v.spec.Preferred
 	}
-	for _, asked := range slices.Concat(m.narrowed(v.spec, v.spec.Preferred), m.requiredPlaces(v)) {
-		if liesInside(asked, place) || len(v.spec.Topology) > 0 && liesInside(place, asked) {
+	preferred := m.narrowed(v.spec, v.spec.Preferred)
+	for i, asked := range slices.Concat(preferred, m.requiredPlaces(v)) {
+		inSpec := i < len(preferred) || len(v.spec.Topology) > 0
+		if liesInside(asked, place) || inSpec && liesInside(place, asked) {
 			return startingAt(asked, v.spec.Preferred)
 		}
 	}

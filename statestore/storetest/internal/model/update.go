@@ -172,6 +172,7 @@ func (m *Model) revise(v *record, spec volume.Spec) Reasons {
 	m.renew(func(c call) bool { return c.volume == keyOf(spec) })
 	if spec.Path != v.spec.Path {
 		v.adopt(spec.Path)
+		m.restart(func(c call) bool { return c.volume == keyOf(spec) })
 	}
 	if registered {
 		v.status.Context = spec.Context

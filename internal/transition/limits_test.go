@@ -28,7 +28,7 @@ func TestACordonStopsOnlyNewVolumes(t *testing.T) {
 		must.StrContains(t, s.Refuses(volume.Paused, command).Detail, "uncordon it")
 	}
 	s.Do(statestore.RegisterVolume{Spec: fixture.CSI("old", volume.SingleNodeWriter)}, writeDB("a", "n1"),
-		update(s, "db", minimum(20)), update(s, "dir", minimum(20)), take("nightly"), statestore.DeleteVolume{Volume: fixture.Key("old")})
+		update(s, "db", doubled), update(s, "dir", doubled), take("nightly"), statestore.DeleteVolume{Volume: fixture.Key("old")})
 }
 
 func TestANodesCordonOutlivesTheNodeAndThePluginsCordon(t *testing.T) {
@@ -64,8 +64,8 @@ func TestAQuotaRefusesWhateverAddsPastIt(t *testing.T) {
 	registered := fixture.CSI("old", volume.SingleNodeWriter)
 	registered.Bytes = 10
 	for _, command := range []statestore.Command{
-		create("new", 10), create("new", 0, cloning("db")), statestore.RegisterVolume{Spec: registered},
-		statestore.CreateVolume{Spec: fixture.Host("dir", "n1", 10)}, update(s, "db", minimum(20)), take("nightly"),
+		create("new", 10), create("new", 0, cloningDB), statestore.RegisterVolume{Spec: registered},
+		statestore.CreateVolume{Spec: fixture.Host("dir", "n1", 10)}, update(s, "db", doubled), take("nightly"),
 		place("a", "n1", fromTemplate("new", volume.Template{FromVolume: "db"})),
 		place("a", "n1", directoryOf("dir", 5), fromTemplate("new", volume.Template{MinBytes: 5})),
 	} {
@@ -77,7 +77,7 @@ func TestAQuotaRefusesWhateverAddsPastIt(t *testing.T) {
 
 func TestANamespacePastOneLimitCanStillAddToTheOther(t *testing.T) {
 	s := withDisk(t)
-	s.Do(create("logs", 10), statestore.SetQuota{Volumes: 1}, update(s, "db", minimum(20)), take("nightly"), writeDB("a", "n1"))
+	s.Do(create("logs", 10), statestore.SetQuota{Volumes: 1}, update(s, "db", doubled), take("nightly"), writeDB("a", "n1"))
 	s.Refuses(volume.OverQuota, create("new", 0))
 	s.Do(statestore.SetQuota{Bytes: 1}, create("new", 0))
 }

@@ -89,7 +89,7 @@ func TestARegisteredVolumeHasNoParametersInForce(t *testing.T) {
 
 func TestAGrowthOrADeletionComesBeforeAModify(t *testing.T) {
 	s := withDisk(t)
-	s.Do(update(s, "db", iops("100"), minimum(20)))
+	s.Do(update(s, "db", iops("100"), doubled))
 	must.Eq(t, []string{"expand db", "modify db"}, finish(s))
 	s.Do(update(s, "db", iops("200")), deleteDB)
 	s.Steps("delete db")

@@ -77,7 +77,7 @@ func TestAForgottenClaimTurnsADeletionIntoAPause(t *testing.T) {
 
 func TestDeletionWhenIdleWaitsForEachCopy(t *testing.T) {
 	s := withDisk(t)
-	s.Do(create("copy", 0, cloning("db")), take("nightly"), deleteDBWhenIdle)
+	s.Do(create("copy", 0, cloningDB), take("nightly"), deleteDBWhenIdle)
 	must.Eq(t, []string{"create copy", "take-snapshot nightly"}, finishOldest(s, 2))
 	s.Steps("poll-snapshot nightly", "delete db")
 }

@@ -115,8 +115,8 @@ func TestACreateIsSteeredToAPoolThatHasRoom(t *testing.T) {
 		"the preferred":                  {create("new", 10, preferring("a")), "a"},
 		"past a preferred that is full":  {create("new", 30, preferring("a")), "b"},
 		"the first required":             {create("new", 10, requiring("a", "b")), "a"},
-		"its source's":                   {create("new", 10, cloning("db")), "a"},
-		"its source's, of the required":  {create("new", 10, cloning("db"), requiring("b", "a"), preferring("b")), "a"},
+		"its source's":                   {create("new", 10, cloningDB), "a"},
+		"its source's, of the required":  {create("new", 10, cloningDB, requiring("b", "a"), preferring("b")), "a"},
 		"a preferred that has no report": {create("new", 10, preferring("c")), nowhere},
 		"a required that has no report":  {create("new", 30, requiring("a", "c")), nowhere},
 	} {

@@ -53,9 +53,7 @@ func update(s fixture.Store, id string, changes ...func(*volume.Spec)) statestor
 	return statestore.UpdateVolume{Spec: spec}
 }
 
-func minimum(bytes int64) func(*volume.Spec) {
-	return func(spec *volume.Spec) { spec.MinBytes = bytes }
-}
+func doubled(spec *volume.Spec) { spec.MinBytes *= 2 }
 
 func requiring(zones ...string) func(*volume.Spec) {
 	return func(spec *volume.Spec) {
@@ -69,7 +67,7 @@ func preferring(zone string) func(*volume.Spec) {
 	return func(spec *volume.Spec) { spec.Preferred = fixture.Zone(zone) }
 }
 
-func cloning(id string) func(*volume.Spec) { return func(spec *volume.Spec) { spec.FromVolume = id } }
+func cloningDB(spec *volume.Spec) { spec.FromVolume = "db" }
 
 func restoring(id string) func(*volume.Spec) {
 	return func(spec *volume.Spec) { spec.FromSnapshot = id }

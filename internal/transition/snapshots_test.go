@@ -81,7 +81,7 @@ func TestTakingASnapshotNeedsAReadyDiskAndAPluginThatTakesThem(t *testing.T) {
 
 func TestASnapshotMayHaveAVolumesKey(t *testing.T) {
 	s := withDisk(t)
-	s.Do(take("db"), update(s, "db", minimum(20)))
+	s.Do(take("db"), update(s, "db", doubled))
 	s.Steps("take-snapshot db", "expand db")
 	must.Len(t, 1, slices.Collect(s.View().StepsOnVolume(fixture.Key("db"))))
 }

@@ -191,7 +191,8 @@ func (m *Model) offers(c *claims.Claim, r volume.Request) Reasons {
 	}
 	v := m.volumes[c.Volume.Key]
 	state := m.state(v)
-	paused := (v.status.Paused || v.status.DeleteWhenIdle) && !(r.Scratch && m.isOwnScratch(c))
+	justMade := r.Scratch && m.isOwnScratch(c)
+	paused := (v.status.Paused || v.status.DeleteWhenIdle) && !justMade
 	return when(state != volume.Ready && (state != volume.Pending || r.Template == nil), volume.VolumeNotReady) |
 		when(paused, volume.Paused) | when(!slices.Contains(v.spec.Capabilities, c.Capability), volume.NoCapability)
 }

@@ -14,7 +14,7 @@ import (
 // applyAsStoreChose applies a command to the model, with the choice among equal homes and pools that explains
 // the store's answer. If none does, any will show the difference.
 func applyAsStoreChose(before *model.Model, command statestore.Command, staged *statestore.Staged, err error) (after *model.Model, refused model.Reasons) {
-	for choice := range len(nodeIDs) {
+	for choice := range nodeIDs {
 		after, refused = before.Choosing(choice).Apply(command)
 		if refused.Allows(volume.ReasonOf(err)) && (err != nil || sameChoices(after, staged.View(), command)) {
 			break

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/berth/berth/internal/check"
+	"github.com/berth/berth/internal/rules"
 	"github.com/berth/berth/internal/state"
 )
 
@@ -23,10 +24,11 @@ func ReportProblem(s *state.State, row *state.VolumeRow) string {
 	if report.Problem != "" {
 		return statedProblem(report.Problem)
 	}
-	if row.OwesAdopt() && report.Path != row.Status.Path {
+	onRecord := state.CleanPath(report.Path) == state.CleanPath(row.Status.Path)
+	adopted := report.Path == row.Status.Path || onRecord && s.Has(rules.OneDirectory)
+	if row.OwesAdopt() && !adopted {
 		return NotReported // the report is of a copy that was left behind
 	}
-	onRecord := state.CleanPath(report.Path) == state.CleanPath(row.Status.Path)
 	rivals := rivalUses{dynamicReports: !onRecord, staticReports: !onRecord || !row.WasReady}
 	if problem := pathProblem(s, &row.Spec, report.Path, rivals); problem != "" {
 		return problem + ": move one of them"

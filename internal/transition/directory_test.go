@@ -178,3 +178,10 @@ func TestAnAllocIsRefusedRatherThanLeftToWaitForItsOwnDirectory(t *testing.T) {
 	s.Refuses(volume.NoCapability, place("b", "n1", writer, reader))
 	must.SliceEmpty(t, feasible(s, fixture.Alloc("b", reader, writer)))
 }
+
+func TestAReportOfAPathToAdoptMaySpellItOtherwise(t *testing.T) {
+	s := withNodes(t)
+	s.Do(registerAt("a", "/volumes/inner/.."))
+	report(s, "a", fingerprint.HostVolume{ID: "a", Path: "/volumes"})
+	must.EqOp(t, volume.Ready, s.Volume("a").Status.State)
+}

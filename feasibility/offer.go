@@ -91,16 +91,21 @@ const (
 	scoreIfAttaches = 0.55
 	scoreIfThere    = 0.8
 	scoreOfRoom     = 0.2
+	// scoreIfHandedOver is above any other offer that waits, whatever room that has.
+	scoreIfHandedOver = 0.275
 )
 
 // Score grades an offer, above 0 and up to 1, by how soon the volume could be used. Best is one that is on
 // the node already, then one to attach, then one to make, and last any other that must be waited for.
-// Within a grade, it prefers the node that has the greater share of its slots and bytes left.
+// Of those, one that is attached there already comes first, so a rolling update stays on its node.
+// Otherwise, within a grade, it prefers the node that has the greater share of its slots and bytes left.
 func (o Offer) Score() float64 {
 	grade := scoreIfThere
 	switch {
 	case o.Creates:
 		grade = scoreIfMade
+	case o.Wait != 0 && o.Kind == volume.CSI && o.Attached:
+		return scoreIfHandedOver
 	case o.Wait != 0:
 		grade = scoreIfWaiting
 	case o.Kind == volume.CSI && !o.Attached:

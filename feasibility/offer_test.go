@@ -120,6 +120,19 @@ func TestScoreRanksBySoonestUseAndThenByRoom(t *testing.T) {
 	}
 }
 
+func TestScoreKeepsARollingUpdateOnItsNode(t *testing.T) {
+	tight := fixture.Node("old-node", "a")
+	tight.CSINodes["ebs"] = fingerprint.CSINode{Healthy: true, AttachLimit: 1}
+	s := fixture.NewStore(t, tight, fixture.Node("roomy", "a"))
+	s.Do(
+		statestore.RegisterVolume{Spec: fixture.CSI("db", volume.SingleNodeWriter)},
+		statestore.Place{Alloc: fixture.Alloc("old", useDB), Node: "old-node"}, statestore.Mount{Alloc: "old"}, statestore.Stop{Alloc: "old"},
+	)
+	match := feasibility.NewPlan(s.View()).Match(fixture.Alloc("new", useDB))
+	must.Positive(t, match.Score("roomy"))
+	must.Greater(t, match.Score("roomy"), match.Score("old-node"))
+}
+
 func TestOffersAllocateNothingForEachNode(t *testing.T) {
 	s, _ := withFleet(t, 100, 3)
 	made := fixture.UseHost("scratch")

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	quickSeeds   = 25
+	quickSeeds   = 60
 	turnsPerSeed = 200
 )
 

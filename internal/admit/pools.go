@@ -2,6 +2,8 @@ package admit
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
@@ -66,6 +68,32 @@ func ChoosePool(s *state.State, row *state.VolumeRow) *state.PoolEntry {
 		return nil
 	}
 	return full
+}
+
+// MayBeMadeIn reports whether a create that has reserved nothing may take its bytes from a pool.
+func MayBeMadeIn(s *state.State, row *state.VolumeRow, pool *state.PoolEntry) bool {
+	spec := &row.Spec
+	group := s.PoolsFor(spec)
+	isThePool := func(found *state.PoolEntry) bool { return found != nil && found.Key == pool.Key }
+	switch {
+	case spec.Plugin != pool.Row.Plugin || !maps.Equal(spec.Parameters, pool.Row.Parameters):
+		return false
+	case row.Status.Home.Node != "" || len(row.Allowed) > 0: // it can be in only one place
+		return isThePool(ChoosePool(s, row))
+	}
+	serves := func(place volume.Segments) bool {
+		return pool.Row.Place.Contains(place) || isThePool(roomiestPool(group, place, spec.MinBytes))
+	}
+	source := s.SourceTopology(spec)
+	for _, place := range overlap(spec.Preferred, source) {
+		if serves(place) {
+			return true
+		}
+		if roomiestPool(group, place, spec.MinBytes) == nil {
+			return false
+		}
+	}
+	return slices.ContainsFunc(allowedPlaces(spec.Topology, source), serves)
 }
 
 // allowedPlaces returns where a volume may be made: where it is required to be and its source is, if that

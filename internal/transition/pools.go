@@ -29,7 +29,7 @@ func (d *Draft) ReportPool(plugin volume.PluginID, pool fingerprint.StoragePool,
 	d.draft.SetPool(key, row)
 	d.endReservations(key, func(reserver *state.VolumeRow) bool { return reserver.Provisioned && reserver.MadeAt <= asOf })
 	if old == nil {
-		d.reserveForEarlierCreates(plugin)
+		d.reserveForEarlierCreates(key)
 	}
 	return nil
 }
@@ -61,16 +61,14 @@ func (d *Draft) endReservations(pool state.PoolKey, ends func(*state.VolumeRow) 
 	}
 }
 
-// reserveForEarlierCreates counts the creates that were admitted before their pool's first report, which may not.
-func (d *Draft) reserveForEarlierCreates(plugin volume.PluginID) {
+// reserveForEarlierCreates counts the creates that were admitted before a pool's first report, which may miss them.
+func (d *Draft) reserveForEarlierCreates(pool state.PoolKey) {
 	for owner := range d.state.OwnersAfter(0) {
 		old, isVolume := owner.(*state.VolumeRow)
-		if !isVolume || !old.BeingMade() || old.Spec.Plugin != plugin || old.Pool != "" {
-			continue
-		}
-		if pool := admit.ChoosePool(d.state, old); pool != nil {
+		if isVolume && old.BeingMade() && old.Pool == "" && admit.MayBeMadeIn(d.state, old, d.state.Pool(pool)) {
 			row := *old
-			row.Pool = pool.Key
+			row.Pool = pool
+			row.Steered = false
 			d.putVolume(old, &row)
 		}
 	}

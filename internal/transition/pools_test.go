@@ -96,6 +96,15 @@ func TestAPoolsFirstReportCountsTheCreatesUnderWay(t *testing.T) {
 	must.Eq(t, map[string]int64{"a": 10}, reserved(s))
 }
 
+func TestAFirstReportCountsACreateThatMayBeThereOrElsewhere(t *testing.T) {
+	s := withController(t, capable)
+	either := create("db", 10)
+	either.Spec.Topology = volume.Topology{{"zone": "a"}, {"zone": "b"}}
+	s.Do(either)
+	s.Do(poolOf(s, "c", 100), poolOf(s, "a", 0))
+	must.Eq(t, map[string]int64{"a": 10}, reserved(s))
+}
+
 func TestLackOfRoomMakesAPoolTooSmallUntilItsNextReport(t *testing.T) {
 	s := withController(t, capable)
 	s.Do(poolOf(s, "a", 100), create("db", 10))

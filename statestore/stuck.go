@@ -1,9 +1,11 @@
 package statestore
 
 import (
+	"slices"
 	"time"
 
 	"github.com/berth/berth/claims"
+	"github.com/berth/berth/internal/state"
 	"github.com/berth/berth/volume"
 )
 
@@ -20,10 +22,14 @@ type Stuck struct {
 func (v *View) Stuck(since time.Time) Stuck {
 	var stuck Stuck
 	limit := volume.TimestampOf(since)
+	isStuck := func(c claims.Claim) bool { return c.Phase != claims.Granted && c.SinceTime.Before(limit) }
 	for row := range v.state().StoredAllocs() {
-		for i, c := range row.Claims {
-			if c.Phase != claims.Granted && c.SinceTime.Before(limit) {
-				stuck.Claims = append(stuck.Claims, v.ClaimsOfAlloc(c.Alloc)[i])
+		if !slices.ContainsFunc(row.Claims, func(c *state.ClaimRow) bool { return isStuck(c.Claim) }) {
+			continue
+		}
+		for _, c := range v.ClaimsOfAlloc(row.Alloc.ID) {
+			if isStuck(c) {
+				stuck.Claims = append(stuck.Claims, c)
 			}
 		}
 	}

@@ -73,7 +73,6 @@ func ChoosePool(s *state.State, row *state.VolumeRow) *state.PoolEntry {
 // MayBeMadeIn reports whether a create that has reserved nothing may take its bytes from a pool.
 func MayBeMadeIn(s *state.State, row *state.VolumeRow, pool *state.PoolEntry) bool {
 	spec := &row.Spec
-	group := s.PoolsFor(spec)
 	isThePool := func(found *state.PoolEntry) bool { return found != nil && found.Key == pool.Key }
 	switch {
 	case spec.Plugin != pool.Row.Plugin || !maps.Equal(spec.Parameters, pool.Row.Parameters):
@@ -81,6 +80,7 @@ func MayBeMadeIn(s *state.State, row *state.VolumeRow, pool *state.PoolEntry) bo
 	case row.Status.Home.Node != "" || len(row.Allowed) > 0: // it can be in only one place
 		return isThePool(ChoosePool(s, row))
 	}
+	group := s.PoolsFor(spec)
 	serves := func(place volume.Segments) bool {
 		return pool.Row.Place.Contains(place) || isThePool(roomiestPool(group, place, spec.MinBytes))
 	}
@@ -153,6 +153,9 @@ func roomiestPool(group *state.PoolGroup, place volume.Segments, bytes int64) (b
 func RequireRoom(s *state.State, row state.VolumeRow) error {
 	plugin := row.Spec.Plugin
 	if row.Status.Home.Node == "" {
+		if barred := cordonOf(s, plugin); !barred.everywhere && barred.nodes.Len() == 0 && s.PoolsFor(&row.Spec) == nil {
+			return nil // any home would do, and choosing one goes through the plugin's nodes
+		}
 		row.Status.Home = ChooseHome(s, &row, 0)
 	}
 	refusal := &volume.Refusal{Volume: volume.Ref{Key: row.ID()}, Plugin: plugin, Node: row.Status.Home.Node}

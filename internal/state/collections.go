@@ -61,6 +61,14 @@ func OneIf(holds bool) int32 {
 	return 0
 }
 
+// signOf returns 1 for something that is counted in, and -1 for something that is counted out.
+func signOf(present bool) int32 {
+	if present {
+		return 1
+	}
+	return -1
+}
+
 // byteSum adds sizes in two halves, so that no sum overflows.
 type byteSum struct{ high, low int64 }
 

@@ -83,7 +83,7 @@ func (d *Draft) listStep(owner StepOwner, due bool) {
 		return
 	}
 	d.due = d.due.SetOrDelete(step.Serial, owner, due)
-	sign := 2*OneIf(due) - 1
+	sign := signOf(due)
 	d.totals.StepsFailing += sign * OneIf(step.Failed())
 	d.totals.StepsFailedForGood += sign * OneIf(step.Failure.Final)
 	key, id := owner.subject()

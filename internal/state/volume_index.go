@@ -212,7 +212,7 @@ func (d *Draft) indexFootprint(key volume.Key, f footprint, present bool) {
 	if f == (footprint{}) {
 		return
 	}
-	sign := 2*OneIf(present) - 1
+	sign := signOf(present)
 	d.consume(key.Namespace, f.plugin, consumption{volumes: 1}.withBytes(f.bytes), sign)
 	if f.externalID != "" {
 		d.disks = d.disks.SetOrDelete(volumeDisk(f.plugin, f.externalID), key, present)
@@ -234,7 +234,7 @@ func (d *Draft) indexFootprint(key volume.Key, f footprint, present bool) {
 }
 
 func (d *Draft) indexHostFootprint(key volume.Key, f footprint, present bool) {
-	sign := 2*OneIf(present) - 1
+	sign := signOf(present)
 	d.hostIDs = d.hostIDs.SetOrDelete(key.ID, key, present)
 	d.touch(HostIDTopic(key.ID))
 	d.countName(volume.Key{Namespace: key.Namespace, ID: f.name}, nameUse{all: sign, deleting: sign * OneIf(f.deleting)})
